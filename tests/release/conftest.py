@@ -24,7 +24,7 @@ def upgraded(request, tmp_path_factory):
             redis = stack.enter_context(Redis())
             env |= {"DATABASE_URL": request.getfixturevalue("postgres").create_database(), "REDIS_URL": redis.url}
         site = stack.enter_context(closing(Deployment(folder, env, redis=redis)))
-        notes = installation.restore(site, model.url)
+        notes = installation.restore(site, model_url=model.url)
         site.manage("migrate")
         site.serve()
         yield SimpleNamespace(site=site, notes=notes, provider=provider, model=model)

@@ -1,4 +1,4 @@
-"""The installation that the release wrote, as it lies in stored/, and how to bring it back.
+"""The installation that a release wrote, as it lies in a folder stored/, and how to bring it back.
 
 Each database has two files. `<database>.sql.gz` is a dump of everything in it. `<database>.json` holds the rest: the
 key files, the broker's messages, the tokens that clients were given, and what the release replied about each call.
@@ -30,19 +30,27 @@ def environment(provider):
     }
 
 
-def restore(deployment, model_url=None):
+def restore(deployment, folder=FOLDER, **addresses):
     """Fills an empty deployment, without migrating it, and gives the contents of the JSON file.
 
     Two things are changed on the way. Every time moves forward, as if the release had stopped a moment ago, so that
-    nothing expires as these files age. The agents' model moves to `model_url`.
+    nothing expires as these files age. The servers around it move: each of `addresses` replaces the one that
+    the JSON file has under that name.
     """
     name = "postgresql" if "DATABASE_URL" in deployment.env else "sqlite"
-    texts = gzip.decompress((FOLDER / f"{name}.sql.gz").read_bytes()), (FOLDER / f"{name}.json").read_bytes()
+    texts = gzip.decompress((folder / f"{name}.sql.gz").read_bytes()), (folder / f"{name}.json").read_bytes()
     then = json.loads(texts[1])
     age = timedelta(seconds=int(datetime.now(UTC).timestamp()) - then["stopped_at"])
 
+    def moved(found):
+        for name, address in addresses.items():
+            if found[0] == then[name] or found[0].startswith(f"{then[name]}/"):
+                return address + found[0].removeprefix(then[name])
+        return found[0]
+
     def brought_forward(text):
-        text = text.decode().replace(then["model_url"], model_url or then["model_url"])
+        # All are replaced in one pass, because a new address may be another server's old one.
+        text = re.sub(r"http://127\.0\.0\.1:\d+[\w/]*", moved, text.decode())
         return TIMESTAMP.sub(lambda time: (datetime.fromisoformat(time[0]) + age).isoformat(time[1]), text)
 
     dump, notes = brought_forward(texts[0]), json.loads(brought_forward(texts[1]))

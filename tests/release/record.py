@@ -1,4 +1,4 @@
-"""Runs the release's own code, and writes the files that these tests compare today's code with.
+"""Runs the first release's own code, and writes the files that these tests compare today's code with.
 
     git worktree add ../release d771385
     python -m tests.release.record ../release
@@ -116,9 +116,14 @@ def record_installation(database):
             notes["diary_tokens"] = provider.issued[0]
             site.web.stop()
             notes |= {"manifest": site.manage("export").stdout, "stopped_at": int(time.time()), **outside(site)}
-            installation.FOLDER.mkdir(exist_ok=True)
-            (installation.FOLDER / f"{database}.sql.gz").write_bytes(gzip.compress(dump(site).encode(), mtime=0))
-            (installation.FOLDER / f"{database}.json").write_text(json.dumps(notes, indent=1) + "\n")
+            save(site, notes, installation.FOLDER, database)
+
+
+def save(site, notes, folder, database):
+    folder.mkdir(exist_ok=True)
+    text = dump(site).replace(str(site.folder), "/srv/exulu")  # A source remembers where its document was read.
+    (folder / f"{database}.sql.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+    (folder / f"{database}.json").write_text(json.dumps(notes, indent=1) + "\n")
 
 
 def application_tokens(site, browser):
@@ -179,6 +184,7 @@ def make_calls(site, tokens, browser, provider):
 def outside(site):
     """What the installation keeps outside its database."""
     files = [site.data / "secret_key", site.data / "encryption_keys", *site.data.glob("broker/*/*.message")]
+    files += [path for path in site.data.glob("files/**/*") if path.is_file()]
     kept = {"data_folder": {str(file.relative_to(site.data)): file.read_text() for file in files}}
     if site.redis:
         with site.redis.client() as redis:
