@@ -1,17 +1,21 @@
-"""A client that behaves as the docs advise: it repeats a request with its key, and resumes a broken stream."""
+"""A client that behaves as the docs advise: it repeats a request, with its key if it has one, and resumes a stream."""
 
 import random
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from http.client import HTTPException
+from pathlib import Path
 from typing import Any
 
 import httpx2
 
 from drill.site import Site
 from tests.support.events import read_events
+from tests.support.mcp_request import REVISIONS, McpRequest
 
-KINDS = ("inline", "job", "gated", "oauth", "streaming", "bank_pay", "stepped")
+KINDS = ("inline", "job", "gated", "oauth", "streaming", "bank_pay", "stepped", "by_mcp")
 PATIENCE_SECONDS = 180
 
 
@@ -32,6 +36,9 @@ class Caller:
 
     def see_it_through(self, misbehaving_tool: str | None = None) -> None:
         kind = misbehaving_tool or KINDS[self.order % len(KINDS)]
+        if kind == "by_mcp":
+            self.evidence.calls[self.order] = self._api("GET", f"/calls/{self._call_by_mcp()}")
+            return
         body = {
             "inputs": {"order": self.order},
             "background": kind in (*KINDS, "backtracks") and self.dice.random() < 0.3,
@@ -51,6 +58,27 @@ class Caller:
             elif call["status"] == "awaiting_authorization":
                 self._consent(call["action"]["url"])
             call = self.evidence.calls[self.order] = self._api("GET", f"/calls/{call['id']}", params={"wait": 2})
+
+    def _call_by_mcp(self) -> str:
+        """Drops a few connections, and asks again at once, with no key. Gives the id of the call that it hears of."""
+        call: Any = McpRequest.call
+        ask = partial(
+            call, self.site.nginx.url, self.token, self.dice.choice(REVISIONS), "by_mcp", {"order": self.order}
+        )
+        for _ in range(self.dice.randint(1, 3)):
+            request = ask()
+            time.sleep(self.dice.choice([0, 0.01, 0.05, 0.3]))
+            request.drop()
+        Path(self.site.deployment.folder, f"stays {self.order}").touch()
+        while self._has_time():
+            with suppress(OSError, HTTPException):
+                reply = ask().reply()
+                self.evidence.replies.append(str(reply))
+                heard_of = reply.get("result", {}).get("_meta", {}).get("exulu/call")
+                if heard_of and heard_of["status"] not in ("queued", "running"):
+                    return str(heard_of["id"])
+            time.sleep(0.2)
+        raise TimeoutError(f"Order {self.order} got no outcome by MCP.")
 
     def _decide(self, call: dict[str, Any]) -> None:
         """With steps, it is the step that is approved or denied, and the whole call that is cancelled."""

@@ -51,7 +51,12 @@ def _unfinished(site: Site, evidence: Evidence) -> Iterator[str]:
     for order, call in evidence.calls.items():
         if call["finished_at"] is None or stored.pop(call["id"], None) != call["status"]:
             yield f"order {order} was last seen {call['status']}, and is not on record as final so"
-    yield from (f"call {call_id} is {status}, and no order's" for call_id, status in stored.items())
+    # An MCP request that its own retry has overtaken is withdrawn before it runs.
+    withdrawn = dict(
+        _rows(site, "SELECT id::text, 1 FROM tools_app_call WHERE origin = 'mcp' AND status = 'cancelled'")
+    )
+    for call_id in stored.keys() - withdrawn.keys():
+        yield f"call {call_id} is {stored[call_id]}, and no order's"
 
 
 def _unapproved(ledger: list[tuple[str, int]], evidence: Evidence) -> Iterator[str]:

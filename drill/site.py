@@ -33,7 +33,7 @@ from django.test import Client
 from tools_app.agents import manifest, tokens
 
 tool = {{"enabled": True, "config": {{"key": "key"}}}}
-tools = dict.fromkeys(["inline", "job", "gated", "oauth", "streaming", "step_1", "step_2", "step_3"], tool)
+tools = dict.fromkeys(["inline", "job", "gated", "oauth", "streaming", "by_mcp", "step_1", "step_2", "step_3"], tool)
 tools["bank_*"] = {{"enabled": True, "approval": "never"}}
 tools |= dict.fromkeys(["never_returns", "holds_a_connection", "backtracks", "stepped", "doomed"], {{"enabled": True}})
 agents = {{"support": {{"open_to_all": True, "tools": tools}}}}
@@ -86,6 +86,7 @@ def running(*, claim_guard: bool) -> Iterator[Site]:
         client_secret = secrets.token_hex(8)
         env = {
             "EXULU_WORKERS": "false",
+            "EXULU_MCP": "true",
             "EXULU_HEARTBEAT_SECONDS": 1,
             "EXULU_POOL_SIZE": POOL_SIZE,
             "EXULU_DB_POOL_SIZE": DB_POOL_SIZE,

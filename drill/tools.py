@@ -15,6 +15,7 @@ from urllib.parse import quote
 from django.db import connection
 
 from tools_app import ConfigParam, OAuthConfig, ToolContext, ToolError, exulu
+from tools_app.calls.listeners import GRACE_SECONDS
 from tools_app.calls.notifying import posting
 from tools_app.runtime import compiled
 
@@ -84,6 +85,17 @@ def streaming(order: int, ctx: ToolContext) -> Iterator[str]:
     for _ in range(5):
         time.sleep(0.02)
         yield said
+
+
+@exulu.tool(config=KEY, needs_approval=slowly(False))
+def by_mcp(order: int, ctx: ToolContext) -> str:
+    """Outlasts the connections that its client drops. So its outcome isn't written to one that still looks open."""
+    said = blab(order, ctx)
+    note_run(order)
+    while not Path(f"stays {order}").exists():
+        time.sleep(0.02)
+    time.sleep(GRACE_SECONDS)
+    return said
 
 
 @exulu.tool(config=KEY, needs_approval=False)

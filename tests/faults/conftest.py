@@ -7,7 +7,7 @@ from tests.faults.cluster import Cluster
 from tests.support.deployment import standalone
 from tests.support.environment import DATABASE
 
-SETTINGS = {"EXULU_WORKERS": "false", "EXULU_HEARTBEAT_SECONDS": 0.5, "EXULU_SHUTDOWN_SECONDS": 3}
+SETTINGS = {"EXULU_WORKERS": "false", "EXULU_HEARTBEAT_SECONDS": 0.5, "EXULU_SHUTDOWN_SECONDS": 3, "EXULU_MCP": "true"}
 
 
 @pytest.fixture(scope="package")

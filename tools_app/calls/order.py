@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +12,7 @@ from django.utils.crypto import salted_hmac
 from tools_app import catalog
 from tools_app.agents import access
 from tools_app.calls import files
+from tools_app.calls.listeners import Listener
 from tools_app.definition import fixed_inputs, plain_json, secret_inputs
 from tools_app.definition import inputs as input_parsing
 from tools_app.definition.errors import Refusal, Unauthenticated
@@ -32,15 +32,14 @@ class OriginRules:
     is_metered: bool = True  # The call counts towards its user's rate limit.
     needs_switch: bool = True  # If false, the tool runs unless an administrator has switched it off.
     counts_as_approved: bool = False  # It needs no approval from its user. A reviewer is still asked.
-    asks_by_repeating: bool = False  # Its client has no call ids, and repeats the request to get the outcome.
     needs_catalog: bool = True  # A call that will run later must be of a tool that the catalog can find.
 
 
 ORIGINS: dict[str, OriginRules] = {
     Origin.REST: OriginRules(),
     Origin.ADMIN: OriginRules(),
-    Origin.MCP: OriginRules(asks_by_repeating=True),
-    Origin.CHAT: OriginRules(asks_by_repeating=True),
+    Origin.MCP: OriginRules(),
+    Origin.CHAT: OriginRules(),
     Origin.MODEL: OriginRules(needs_switch=False),
     Origin.DIRECT: OriginRules(is_metered=False, needs_switch=False, counts_as_approved=True),
     Origin.TOOL: OriginRules(is_metered=False, needs_switch=False),
@@ -65,7 +64,7 @@ class Order:
     parent: Call | None = None
     step: int | None = None
     created_at: datetime = field(default_factory=timezone.now)
-    client_left: threading.Event = field(default_factory=threading.Event)  # A door sets it if its client leaves.
+    listener: Listener | None = None  # For a client that has no call ids, and repeats a request to get its outcome.
 
     @property
     def rules(self) -> OriginRules:

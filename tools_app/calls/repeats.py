@@ -1,27 +1,15 @@
 """Recognises a request that repeats an earlier one, so that it gets the earlier call and nothing runs twice.
 
-A request is a repeat if it has the same idempotency key, if an identical call still waits for a person, or if its
-client has no call ids (MCP and chat) and never received the identical call's outcome. Calls are identical if they have
-the same `fingerprint`.
+A request is a repeat if it has the same idempotency key, or if an identical call still waits for a person. Calls are
+identical if they have the same `fingerprint`. `twins.py` adds the rule for clients that have no call ids.
 """
 
-import functools
-import threading
-import weakref
-
-from django.db.models import CharField, DateTimeField, Q
-from django.utils import timezone
-
-from tools_app.calls import states, timing
+from tools_app.calls import states
 from tools_app.calls.defaults import TOOL_CHANGED, ToolChanged, is_made_for
 from tools_app.calls.order import keyed
 from tools_app.definition.errors import Conflict
 from tools_app.models import Call, Status
 from tools_app.models.call import WAITING
-from tools_app.runtime import compiled
-
-_turns: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
-_turns_lock = threading.Lock()
 
 
 def with_same_key(call: Call) -> Call | None:
@@ -54,18 +42,6 @@ def made_at_the_same_moment(call: Call) -> Call | None:
     return twins.order_by("created_at").last() if call.joinable else None
 
 
-def turn_of(call: Call) -> threading.Lock:
-    """A lock that identical requests share in this process. If their checks end together, one sees the other's row."""
-    with _turns_lock:
-        return _turns.setdefault(call.fingerprint, threading.Lock())
-
-
-def made_since(call: Call) -> Call | None:
-    """An identical call that has been made while this one was being checked."""
-    later = Call.objects.light().filter(user=call.user_id, created_at__gte=call.created_at)
-    return later.filter(fingerprint=call.fingerprint).first()
-
-
 def is_same_request(one: Call, other: Call) -> bool:
     """One fingerprint may be keyed and the other not, if an input has become a secret in between."""
     return (
@@ -78,30 +54,3 @@ def confirmed(earlier: Call, call: Call) -> Call:
     if not is_same_request(earlier, call):
         raise Conflict("This Idempotency-Key was already used for another request.", code="idempotency_conflict")
     return earlier
-
-
-def undelivered(fingerprint: str) -> Call | None:
-    """The latest identical call whose client has not received its outcome."""
-    call: Call | None = _undelivered().first(fingerprint=fingerprint, since=timezone.now() - timing.PATIENCE)
-    return call
-
-
-def mark_undelivered(call: Call) -> None:
-    """The client has left without the outcome, so its next identical request gets this call."""
-    if not call.undelivered:
-        Call.objects.filter(pk=call.pk).update(undelivered=True)
-
-
-def mark_delivered(call: Call) -> None:
-    """The client has the outcome, so an identical request from now on means "do it again"."""
-    if call.undelivered:
-        Call.objects.filter(pk=call.pk).update(undelivered=False)
-
-
-@functools.cache
-def _undelivered() -> compiled.Select:
-    recent = Q(finished_at=None) | Q(finished_at__gt=compiled.Blank("since", DateTimeField()))
-    calls = Call.objects.light().filter(
-        recent, undelivered=True, fingerprint=compiled.Blank("fingerprint", CharField())
-    )
-    return compiled.Select(calls.order_by("-created_at")[:1])

@@ -11,16 +11,16 @@ Each of them first checks the order (`_examine`), and then writes the row (`_rec
 
 import asyncio
 import contextlib
-from concurrent.futures import Future
+import copy
+import dataclasses
 from dataclasses import dataclass
-from datetime import timedelta
 
 from django.db import IntegrityError, connection, transaction
-from django.utils import timezone
 
 from tools_app import catalog
 from tools_app.agents import access
-from tools_app.calls import files, gate, quotas, rate_limit, refusals, repeats, states
+from tools_app.calls import files, gate, quotas, rate_limit, refusals, repeats, states, twins
+from tools_app.calls.listeners import Listener
 from tools_app.calls.order import Order
 from tools_app.calls.running import dispatch, pool
 from tools_app.calls.running.run import Run
@@ -31,7 +31,7 @@ from tools_app.models.call import WAITING, Basis
 from tools_app.runtime import shutdown, threads
 
 MAX_DEPTH = 8
-SLOW_CHECKS = timedelta(milliseconds=100)
+MAX_COLLISIONS = 200
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,48 @@ def submit(order: Order) -> Call:
     if shutdown.has_begun():
         raise Unavailable("This server is stopping.", retry_after=1)
     with refusals.logged(order):
+        if order.listener:
+            return _submit_for(order.listener, order)
         draft = _examine(order)
         if isinstance(draft, Call):
             return draft
-        if not order.rules.asks_by_repeating or order.parent:
-            return _start(draft)
-        with repeats.turn_of(draft.call):
-            return _made_meanwhile(order, draft.call) or _start(draft)
+        return _start(draft)
+
+
+def _submit_for(listener: Listener, order: Order) -> Call:
+    """Submit for a client that has no call ids. It is owed the outcome of whichever call it gets."""
+    its_twins = twins.Twins(listener)
+    try:
+        call = _examine(order, its_twins)
+        if isinstance(call, _Draft):
+            call = _start_unless_overtaken(call, its_twins)
+        if call.pk not in listener.call_ids and not listener.has_left:
+            listener.take_over(call)  # It has joined a call that waits for a person.
+        return call
+    finally:
+        if listener.has_left:
+            listener.close()
+
+
+def _start_unless_overtaken(draft: _Draft, its_twins: twins.Twins) -> Call:
+    """During the checks a client may leave and ask again. The request that gets here second takes the other's call."""
+    listener = its_twins.listener
+    collisions = 0
+    while True:
+        later = twins.made_by_a_retry(draft.call, listener)
+        if later:
+            return later
+        call = copy.copy(draft.call)  # A row that is refused leaves the draft as it was.
+        vars(call).update(listener.expect(call))
+        try:
+            return _start(dataclasses.replace(draft, call=call))
+        except IntegrityError:  # An identical request has just taken the same `twin_number`.
+            collisions += 1
+            if collisions > MAX_COLLISIONS:
+                raise
+        earlier = its_twins.take_one(draft.call)
+        if earlier:
+            return earlier
 
 
 def _start(draft: _Draft) -> Call:
@@ -87,20 +122,7 @@ async def asubmit(order: Order, parent: Run | None = None) -> Call:
             return submit_nested(order, parent) if parent else submit(order)
 
     checking = pool.checking(order.user and order.user.pk)
-    submitted = threads.start(work)
-    try:
-        return await asyncio.shield(asyncio.wrap_future(submitted))
-    except asyncio.CancelledError:
-        order.client_left.set()
-        if not parent:
-            threads.in_background(lambda: _keep_for_its_client(order, submitted))
-        raise
-
-
-def _keep_for_its_client(order: Order, submitted: Future[Call]) -> None:
-    """If a later request made the call, that request's client is waiting for it, so there is nothing to keep."""
-    if not submitted.exception() and submitted.result().created_at <= order.created_at:
-        repeats.mark_undelivered(submitted.result())
+    return await asyncio.shield(asyncio.wrap_future(threads.start(work)))
 
 
 def submit_nested(order: Order, parent: Run) -> Call:
@@ -130,7 +152,7 @@ def submit_direct(order: Order) -> tuple[Call, Run | None]:
         return _record(draft)
 
 
-def _examine(order: Order) -> _Draft | Call:
+def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Call:
     """Check the order, or raise `Refusal`. If it only repeats an earlier request, return that request's call."""
     call = order.draft()
     if call.depth > MAX_DEPTH:
@@ -145,10 +167,10 @@ def _examine(order: Order) -> _Draft | Call:
     tool = order.tool if isinstance(order.tool, ExuluTool) else access.tool_named(order.tool, order.agent_id)
     setup = gate.setup_for(call, tool)
     order.add_inputs(call, setup)
-    if order.rules.asks_by_repeating and not order.parent and (earlier := repeats.undelivered(call.fingerprint)):
-        if not repeats.fail_if_outdated(earlier, call):
+    if its_twins:
+        earlier = its_twins.take_one(call)
+        if earlier:
             return earlier
-        repeats.mark_delivered(earlier)  # The new call takes its place.
 
     verdict = gate.examine(call, setup)
     # With its approval remembered meanwhile, a retry would otherwise run beside the call that still waits.
@@ -159,14 +181,6 @@ def _examine(order: Order) -> _Draft | Call:
     call.background = order.background or tool.background
     call.joinable = verdict.status in WAITING and not stands_alone
     return _Draft(order, call, verdict, setup)
-
-
-def _made_meanwhile(order: Order, call: Call) -> Call | None:
-    """During slow checks a client may leave and ask again. The request that gets here second takes the other's call."""
-    if order.client_left.is_set():
-        call.undelivered = True
-        return repeats.made_since(call)
-    return repeats.undelivered(call.fingerprint) if timezone.now() - call.created_at > SLOW_CHECKS else None
 
 
 def _record(draft: _Draft, parent: Run | None = None) -> tuple[Call, Run | None]:
@@ -188,6 +202,8 @@ def _record(draft: _Draft, parent: Run | None = None) -> tuple[Call, Run | None]
         if earlier := repeats.made_at_the_same_moment(call):
             return repeats.confirmed(earlier, call), None
         raise
+    if draft.order.listener and twins.withdraw_if_overtaken(call, draft.order.listener):
+        return call, None
     if status == Status.QUEUED:
         dispatch.start(call)
     return call, Run(call, plan, parent) if plan and status == Status.RUNNING else None

@@ -10,7 +10,7 @@ from typing import Any
 from tools_app import catalog
 from tools_app.agents import tool_search
 from tools_app.agents.tokens import Caller
-from tools_app.calls import decide, files, repeats
+from tools_app.calls import decide, files, twins
 from tools_app.chat.history import NESTED, Part
 from tools_app.chat.speaker import Speaker
 from tools_app.chat.tool_calls import ToolCall
@@ -88,7 +88,7 @@ def _stored(speaker: Speaker, part: Part, call_id: object) -> Call | None:
         part.input = speaker.as_asked(part.tool, part.input)
         order = speaker.order(part.as_tool_call())
         order.add_inputs(draft := order.draft())
-        return repeats.undelivered(draft.fingerprint)
+        return twins.latest(draft.fingerprint)
     return None
 
 

@@ -16,6 +16,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from tools_app.agents import access, language_model, tool_search
+from tools_app.calls.listeners import Listener
 from tools_app.calls.order import Order
 from tools_app.chat import searching
 from tools_app.definition import dialects, fixed_inputs
@@ -50,6 +51,7 @@ class Speaker:
     project: str | None = None
     items: Sequence[str] | None = None
     parent: Call | None = None
+    listener: Listener | None = None
 
     @classmethod
     def of(cls, user: User | None, agent_id: str, conversation: str | None) -> "Speaker":
@@ -100,6 +102,7 @@ class Speaker:
             project=self.project,
             items=self.items,
             parent=self.parent,
+            listener=self.listener,
         )
 
     async def reply(self, history: list[ai.ModelMessage]) -> AsyncGenerator[ai.ModelResponseStreamEvent, None]:

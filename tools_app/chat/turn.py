@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import secrets
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ from pydantic_ai import messages as ai
 from pydantic_ai.ui.vercel_ai import response_types as ui
 
 from tools_app.agents.tokens import Caller
-from tools_app.calls import model_output, rate_limit, repeats, representation
+from tools_app.calls import model_output, rate_limit, representation
+from tools_app.calls.listeners import Listener
 from tools_app.chat import answers, attachments, history
 from tools_app.chat.history import NESTED, Message, Part
 from tools_app.chat.speaker import Speaker, TurnFailed, shortfall
@@ -21,7 +23,7 @@ from tools_app.definition import plain_json
 from tools_app.definition.config import page_url
 from tools_app.files import store
 from tools_app.models import Call, Status
-from tools_app.runtime import database
+from tools_app.runtime import database, threads
 
 Events = AsyncGenerator[Any, None]  # These are pydantic-ai's events, mixed with chunks that are ready to send.
 
@@ -31,9 +33,9 @@ class Turn:
     speaker: Speaker
     caller: Caller
     messages: list[Message]
+    listener: Listener
     _resumed: list[tuple[Part, ToolCall]] = field(default_factory=list)
     _known: dict[str, ToolCall] = field(default_factory=dict)
-    _unreported: list[ToolCall] = field(default_factory=list)
 
     @classmethod
     def begin(
@@ -48,10 +50,12 @@ class Turn:
     ) -> "Turn":
         """Check the request and apply the user's answers, on the request's thread. A `Refusal` has changed nothing."""
         rate_limit.count(caller.user.pk)  # A turn costs money even if it calls no tool, so it counts like a call.
-        speaker = dataclasses.replace(Speaker.of(caller.user, agent_id, conversation), project=project, items=items)
+        listener = Listener()
+        speaker = Speaker.of(caller.user, agent_id, conversation)
+        speaker = dataclasses.replace(speaker, project=project, items=items, listener=listener)
         speaker.look_up(part.tool for message in messages for part in message.parts if part.tool)
         attachments.store_all(messages, speaker)
-        turn = cls(speaker, caller, messages)
+        turn = cls(speaker, caller, messages, listener)
         turn._apply_answers()
         return turn
 
@@ -75,7 +79,7 @@ class Turn:
         elif tool_call.call or part.state != "output-denied":
             part.close(tool_call.text)
             if tool_call.call and tool_call.call.is_final:
-                repeats.mark_delivered(tool_call.call)
+                self.listener.deliver(tool_call.call)
 
     async def events(self) -> Events:
         try:
@@ -84,10 +88,9 @@ class Turn:
                     yield event
         finally:
             # If the client has left, its calls go on. Asking for the same thing again will then find them.
+            self.listener.has_left = True
             with anyio.CancelScope(shield=True):
-                for tool_call in self._unreported:
-                    if tool_call.call:
-                        await database.query(repeats.mark_undelivered, tool_call.call)
+                await database.query(self.listener.close)
 
     async def _steps(self) -> Events:
         tool_calls = [tool_call for _, tool_call in self._resumed]
@@ -115,7 +118,7 @@ class Turn:
             transcript.append(ai.ModelRequest([tool_call.as_return() for tool_call in tool_calls]))
 
     async def _submit(self, part: ai.ToolCallPart) -> ToolCall:
-        self._unreported.append(tool_call := await ToolCall.submitted(self.speaker, part))
+        tool_call = await ToolCall.submitted(self.speaker, part)
         self._known[part.tool_call_id] = tool_call
         return tool_call
 
@@ -145,9 +148,8 @@ class Turn:
                         yield chunk
             else:
                 yield _outcome(tool_call)
-                if tool_call.call and tool_call.call.undelivered:
-                    await database.query(repeats.mark_delivered, tool_call.call)
-            self._unreported = [each for each in self._unreported if each is not tool_call]
+            if tool_call.call:
+                await threads.on_own_thread(functools.partial(self.listener.deliver, tool_call.call))
 
     def _asking(self, tool_call: ToolCall, call: Call) -> list[ui.BaseChunk]:
         """The chunks that ask the user. A nested call gets a part of its own, so that they see what they approve."""

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
+import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
@@ -15,6 +15,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from tools_app.agents.tokens import Caller
 from tools_app.calls import decide, repeats, representation, submit
+from tools_app.calls.listeners import Listener
 from tools_app.calls.order import Order
 from tools_app.calls.watching import waits
 from tools_app.definition import inputs
@@ -32,11 +33,22 @@ QUESTION = "exulu"
 Result = types.CallToolResult | types.InputRequiredResult
 
 
+@dataclass
+class Reply:
+    """The reply to one request. `server.serve` notes here whether it reached the connection."""
+
+    began: float = field(default_factory=time.monotonic)
+    outcome_of: Call | None = None  # The call whose outcome it gives.
+    is_sent: bool = False
+
+
 @dataclass(frozen=True)
 class Visit:
     caller: Caller
     agent_id: str
+    listener: Listener
     arguments: str | None = None  # The arguments of a `tools/call`, if they came as JSON text.
+    reply: Reply = field(default_factory=Reply)
 
 
 @dataclass(frozen=True)
@@ -51,7 +63,10 @@ class Exchange:
                 return await self._job_result((await database.query(inputs.read, self.arguments)).get("job"))
             if self.params.request_state:
                 return await self._resume(self.params.request_state)
-            return await self._answer(await submit.asubmit(self._order()), _has_an_answer)
+            order = self._order()
+            call = await submit.asubmit(order)
+            is_earlier = call.is_final and call.created_at != order.created_at
+            return await self._answer(call, _has_an_answer, is_earlier=is_earlier)
         except Refusal as refusal:
             if isinstance(refusal, NotFound) and self.params.name != JOB_RESULT.name:
                 raise MCPError(types.INVALID_PARAMS, refusal.detail) from None
@@ -61,7 +76,7 @@ class Exchange:
         """Wait for a job. If the wait is cut short, the client has the job's id and can simply ask again."""
         call = await self._wait(await database.query(self._own_call, job), waits.is_settled)
         if call.is_final:
-            await database.query(repeats.mark_delivered, call)
+            self.visit.reply.outcome_of = call
         return await _with_files(representation.as_json(call, self.visit.caller))
 
     async def _resume(self, state: str) -> Result:
@@ -82,18 +97,17 @@ class Exchange:
         return await self._answer(call, has_news, may_ask=action == "accept", asked_at=asked_at)
 
     async def _answer(
-        self, call: Call, done: Callable[[Call], bool], *, may_ask: bool = True, asked_at: str = ""
+        self,
+        call: Call,
+        done: Callable[[Call], bool],
+        *,
+        is_earlier: bool = False,
+        may_ask: bool = True,
+        asked_at: str = "",
     ) -> Result:
-        is_earlier = call.undelivered and call.is_final and not asked_at
-        try:
-            call = await self._wait(call, done)
-        except asyncio.CancelledError:  # The connection broke. The run goes on, and a retry will find it.
-            with anyio.CancelScope(shield=True):
-                await database.query(repeats.mark_undelivered, call)
-            raise
-        is_delivered = call.is_final or (call.background and not call.is_waiting)
-        if is_delivered == call.undelivered:
-            await database.query(repeats.mark_delivered if is_delivered else repeats.mark_undelivered, call)
+        call = await self._wait(call, done)
+        if call.is_final or (call.background and not call.is_waiting):  # A job's id is as good as its outcome.
+            self.visit.reply.outcome_of = call
         described = representation.as_json(call, self.visit.caller)
         if not (may_ask and results.needs_the_user(described) and self._can_open_urls()):
             return await _with_files(described, is_job=call.background, is_earlier=is_earlier)
@@ -102,11 +116,12 @@ class Exchange:
         return types.InputRequiredResult(input_requests=requests, request_state=f"{call.pk}:{call.version}")
 
     async def _wait(self, call: Call, done: Callable[[Call], bool]) -> Call:
+        seconds = max(0, self.visit.reply.began + WAIT_SECONDS - time.monotonic())
         if (self.ctx.meta or {}).get("progress_token") is None:
-            return await waits.until(call, done, WAIT_SECONDS)
+            return await waits.until(call, done, seconds)
         with contextlib.suppress(TimeoutError):
             news = waits.follow(call, after=0, quiet_seconds=WAIT_SECONDS)
-            async with asyncio.timeout(WAIT_SECONDS), contextlib.aclosing(news):
+            async with asyncio.timeout(seconds), contextlib.aclosing(news):
                 async for each in news:
                     if isinstance(each, waits.Event):
                         await self.ctx.session.report_progress(each.number, None, each.data["result"])
@@ -125,6 +140,7 @@ class Exchange:
             user=self.visit.caller.user,
             origin=Origin.MCP,
             inputs=self.arguments,
+            listener=self.visit.listener,
         )
 
     def _own_call(self, call_id: object) -> Call:

@@ -14,7 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from tools_app import catalog
 from tools_app.agents import access, scopes
 from tools_app.definition import config, plain_json
-from tools_app.mcp import calling, files, searching
+from tools_app.mcp import calling, delivery, files, searching
 from tools_app.mcp.calling import Visit
 from tools_app.runtime import database, threads
 from tools_app.runtime.handoff import Message, Receive, Send
@@ -33,13 +33,9 @@ async def serve(visit: Visit, body: bytes, scope: Message, receive: Receive, sen
     except ValueError as error:
         await _refuse(error, send)
         return
-    unread = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
     manager = await asyncio.shield(_manager())
-    await manager.handle_request({**scope, "exulu.visit": visit, "exulu.body": body}, replay, send)
+    async with delivery.watched(visit, body, receive, send) as (receive, send):
+        await manager.handle_request({**scope, "exulu.visit": visit, "exulu.body": body}, receive, send)
 
 
 async def _refuse(error: ValueError, send: Send) -> None:

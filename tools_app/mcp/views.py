@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import hashlib
 import json
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from tools_app.agents import access, origins, scopes, tokens
-from tools_app.calls import refusals
+from tools_app.calls import listeners, refusals
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Forbidden, Refusal, Unauthenticated, Unavailable
 from tools_app.models import Origin
@@ -64,6 +65,9 @@ def _hand_over(request: HttpRequest, caller: tokens.Caller, agent: str) -> None:
         if isinstance(params := message.get("params"), dict) and isinstance(params.get("arguments"), str):
             arguments = params.pop("arguments")
             body = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    elif message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict):
+        # A client of the 2025 revisions gives up in this way, and may leave the request's connection open.
+        listeners.cancel(_name_of_request(message["params"].get("requestId"), request, caller))
     else:
         caller.require(scopes.READ)
         access.agent_for(caller.user, agent)
@@ -77,7 +81,14 @@ def _hand_over(request: HttpRequest, caller: tokens.Caller, agent: str) -> None:
         _log(Refusal("The body is not a JSON-RPC 2.0 message."), request, caller, agent)
     from tools_app.mcp import server
 
-    handover.application = functools.partial(server.serve, server.Visit(caller, agent, arguments), body)
+    listener = listeners.Listener(_name_of_request(message.get("id"), request, caller))
+    handover.application = functools.partial(server.serve, server.Visit(caller, agent, listener, arguments), body)
+
+
+def _name_of_request(request_id: object, request: HttpRequest, caller: tokens.Caller) -> str:
+    """A name by which any process knows a client's request. Each client numbers its requests by itself."""
+    known_by = [request.path, request.headers.get("Authorization"), str(caller.user.pk), str(request_id)]
+    return hashlib.sha256(json.dumps(known_by).encode()).hexdigest()[:16]
 
 
 def _message(request: HttpRequest) -> dict[str, Any]:

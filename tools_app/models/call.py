@@ -125,8 +125,13 @@ class Call(models.Model):
     fingerprint = models.CharField(max_length=64)
     request_id = models.CharField(max_length=64, blank=True)
     traceparent = models.CharField(max_length=64, blank=True)  # With this, its runs join the request's trace.
-    undelivered = models.BooleanField(default=False)  # An MCP or chat client has yet to get the outcome.
     joinable = models.BooleanField(default=False)  # It has waited since it was made, so an identical request joins it.
+
+    # Whether an MCP or chat client has yet to get the outcome, and who waits for it. See `calls.listeners`.
+    undelivered = models.BooleanField(default=False)
+    listener = models.CharField(max_length=40, blank=True, default="", db_default="")
+    listener_seen_at = models.DateTimeField(null=True)
+    twin_number = models.PositiveIntegerField(null=True)  # Identical requests that miss each other's rows collide here.
 
     # Where it stands.
     status = models.CharField(max_length=24, choices=Status)
@@ -195,6 +200,9 @@ class Call(models.Model):
             ),
             models.UniqueConstraint(fields=["fingerprint"], condition=Q(joinable=True), name="exulu_call_one_waiting"),
             models.UniqueConstraint(fields=["parent", "step"], condition=Q(step__gt=0), name="exulu_call_one_per_step"),
+            models.UniqueConstraint(
+                fields=["fingerprint", "twin_number"], condition=Q(undelivered=True), name="exulu_call_one_per_twin"
+            ),
         )
         indexes = (
             models.Index(fields=["created_at"], name="exulu_call_created"),
@@ -209,7 +217,6 @@ class Call(models.Model):
                 condition=Q(reviewer_group__isnull=False),
                 name="exulu_call_reviewer",
             ),
-            models.Index(fields=["fingerprint"], condition=Q(undelivered=True), name="exulu_call_undelivered"),
             models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="exulu_call_parent"),
             # These four serve the admin's search.
             models.Index(fields=["error_code", "created_at"], condition=Q(error_code__gt=""), name="exulu_call_error"),

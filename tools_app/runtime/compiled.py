@@ -63,6 +63,9 @@ class Select:
             self._make = make
 
     def first(self, **values: Any) -> Any:
+        return next(iter(self.all(**values)), None)
+
+    def all(self, **values: Any) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
         params = [
             each.output_field.get_db_prep_value(values[each.name], connection) if isinstance(each, Blank) else each
@@ -71,9 +74,9 @@ class Select:
         with _cursor(connection) as cursor:
             cursor.execute(self._sql, params)
             rows = cursor.fetchall()
-        if not rows:
-            return None
-        row = list(rows[0])
+        return [self._converted(list(row), connection) for row in rows]
+
+    def _converted(self, row: list[Any], connection: Any) -> Any:
         for position, (converters, column) in self._converters:
             for convert in converters:
                 row[position] = convert(row[position], column, connection)

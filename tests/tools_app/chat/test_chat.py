@@ -202,7 +202,7 @@ def test_a_client_that_leaves_and_asks_again_doubles_nothing(chat, model, offer)
     reply = chat.post()
     next(chunk for chunk in chat.read(reply) if chunk.get("preliminary"))
     reply.close()
-    wait_for(Call.objects.filter(undelivered=True).exists)
+    wait_for(Call.objects.filter(listener="").exists)
     gate.set()
 
     assert (chat.go_on(), Call.objects.count()) == ("Sent.", 1)
@@ -218,7 +218,7 @@ def test_a_client_that_leaves_while_its_call_is_being_made_doubles_nothing(chat,
     assert begun.wait(30)
     reply.close()
     gate.set()
-    wait_for(Call.objects.filter(undelivered=True).exists)
+    wait_for(Call.objects.filter(listener="").exists)
 
     assert (chat.go_on(), Call.objects.count()) == ("Sent.", 1)
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import threading
-from datetime import timedelta
 
 import httpx2
 import mcp
@@ -17,7 +16,6 @@ from oauth2_provider.models import AccessToken
 from tests.support.api import Api
 from tests.support.waiting import wait_for
 from tools_app import ToolContext, ToolError, UserKey
-from tools_app.calls import submit
 from tools_app.calls.watching import waits
 from tools_app.models import Agent, AgentTool, Call
 from tools_app.runtime import database
@@ -221,6 +219,7 @@ def test_a_state_works_only_for_its_user_and_inputs(connect, paid, bob):
             session.call("pay", inputs, request_state=state)
 
 
+@both_modes
 def test_a_retry_after_a_broken_connection_runs_nothing_twice(connect, offer):
     gate = threading.Event()
     offer(lambda: gate.wait(30), id="slow")
@@ -229,7 +228,7 @@ def test_a_retry_after_a_broken_connection_runs_nothing_twice(connect, offer):
     wait_for(Call.objects.exists)
 
     first.cancel()
-    wait_for(Call.objects.filter(undelivered=True).exists)
+    wait_for(Call.objects.filter(listener="").exists)
     gate.set()
 
     assert (session.call("slow"), Call.objects.count()) == ((False, "true"), 1)
@@ -323,60 +322,3 @@ def test_asking_for_a_jobs_result_leaves_the_next_request_a_new_job(connect, off
 
     assert "To go on waiting" in meanwhile.content[0].text
     assert len(jobs) == 2
-
-
-@pytest.fixture
-def slow_checks(offer):
-    """The tool `pay`, whose checks each wait until the test sets their event in `held`."""
-    held, runs = [], []
-
-    def needs_approval(inputs, ctx):
-        held.append(go_on := threading.Event())
-        go_on.wait()
-        return False
-
-    offer(lambda: runs.append(1) or "Paid.", id="pay", needs_approval=needs_approval)
-    yield held, runs
-    for each in held:
-        each.set()
-
-
-@pytest.mark.parametrize("first_done", ["before the retry", "first", "second", "together"])
-def test_a_client_that_leaves_during_the_checks_and_asks_again_gets_the_same_call(
-    connect, slow_checks, monkeypatch, first_done
-):
-    (held, runs), session, left, kept = slow_checks, connect(), threading.Event(), threading.Event()
-    keep = submit._keep_for_its_client
-    monkeypatch.setattr(submit, "_keep_for_its_client", lambda *given: (left.set(), keep(*given), kept.set()))
-    monkeypatch.setattr(submit, "SLOW_CHECKS", timedelta())
-    leaving = session.start("pay")
-    wait_for(lambda: held)
-    leaving.cancel()
-    wait_for(left.is_set)
-    if first_done == "before the retry":
-        held[0].set()
-        wait_for(kept.is_set)
-
-    retry = session.start("pay")
-    if first_done != "before the retry":
-        wait_for(lambda: len(held) == 2)
-        held[first_done == "second"].set()
-        wait_for(lambda: runs or first_done == "together")
-        held[first_done != "second"].set()
-
-    assert retry.result().content[0].text == "Paid."
-    wait_for(kept.is_set)
-    assert (runs, Call.objects.values_list("undelivered").get()) == ([1], (False,))
-
-
-def test_slow_checks_stall_only_their_own_calls(connect, offer, slow_checks):
-    (held, runs), session = slow_checks, connect()
-    offer(lambda: "Fine.", id="other")
-
-    slow = [session.start("pay") for _ in range(12)]
-    wait_for(lambda: len(held) == 12)
-
-    assert session.call("other") == (False, "Fine.")
-    for each in held:
-        each.set()
-    assert ([each.result().content[0].text for each in slow], len(runs)) == (["Paid."] * 12, 12)

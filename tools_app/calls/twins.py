@@ -1,0 +1,115 @@
+"""Decides whether an MCP or chat request repeats one whose client missed the outcome.
+
+Identical calls that are still undelivered are the request's *twins*. If a twin's listener has gone, the request gets
+that call. If all their listeners stay, it is a request of its own. While we can't tell, it waits.
+"""
+
+import functools
+import time
+
+from django.db.models import CharField
+from django.utils import timezone
+
+from tools_app.calls import listeners, repeats, states, timing
+from tools_app.calls.listeners import Listener
+from tools_app.definition.errors import Unavailable
+from tools_app.models import Call, Status
+from tools_app.runtime import compiled, database, shutdown
+
+POLL_SECONDS = 0.05
+
+
+class Twins:
+    """One request's look at its twins."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.listener = listener
+        self.grace_ends = time.monotonic() + listeners.GRACE_SECONDS
+        self.after_grace: set[object] | None = None  # The twins' heartbeats, as we first saw them after the grace.
+
+    def take_one(self, call: Call) -> Call | None:
+        """The earlier call that this request repeats. If there is none, `call` gets the next `twin_number`."""
+        self.listener.wait_for_turn(call.fingerprint)
+        while True:
+            is_after_grace = time.monotonic() >= self.grace_ends
+            stored = _undelivered().all(fingerprint=call.fingerprint)
+            twins = [each for each in stored if _is_recent(each) and each.listener != self.listener.id]
+            if twins and self.listener.has_left:
+                return twins[0]  # The client will ask again, and that request decides.
+
+            free = next(filter(_is_free, twins), None)
+            if free:
+                if not self.listener.take_over(free):
+                    continue
+                if not repeats.fail_if_outdated(free, call):
+                    return free
+                Call.objects.filter(pk=free.pk).update(**listeners.DELIVERED)  # The new call takes its place.
+                continue
+
+            if is_after_grace and self.after_grace is None:
+                self.after_grace = {_heartbeat(each) for each in twins}
+            if all(self._stays(each) for each in twins):
+                call.twin_number = 1 + max((each.twin_number or 0 for each in stored), default=0)
+                return None
+            _pause()
+
+    def _stays(self, twin: Call) -> bool:
+        """Whether the twin's client has shown, since the grace, that it is still there. No two clocks are compared."""
+        if self.after_grace is None:
+            return False
+        if listeners.in_this_process(twin.listener):
+            return True
+        return _heartbeat(twin) not in self.after_grace
+
+
+def latest(fingerprint: str) -> Call | None:
+    """The latest identical call whose client has not received its outcome."""
+    stored: list[Call] = _undelivered().all(fingerprint=fingerprint)
+    return next(filter(_is_recent, stored), None)
+
+
+def made_by_a_retry(call: Call, listener: Listener) -> Call | None:
+    """If the client has left, an identical call that has been made since its request arrived."""
+    if not listener.has_left:
+        return None
+    later = Call.objects.light().filter(user=call.user_id, created_at__gte=call.created_at).exclude(pk=call.pk)
+    return later.filter(fingerprint=call.fingerprint).first()
+
+
+def withdraw_if_overtaken(call: Call, listener: Listener) -> bool:
+    """Cancel a new call whose row took so long to write that its client has left, asked again and been answered."""
+    if not made_by_a_retry(call, listener):
+        return False
+    note = "Its client had asked again, and got another call"
+    return states.move(call, Status.CANCELLED, note=note, only_if={"listener": call.listener}, **listeners.DELIVERED)
+
+
+def _is_recent(twin: Call) -> bool:
+    return twin.finished_at is None or timezone.now() - twin.finished_at < timing.PATIENCE
+
+
+def _is_free(twin: Call) -> bool:
+    """Whether nobody waits for the twin. One that waits for a person is shared by all who ask for the same."""
+    if twin.is_waiting or not twin.listener:
+        return True
+    listener = listeners.in_this_process(twin.listener)
+    if listener:
+        return listener.has_left
+    return listeners.has_lapsed(twin.listener_seen_at)
+
+
+def _heartbeat(twin: Call) -> object:
+    return twin.listener, twin.listener_seen_at
+
+
+def _pause() -> None:
+    if shutdown.has_begun():
+        raise Unavailable("This server is stopping.", retry_after=1)
+    database.release()
+    time.sleep(POLL_SECONDS)
+
+
+@functools.cache
+def _undelivered() -> compiled.Select:
+    calls = Call.objects.light().filter(undelivered=True, fingerprint=compiled.Blank("fingerprint", CharField()))
+    return compiled.Select(calls.order_by("-created_at"))
