@@ -21,6 +21,13 @@ class CutOff(str):
     """Text that ends because the model has reached its limit of length."""
 
 
+class Ending:
+    """The finish reason of the reply that has it among its parts. With None, the stream ends without one."""
+
+    def __init__(self, reason):
+        self.reason = reason
+
+
 class Model(LoopbackServer):
     """Each request takes the next step of `script`: text, a `Use`, a list of those, an HTTP status, or a function of
     the request that gives one of them. With the script used up, it repeats the last message that it was sent.
@@ -30,7 +37,7 @@ class Model(LoopbackServer):
         self.script = list(script)
         self.requests = []
         self.keys = []
-        self.was_cut_off = False
+        self.ending = None
         self._ids = itertools.count(1)
         super().__init__(_Handler)
         self.url += "/v1"
@@ -47,7 +54,9 @@ class Model(LoopbackServer):
         parts = step if isinstance(step, list) else [step]
         calls = [self._call(index, use) for index, use in enumerate(each for each in parts if isinstance(each, Use))]
         text = "".join(each for each in parts if isinstance(each, str))
-        self.was_cut_off = any(isinstance(each, CutOff) for each in parts)
+        self.ending = next((each for each in parts if isinstance(each, Ending)), None)
+        if any(isinstance(each, CutOff) for each in parts):
+            self.ending = Ending("length")
         return {"role": "assistant", "content": text or None, **({"tool_calls": calls} if calls else {})}
 
     def _call(self, index, use):
@@ -71,8 +80,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(message, "application/json", json.dumps({"error": {"message": f"Refused {key}."}}))
         head = {"id": "scripted", "created": 1, "model": request["model"]}
         end = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
-        if model.was_cut_off:
-            end["finish_reason"] = "length"
+        if model.ending:
+            end["finish_reason"] = model.ending.reason
         if not request.get("stream"):
             completion = {**head, "object": "chat.completion", "choices": [{**end, "message": message}]}
             return self._send(200, "application/json", json.dumps(completion))

@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 120  # How long a model may send nothing. A local one may first have to load.
 MAX_TOOLS = 128  # OpenAI's limit for a chat. With more, a model of any provider searches for its tools.
+OTHER_WORDS_FOR_STOP = ("eos", "eos_token", "end_turn", "stop_sequence")  # From servers that imitate OpenAI's.
 
 _clients: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = weakref.WeakKeyDictionary()
 _tls = functools.cache(httpx2.create_ssl_context)
@@ -168,7 +169,19 @@ def shortfall(reply: ai.ModelMessage) -> str:
         return "The reply was cut off, because the model reached its limit of length."
     if reply.finish_reason in ("content_filter", "error"):
         return "The reply was cut off by the model's provider."
-    return "" if reply.tool_calls or reply.files or (reply.text or "").strip() else "The model replied with nothing."
+    if not _has_come_to_its_end(reply):
+        return "The reply was cut off before the model had finished."
+    if not (reply.tool_calls or reply.files or (reply.text or "").strip()):
+        return "The model replied with nothing."
+    return ""
+
+
+def _has_come_to_its_end(reply: ai.ModelResponse) -> bool:
+    """The provider itself must have said so. pydantic-ai fills in "stop" for a stream that gives no reason."""
+    said = (reply.provider_details or {}).get("finish_reason")
+    if not said:
+        return False
+    return reply.finish_reason in ("stop", "tool_call") or said in OTHER_WORDS_FOR_STOP
 
 
 def _explained(error: Exception) -> str:

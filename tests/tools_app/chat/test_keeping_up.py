@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model import CutOff, Use
+from tests.support.model import CutOff, Ending, Use
 from tools_app import ToolError
 from tools_app.models import AgentTool, Call, RefusedCall
 
@@ -84,7 +84,15 @@ def test_the_frontend_learns_the_call_behind_a_failed_part(chat, model, offer):
 
 @pytest.mark.parametrize(
     ("reply", "said"),
-    [("", "with nothing"), (" \n", "with nothing"), (CutOff("It is"), "cut off"), ([CutOff(), Use("pay")], "cut off")],
+    [
+        ("", "with nothing"),
+        (" \n", "with nothing"),
+        (CutOff("It is"), "cut off"),
+        ([CutOff(), Use("pay")], "cut off"),
+        (["It is", Ending(None)], "cut off"),
+        ([Use("pay", {"amount": 5}), Ending(None)], "cut off"),
+        ([Use("pay", {"amount": 5}), Ending("abort")], "cut off"),
+    ],
 )
 def test_a_reply_that_is_not_whole_gets_a_notice_and_makes_no_call(chat, model, paid, reply, said):
     model.script = [reply]
@@ -93,10 +101,19 @@ def test_a_reply_that_is_not_whole_gets_a_notice_and_makes_no_call(chat, model, 
     assert (chat.say("Again"), Call.objects.count()) == ("Again", 0)
 
 
-def test_an_agent_that_was_asked_says_that_it_was_cut_off(api, model, billing):
-    model.script = [CutOff("It is")]
+@pytest.mark.parametrize("reason", ["eos", "eos_token", "stop_sequence"])
+def test_a_servers_own_word_for_a_whole_reply_is_understood(chat, model, reason):
+    model.script = [["It is noon.", Ending(reason)]]
+
+    assert chat.say("Well?") == "It is noon."
+
+
+@pytest.mark.parametrize("reason", ["length", None])
+def test_an_agent_that_was_asked_says_that_it_was_cut_off(api, model, billing, reason):
+    model.script = [["It is", Use("pay", {"amount": 5}), Ending(reason)]]
 
     assert api.call("ask_billing", {"message": "Well?"})["result"].startswith("It is\n[The reply was cut off")
+    assert Call.objects.get().tool_id == "ask_billing"
 
 
 def test_a_silent_model_is_not_waited_for_again(chat, model, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.loopback import LoopbackServer
 from tools_app.definition.model import PROVIDERS
-from tools_app.models import Agent
+from tools_app.models import Agent, Call
 
 
 def anthropic_reply(block, delta):
@@ -18,6 +18,7 @@ def anthropic_reply(block, delta):
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
         {"type": "message_stop"},
     ]
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
@@ -42,8 +43,8 @@ def openai_reply(*items):
 
 
 @pytest.fixture
-def converse(chat, paid, monkeypatch):
-    """Has a payment approved, and gives the path, headers and body of the request that follows it."""
+def serve(chat, monkeypatch):
+    """Makes a provider the agent's, with these replies. Gives a list that fills with the requests."""
     for name in "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY":
         monkeypatch.setenv(name, "the-operators")
     received, replies = [], []
@@ -59,20 +60,53 @@ def converse(chat, paid, monkeypatch):
         def log_message(self, *arguments):
             pass
 
-    def converse(provider, *script):
+    def serve(provider, *script):
         replies.extend(script)
         if provider == "openai":  # A base URL would choose its other API.
             monkeypatch.setitem(PROVIDERS, provider, (*PROVIDERS[provider][:2], f"{server.url}/v1"))
-            Agent.objects.update(model_provider=provider, model_base_url="", model_name="gpt-5.6")
+            name = f"gpt-5.6-{server.server_port}"  # Under the same name, an earlier test's client would be used again.
+            Agent.objects.update(model_provider=provider, model_base_url="", model_name=name)
         else:
             Agent.objects.update(model_provider=provider, model_base_url=server.url)
+        return received
+
+    with LoopbackServer(Handler) as server:
+        yield serve
+
+
+@pytest.fixture
+def converse(chat, paid, serve):
+    """Has a payment approved, and gives the path, headers and body of the request that follows it."""
+
+    def converse(provider, *script):
+        received = serve(provider, *script)
         assert chat.say("Pay") == ""
         assert (chat.answer(True), paid) == ("Done.", [5])
         assert "the-operators" not in str(received[-1][1])
         return received[-1]
 
-    with LoopbackServer(Handler) as server:
-        yield converse
+    return converse
+
+
+def without_its_end(provider):
+    """A reply with a whole tool call, up to the event that would say why the reply has ended."""
+    if provider == "anthropic":
+        use = {"type": "tool_use", "id": "toolu_1", "name": "pay", "input": {}}
+        reply = anthropic_reply(use, {"type": "input_json_delta", "partial_json": '{"amount": 5}'})
+        return reply.partition("event: message_delta")[0]
+    if provider == "google":
+        reply = google_reply({"functionCall": {"name": "pay", "args": {"amount": 5}}})
+        return reply.replace(', "finishReason": "STOP"', "")
+    use = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "pay", "arguments": '{"amount": 5}'}
+    return openai_reply(use).partition('data: {"type": "response.completed"')[0]
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "google", "openai"])
+def test_a_stream_that_ends_with_no_finish_reason_is_cut_off_and_makes_no_call(chat, paid, serve, provider):
+    serve(provider, without_its_end(provider))
+
+    assert "cut off" in chat.say("Pay")
+    assert not Call.objects.exists()
 
 
 def test_anthropic_gets_its_own_shapes(converse):
