@@ -6,6 +6,7 @@ import gc
 import io
 import os
 import sys
+from importlib import metadata
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,6 +16,9 @@ from exulu_platform.serving import address
 
 
 def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):
+        sys.stdout.write(f"{metadata.version('exulu-platform')}\n")
+        return
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "exulu_platform.settings")
     # An installed script, unlike manage.py, doesn't have the current folder on its path, and tool modules live there.
     sys.path.append(str(Path.cwd()))

@@ -5,6 +5,7 @@ from importlib import metadata
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from tests.support.environment import CHECKOUT
 
@@ -49,3 +50,27 @@ def test_the_development_pins_add_every_extra_and_repeat_nothing():
 
     assert not set(runtime) & set(development)
     assert_pinned(needed_by([*PROJECT["dependencies"], *extras]), runtime | development)
+
+
+def lower_bounds(requirements):
+    """The highest `>=` that these requirements give for each package."""
+    bounds = {}
+    for requirement in requirements:
+        name = canonicalize_name(requirement.name)
+        for each in requirement.specifier:
+            if each.operator == ">=":
+                bounds[name] = max(Version(each.version), bounds.get(name, Version("0")))
+    return bounds
+
+
+def test_no_lower_bound_is_left_to_an_extra_where_pip_check_would_miss_it():
+    needed = needed_by(PROJECT["dependencies"])
+    checked = lower_bounds(each for each in needed if "extra" not in str(each.marker))
+
+    assert checked == lower_bounds(needed)
+
+
+def test_both_packages_have_one_version():
+    client = tomllib.loads((CHECKOUT / "client" / "pyproject.toml").read_text())["project"]
+
+    assert client["version"] == PROJECT["version"]

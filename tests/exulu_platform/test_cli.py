@@ -1,9 +1,17 @@
 import subprocess
+from importlib import metadata
 
 import pytest
 
 from tests.support.deployment import EXULU
 from tests.support.environment import clean_environment
+
+
+@pytest.mark.parametrize("asking", ["--version", "version"])
+def test_the_version_is_ours_and_not_djangos(tmp_path, asking):
+    done = subprocess.run([*EXULU, asking], cwd=tmp_path, env=clean_environment(), capture_output=True, check=True)
+
+    assert done.stdout.decode().strip() == metadata.version("exulu-platform")
 
 
 def test_commands_print_utf_8_in_an_ascii_locale(deploy):
