@@ -16,6 +16,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from tools_app.agents import tokens
+from tools_app.agents.sign_on import people
 from tools_app.agents.tokens import Caller
 from tools_app.api import problems
 from tools_app.calls import refusals
@@ -61,6 +62,7 @@ class BrowserSession(authentication.SessionAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, tokens.Caller] | None:
         if not (signed_in := super().authenticate(request)):
             return None
+        people.identity_of(signed_in[0])  # Read now, because a reply may be written on the event loop.
         return signed_in[0], tokens.Caller.of(signed_in[0])
 
 

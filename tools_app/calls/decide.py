@@ -11,10 +11,11 @@ from django.utils import timezone
 
 from tools_app import catalog
 from tools_app.agents import scopes
+from tools_app.agents.sign_on import people
 from tools_app.agents.tokens import Caller
 from tools_app.calls import approvals, states, timing
 from tools_app.calls.running import dispatch
-from tools_app.definition import plain_json
+from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Conflict, Forbidden, Refusal
 from tools_app.models import Agent, Approver, Call, RememberedApproval, Status
 from tools_app.models.call import Basis, reviewer_groups
@@ -34,6 +35,11 @@ def may_decide(call: Call, user: User) -> bool:
     if call.approver == Approver.REVIEWER:
         return call.user_id != user.pk and call.reviewer_group_id in reviewer_groups(user)
     return bool(call.user_id == user.pk)
+
+
+def must_sign_in(call: Call, user: User) -> bool:
+    """Whether `user` would decide for somebody else, and the sign-on provider must first vouch for them again."""
+    return call.user_id != user.pk and people.must_sign_in_to_review(user)
 
 
 def approve(
@@ -116,6 +122,12 @@ def _require_decider(call: Call, user: User) -> None:
     if not may_decide(call, user):
         who = "a reviewer other than its user" if call.approver == Approver.REVIEWER else "its user"
         raise Forbidden(f"This call is decided by {who}.")
+    if must_sign_in(call, user):
+        raise Forbidden(
+            f"To decide for others, you must have used single sign-on in the last {people.REVIEW_HOURS} hours. "
+            f"Sign in again at {config.page_url('sign_on_start')}",
+            code="sign_in_needed",
+        )
 
 
 def _contradicts(call: Call, decision: str) -> Call:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tools_app import catalog
-from tools_app.agents import access, language_model
+from tools_app.agents import access, language_model, standing
 from tools_app.calls import approvals, defaults, files, states
 from tools_app.calls.order import ORIGINS
 from tools_app.credentials import connections, kinds
@@ -17,12 +17,15 @@ from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Conflict, InvalidInputs, NotFound, Refusal
 from tools_app.definition.tool import Credential, ExuluTool
-from tools_app.models import Approver, Call, Connection, Status
+from tools_app.models import Approver, Call, Connection, Origin, Status
 from tools_app.models.call import Basis
 from tools_app.models.encryption import EncryptionKeyError
 from tools_app.runtime import bridge, callbacks, database, masking
 
 logger = logging.getLogger(__name__)
+
+# These doors have just read the user and checked their token. Any other may hold a user that it read hours ago.
+_ONE_CALL_A_REQUEST = (Origin.REST, Origin.MCP, Origin.ADMIN)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,22 @@ class Verdict:
 def setup_for(call: Call, tool: ExuluTool) -> access.Setup:
     if call.username and call.user is None:
         raise NotFound("The call's user no longer exists.")
-    return access.setup_for(call.user, call.agent_id, tool, needs_switch=ORIGINS[call.origin].needs_switch)
+    setup = access.setup_for(call.user, call.agent_id, tool, needs_switch=ORIGINS[call.origin].needs_switch)
+    if call.user is not None:
+        _require_standing(call)
+    return setup
+
+
+def _require_standing(call: Call) -> None:
+    """A call that has waited was read just now, together with its user."""
+    user, is_new = call.user, call._state.adding
+    if is_new and call.origin in _ONE_CALL_A_REQUEST and not call.parent_id:
+        standing.require(user)
+        return
+    if is_new:
+        user = standing.read_again(user)
+    standing.require(user)
+    standing.require_application(user)
 
 
 def examine(call: Call, setup: access.Setup) -> Verdict:

@@ -18,7 +18,8 @@ def as_json(call: Call, viewer: Caller) -> dict[str, Any]:
     action = _action(call, own)
     if action and action["type"] == "approval":
         is_asked = not call.blocked_on and own == (call.approver == Approver.USER)
-        action["can_decide"] = is_asked and decide.has_scope_to_decide(viewer)
+        is_able = decide.has_scope_to_decide(viewer) and not decide.must_sign_in(call, viewer.user)
+        action["can_decide"] = is_asked and is_able
     return {
         "id": str(call.pk),
         "agent": call.agent_id,

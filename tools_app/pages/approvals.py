@@ -21,7 +21,7 @@ from tools_app.models import AgentTool, Approver, Call, RememberedApproval, Stat
 from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
 from tools_app.pages import unsent
-from tools_app.pages.base import no_such_call, page
+from tools_app.pages.base import no_such_call, page, to_sign_on
 from tools_app.pages.shown_inputs import ShownInput, shown_inputs
 
 STEPS_SHOWN = 200
@@ -84,6 +84,9 @@ class Card:
 
     def can_decide(self) -> bool:
         return self.call.status == Status.AWAITING_APPROVAL and decide.may_decide(self.call, self.viewer)
+
+    def must_sign_in(self) -> bool:
+        return self.can_decide() and decide.must_sign_in(self.call, self.viewer)
 
     def can_remember(self) -> bool:
         return self.call.approver == Approver.USER and approvals.can_be_remembered(self.call)
@@ -157,6 +160,8 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
         # Our form names its call. Somebody who sends it had the page open before the call passed to others.
         return _show_outcomes([call_id]) if "call" in request.POST else no_such_call(request)
     if request.method == "POST":
+        if _must_sign_in(request, [call]):
+            return to_sign_on(request)
         if _decide(request, [call]):
             return redirect("tools_app:call", call.pk)
     elif call.is_waiting and call.blocked_on:
@@ -169,9 +174,13 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
 def inbox(request: HttpRequest) -> HttpResponse:
     calls = Call.objects.brief().order_by("created_at")
     if request.method == "POST":
-        if not (chosen := _ids(request.POST.getlist("call"))):
+        chosen = _ids(request.POST.getlist("call"))
+        ticked = list(calls.visible_to(request.user).filter(pk__in=chosen))
+        if not chosen:
             messages.error(request, "Tick the calls that you want to decide first.")
-        elif _decide(request, list(calls.visible_to(request.user).filter(pk__in=chosen))):
+        elif _must_sign_in(request, ticked):
+            return to_sign_on(request)
+        elif _decide(request, ticked):
             return _show_outcomes(chosen)
     awaiting_approval = calls.with_status([Status.AWAITING_APPROVAL])
     waiting = awaiting_approval.decidable_by(request.user)
@@ -179,9 +188,11 @@ def inbox(request: HttpRequest) -> HttpResponse:
     with_reviewers = awaiting_approval.filter(user=request.user.pk, approver=Approver.REVIEWER)
     decided = _ids(request.GET.get("decided", "").split("."))
     found = calls.visible_to(request.user).in_bulk(decided)
+    listed = cards(waiting, request.user)
     context = {
         "decided": [Card(found[pk], request.user) if pk in found else None for pk in decided],
-        "cards": cards(waiting, request.user),
+        "cards": listed,
+        "must_sign_in": _must_sign_in(request, [card.call for card in listed]),
         "typed": typed,
         "ticked": _ids(typed.getlist("call")),
         "consents": {
@@ -210,6 +221,10 @@ def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
         RememberedApproval.objects.filter(user=request.user.pk, pk=pk).delete()
         messages.success(request, "That tool will ask you again.")
     return redirect("tools_app:inbox")
+
+
+def _must_sign_in(request: HttpRequest, calls: list[Call]) -> bool:
+    return any(call.is_waiting and decide.must_sign_in(call, request.user) for call in calls)
 
 
 def _decide(request: HttpRequest, calls: list[Call]) -> bool:

@@ -39,6 +39,12 @@ def to_login(request: HttpRequest) -> HttpResponse:
     return redirect_to_login(request.get_full_path())
 
 
+def to_sign_on(request: HttpRequest) -> HttpResponse:
+    """Lead through the provider, and then back to this page with what was typed on it."""
+    unsent.keep(request, "You had to sign in again first")
+    return redirect_to_login(request.get_full_path(), "tools_app:sign_on_start")
+
+
 def notice(request: HttpRequest, title: str, text: str, *, status: int = 200) -> HttpResponse:
     return render(request, "tools_app/notice.html", {"title": title, "text": text}, status=status)
 

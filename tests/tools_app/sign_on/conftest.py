@@ -69,8 +69,8 @@ def administrators(rows):
 
 @pytest.fixture
 def let_pass():
-    def let_pass(days):
-        time = timedelta(days=days)
+    def let_pass(**length):
+        time = timedelta(**length)
         Identity.objects.update(vouched_at=F("vouched_at") - time, named_at=F("named_at") - time)
 
     return let_pass

@@ -71,6 +71,28 @@ def test_with_passwords_off_a_new_person_opens_an_approval_link_signs_in_and_app
     expect(page.get_by_text("This site has no passwords of its own.")).to_be_visible()
 
 
+def test_a_reviewer_is_led_through_the_provider_and_back_after_twelve_hours(
+    company, api, offer, finance, page, let_pass
+):
+    call = api.call(offer(lambda: "Paid.", id="pay", needs_approval="reviewer", row={"reviewer_group": finance}))
+    page.goto(call["action"]["url"])
+    sign_on(page)
+    enter(page, "nina+finance")
+    page.get_by_label("Reason").fill("Checked.")
+
+    let_pass(hours=13)
+    page.get_by_role("button", name="Approve", exact=True).click()
+
+    expect(page.get_by_text("You had to sign in again first, so nothing was done.")).to_be_visible()
+    expect(page.get_by_label("Reason")).to_have_value("Checked.")
+    let_pass(hours=13)
+    page.reload()
+    assert_accessible(page)
+    page.get_by_role("link", name="Sign in again to decide").click()
+    page.get_by_role("button", name="Approve", exact=True).click()
+    assert api.read(call, wait=30)["result"] == "Paid."
+
+
 def test_an_apps_request_for_access_leads_through_the_provider_and_back(company, site, page, client, transactional_db):
     with Provider() as app:
         application = Application.objects.create(

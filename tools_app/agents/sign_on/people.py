@@ -20,6 +20,8 @@ from tools_app.definition.errors import Conflict, Unauthenticated
 from tools_app.models import ApplicationUser, Identity
 from tools_app.models.fields import User
 
+REVIEW_HOURS = 12
+
 
 def identity_of(user: User) -> Identity | None:
     """Django caches the answer on `user`. Without sign-on it is None, and takes no query."""
@@ -37,6 +39,16 @@ def why_lapsed() -> str:
         f"The sign-on provider has not vouched for this person in the last {config.current().oidc_max_days} days. "
         f"Their tokens work again once they sign in at {config.page_url('sign_on')}"
     )
+
+
+def must_sign_in_to_review(user: User) -> bool:
+    """Whether the provider's word on this person and their groups is too old for them to decide for others."""
+    identity = identity_of(user)
+    if identity is None:
+        return False
+    if identity.named_at is None or has_lapsed(user):
+        return True
+    return timezone.now() - min(identity.vouched_at, identity.named_at) > timedelta(hours=REVIEW_HOURS)
 
 
 def sign_in(statement: Statement) -> User:

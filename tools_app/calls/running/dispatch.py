@@ -88,7 +88,7 @@ def _give_up(call: Call, seconds: float) -> bool:
 
 @functools.cache
 def _queued() -> compiled.Select:
-    calls = Call.objects.select_related("user__exulu_owner").filter(status=Status.QUEUED)
+    calls = Call.objects.select_related("user__exulu_owner", "user__exulu_identity").filter(status=Status.QUEUED)
     return compiled.Select(calls.filter(pk=compiled.Blank("id", Call._meta.pk)))
 
 
