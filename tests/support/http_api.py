@@ -44,4 +44,4 @@ class _Handler(Replying):
         self.server.received.append(Received(self.command, self.path, self.headers, body))
         self.server.answer(self)
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer  # noqa: N815
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_QUERY = do_COPY = answer  # noqa: N815

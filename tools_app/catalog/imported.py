@@ -75,7 +75,8 @@ class ImportedTool(ExuluTool):
 
     def _invoke(self, inputs: Any, context: ToolContext) -> Generator[object, None, object]:
         given = context.oauth.access_token if context.oauth else context.user_key or context.config.get(KEY.name)
-        invocation = Invocation(self._setup.endpoint, self.definition, inputs, context, given and given.strip())
+        secret = given and given.strip()
+        invocation = Invocation(self._setup.endpoint, self.definition, inputs, context, secret, self._setup.stamp)
         assert context._run
         for spelling in invocation.endpoint.spellings(invocation.secret):
             context._run.hide(spelling)
@@ -144,7 +145,7 @@ def _from_rows(rows: QuerySet[SourceTool]) -> list[ImportedTool]:
 
 
 def _sources() -> QuerySet[Source]:
-    return Source.objects.select_related("state", "client_secret").exclude(state=None)
+    return Source.objects.select_related("state", "client_secret").defer("state__routes").exclude(state=None)
 
 
 def _present() -> QuerySet[SourceTool]:

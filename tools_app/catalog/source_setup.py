@@ -1,5 +1,6 @@
 """What a source's row means for its tools: where they are sent, with which credential, and what is still missing."""
 
+import uuid
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +22,7 @@ class SourceSetup:
     kind: str
     target: str
     timeout: float
+    stamp: uuid.UUID
     config: tuple[ConfigParam, ...] = ()
     variables: dict[str, int] = field(default_factory=dict)
     user_key: UserKey | None = None
@@ -31,7 +33,7 @@ class SourceSetup:
 
 def setup_of(source: Source, state: SourceState, provider: str) -> SourceSetup:
     """`provider` is the name under which users' connections to it are kept."""
-    setup = SourceSetup(Endpoint.of(source), source.kind, source.target, source.timeout)
+    setup = SourceSetup(Endpoint.of(source), source.kind, source.target, source.timeout, state.stamp)
     if source.auth == Auth.KEY:
         variables = {KEY.name: source.key_id} if source.key_id else {}
         return replace(setup, config=(KEY if variables else replace(KEY, required=True),), variables=variables)

@@ -58,7 +58,7 @@ class Source(models.Model):
     allowed_origins = models.TextField(
         "other origins",
         blank=True,
-        help_text="Where else it may lead us, with its credential. One on each line, such as https://files.example.com.",
+        help_text="Where else its operations and redirects may go. One on each line, such as https://files.example.com.",
     )
 
     auth = models.CharField("sign-in", max_length=20, choices=Auth, default=Auth.NONE)
@@ -119,6 +119,7 @@ class SourceState(models.Model):
     synced_as = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     left_out = VerbatimJSONField(default=dict)  # A tool's name at the source: why it can't be imported.
     other_origins = VerbatimJSONField(default=list)  # Those that some of its tools send their requests to.
+    routes = VerbatimJSONField(default=list, db_default=[])  # Of all of an HTTP API's operations, also those left out.
 
     # The OAuth endpoints that the source has named: those that an administrator accepted, and any that differ.
     sign_in = VerbatimJSONField(null=True)
@@ -211,11 +212,15 @@ class ProposedTool(ToolDefinition):
 
 
 class SourceSession(models.Model):
-    """A stateful MCP server's session for one user's conversation. Any process can go on with it."""
+    """That a stateful MCP server or program holds state for one user's conversation. See `sources.mcp.sessions`."""
 
     id = models.CharField(primary_key=True, max_length=24)  # A digest of the source, credential, user and conversation.
     source = models.ForeignKey(Source, models.CASCADE, related_name="+")
-    ciphertext = models.TextField()  # The session's id, and what the server said when it began.
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    # A digest of the source, agent, user and conversation. It stays the same when the address or credential changes.
+    conversation = models.CharField(max_length=24, blank=True, default="", db_default="", db_index=True)
+    ciphertext = models.TextField()  # The session's id, and what the server said when it began. Empty once it is lost.
+    lost_at = models.DateTimeField(null=True)  # When a call last failed because the state was lost.
     used_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:

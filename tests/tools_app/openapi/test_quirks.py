@@ -21,9 +21,9 @@ def test_a_path_may_be_written_as_its_framework_writes_routes(connect, send):
     paths += ["/a/<int:id>", "/a/{id?}", "/a/{id}#{again}"]
     connect(document({it: {"get": {"operationId": f"t{n}", "parameters": given}} for n, it in enumerate(paths)}))
 
-    sent = [send({"id": "7/8", "page": "2"}, f"shop_t{n}").path for n in range(len(paths))]
+    sent = [send({"id": "7?8", "page": "2"}, f"shop_t{n}").path for n in range(len(paths))]
 
-    assert sent == ["/v1/a/7%2F8?page=2"] * len(paths)
+    assert sent == ["/v1/a/7%3F8?page=2"] * len(paths)
 
 
 def test_a_colon_that_names_no_parameter_stays_in_the_path(connect, send):

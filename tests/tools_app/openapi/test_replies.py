@@ -8,6 +8,9 @@ from tests.support.http_api import HttpApi
 from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.openapi.conftest import document
+from tools_app import catalog
+from tools_app.credentials import user_keys
+from tools_app.models import Connection
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\xff"
 
@@ -106,6 +109,41 @@ def test_a_read_follows_a_redirect_only_within_the_origin(answered, service):
     with HttpApi() as elsewhere:
         assert "can allow that origin" in answered(302, b"", {"Location": elsewhere.url})["error"]["message"]
         assert elsewhere.received == []
+
+
+@pytest.mark.parametrize("sending", [{}, {"header": "X-Key"}, {"query": "api_key"}, {"basic": "robot"}], ids=str)
+def test_the_credential_follows_no_redirect_to_another_origin(connect, variable, service, api, sending):
+    variable("key", "sk-12345")
+    second_key = {"name": "X-Tenant-Key", "in": "header"}
+    content = document({"/a": {"get": {"parameters": [second_key]}}})
+    with HttpApi() as files:
+
+        def to_the_files(http):  # It repeats the query, as many do.
+            path, _, query = http.path.partition("?")
+            http.reply(302, b"", {"Location": f"{files.url}{path}?signature=a,b&{query}".rstrip("&")})
+
+        service.answer, files.answer = to_the_files, lambda http: http.reply(200, content)
+        auth = {"type": "key", "variable": "key", **sending}
+        connect(document=f"{service.url}/openapi.json", auth=auth, allowed_origins=[files.url])
+
+        assert api.call("shop_get_a", {"X-Tenant-Key": "tk-1"})["status"] == "succeeded"
+
+        assert [each.path for each in files.received] == ["/openapi.json?signature=a,b", "/v1/a?signature=a,b"]
+        assert [each.headers.keys() for each in files.received] == [["Host", "Accept", "User-Agent"]] * 2
+        service.answer = lambda http: http.reply(302, b"", {"Location": f"{files.url}/sk-12345/a"})
+        assert "holds our credential" in api.call("shop_get_a")["error"]["message"]
+        assert len(files.received) == 2
+
+
+def test_another_origins_401_costs_no_user_their_key(connect, service, api, ada):
+    with HttpApi() as files:
+        connect(document({"/a": {"get": {}}}), auth="user_key", allowed_origins=[files.url])
+        user_keys.store(ada.pk, catalog.credential_named("shop"), "sk-12345")
+        service.answer = lambda http: http.reply(302, b"", {"Location": files.url})
+        files.answer = lambda http: http.reply(401, b"The link has expired.")
+
+        assert "The link has expired." in api.call("shop_get_a")["error"]["message"]
+        assert Connection.objects.get().is_active
 
 
 def test_cancelling_ends_a_call_that_hangs(answered, service, api):

@@ -88,7 +88,7 @@ def test_swaggers_collection_formats_and_forms(connect, send):
 
 def test_a_value_never_leaves_its_segment_header_or_parameter(connect, api, send, service):
     given = [
-        parameter("path", "id"),
+        parameter("path", "id", description="A number or a path."),
         parameter("header", "X-Note"),
         parameter("query", "q"),
         parameter("query", "owner"),

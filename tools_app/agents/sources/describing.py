@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tools_app.agents.sources import accepting
 from tools_app.catalog.sources.base import Endpoint
+from tools_app.catalog.sources.left_out import in_words
 from tools_app.definition import plain_json
 from tools_app.models import ProposedTool, Source, SourceState, SourceTool
 from tools_app.models.source import Difference
@@ -30,7 +31,7 @@ def proposals(source: Source, waiting: Sequence[ProposedTool]) -> Iterator[str]:
 def left_out(state: SourceState) -> list[str]:
     barred = sorted(set(state.other_origins) - Endpoint.of(state.source).origins)
     return [
-        *(printable(f"Left out {name}: {why}") for name, why in state.left_out.items()),
+        *map(printable, in_words(state.left_out)),
         *(printable(f"Some tools use {each}, and work only if that is among the allowed origins.") for each in barred),
     ]
 

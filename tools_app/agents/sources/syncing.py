@@ -8,6 +8,7 @@ A sync that fails changes nothing but the source's health.
 
 import dataclasses
 import logging
+import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -118,6 +119,8 @@ def record(source: Source, found: Findings) -> None:
         if found.listing:
             state.synced_at, state.left_out, state.synced_as_id = now, found.listing.left_out, found.user_id
             state.other_origins = found.listing.other_origins
+            if state.routes != found.listing.routes:
+                state.routes, state.stamp = found.listing.routes, uuid.uuid4()
             _propose(source, found.listing)
         state.save()
 
@@ -161,7 +164,9 @@ def _masked(listing: Listing, mask: masking.Mask) -> Listing:
         if mask(text := plain_json.dumps([name, content])) != text:
             del listing.tools[name]
             listing.leave_out(name, "Its definition holds the credential that we signed in with.")
-    return dataclasses.replace(listing, left_out={mask(name): mask(why) for name, why in listing.left_out.items()})
+    left_out = {mask(name): mask(why) for name, why in listing.left_out.items()}
+    routes = [{part: mask(text) for part, text in route.items()} for route in listing.routes]
+    return dataclasses.replace(listing, left_out=left_out, routes=routes)
 
 
 def _turned_away(source: Source, refusal: Unauthorized, wanted: Auth | None, *, was_sent: bool) -> tuple[Health, str]:

@@ -1,10 +1,12 @@
 """What all kinds of source have in common."""
 
 import base64
+import uuid
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypedDict
 
+from tools_app.catalog.sources import programs
 from tools_app.definition import plain_json
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import ToolError
@@ -32,6 +34,12 @@ class Unauthorized(SourceUnavailable):
     """The source answered 401. `challenge` is its header WWW-Authenticate."""
 
     challenge = ""
+
+
+class StateLost(SourceUnavailable):
+    """The call was meant for state that the source had kept for its conversation, so it wasn't sent."""
+
+    code = "state_lost"
 
 
 class OutcomeUnknown(ToolError):
@@ -78,7 +86,9 @@ class Endpoint:
         return {self.key_name: secret} if secret and self.key_place == KeyPlace.QUERY else {}
 
     def spellings(self, secret: str | None) -> list[str]:
-        """The texts that give the secret away."""
+        """The texts that give the secret away, and those that the operator has given to its program."""
+        if self.server:
+            return [*filter(None, [secret]), *programs.secrets_of(self.server)]
         encoded = self.headers(secret).values() if self.key_place == KeyPlace.BASIC else ()
         return [secret, *(each.removeprefix("Basic ") for each in encoded)] if secret else []
 
@@ -94,6 +104,7 @@ class Listing:
     left_out: dict[str, str] = field(default_factory=dict)  # By name, the reason.
     suggested: dict[str, Any] = field(default_factory=dict)  # What it says itself of the fields of its `Source`.
     other_origins: list[str] = field(default_factory=list)  # Those that some of its tools send their requests to.
+    routes: list[dict[str, str]] = field(default_factory=list)  # Each operation's method, server and path.
 
     def add(
         self,
@@ -158,6 +169,7 @@ class Invocation:
     inputs: dict[str, Any]
     context: ToolContext
     secret: str | None = field(repr=False)
+    stamp: uuid.UUID  # That of the source's state.
 
     def masked(self, text: str) -> str:
         return masking.Mask(self.endpoint.spellings(self.secret))(text)

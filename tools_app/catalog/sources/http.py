@@ -1,4 +1,4 @@
-"""The HTTP client for sources. It sends the credential to allowed origins only, and knows if a request has left."""
+"""The HTTP client for sources. It sends requests to allowed origins only, and knows if a request has left."""
 
 import contextvars
 import functools
@@ -13,13 +13,14 @@ import httpx2
 from tools_app.catalog.sources.base import Endpoint, OutcomeUnknown, SourceUnavailable, Unauthorized
 from tools_app.definition import config
 from tools_app.definition.errors import ToolError
-from tools_app.runtime import addresses
+from tools_app.runtime import addresses, masking
 
 CONNECT_SECONDS = 10
 # Servers close an idle connection after 2 s or more. A request that crossed such a closing would count as lost.
 KEEP_ALIVE_SECONDS = 1.5
 MAX_REDIRECTS = 5
 USER_AGENT = "exulu-platform"
+_LED_AWAY = "exulu_led_away"  # Marks a request that a redirect has led to another origin.
 
 
 @dataclass
@@ -86,7 +87,7 @@ class Client(httpx2.AsyncClient):
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:  # A redirect may name no URL.
             raise lost(self.endpoint, error, now) from None
         now.status = response.status_code
-        if response.status_code == 401 and not self._takes_401:
+        if response.status_code == 401 and not (self._takes_401 or request.extensions.get(_LED_AWAY)):
             await response.aclose()
             refusal = Unauthorized(f"The source {self.endpoint.source} {_rejection(now.secret or self.secret)}")
             refusal.challenge = response.headers.get("WWW-Authenticate", "")
@@ -94,19 +95,43 @@ class Client(httpx2.AsyncClient):
         return response if options.get("stream") else await whole(response, max_reply_bytes(), self.endpoint)
 
     async def following_redirects(self, request: httpx2.Request) -> tuple[httpx2.Response, str]:
-        """The open response, and the address that gave it. Only a request that reads is sent on."""
+        """The open response, and the address that gave it. Only a request that reads is sent on.
+
+        Once a redirect has led to another origin, the credential stays behind, even if a later one leads back.
+        """
+        origin = _origin(request.url)
         for _ in range(MAX_REDIRECTS + 1):
             url, headers = request.url, request.headers.copy()  # They don't hold the credential yet.
             response = await self.send(request, stream=True)
             if not (response.has_redirect_location and request.method in ("GET", "HEAD") and response.next_request):
                 return response, str(url)
             await response.aclose()
-            kept = {name: value for name, value in headers.raw if not name.lower().startswith((b"host", b"content-"))}
-            request = httpx2.Request(request.method, response.next_request.url, headers=kept)
+            there = response.next_request.url
+            if request.extensions.get(_LED_AWAY) or _origin(there) != origin:
+                accept = {"Accept": headers["Accept"]}  # Any other header may be a second key.
+                there = self._without_the_credential(there)
+                request = httpx2.Request(request.method, there, headers=accept, extensions={_LED_AWAY: True})
+            else:
+                kept = [each for each in headers.raw if not each[0].lower().startswith((b"host", b"content-"))]
+                request = httpx2.Request(request.method, there, headers=kept)
         raise SourceUnavailable(f"The source {self.endpoint.source} redirects more than {MAX_REDIRECTS} times.")
 
+    def _without_the_credential(self, url: httpx2.URL) -> httpx2.URL:
+        """A redirect often repeats the request's query, and so a key that was in it."""
+        secret = (exchange.get(None) or Exchange()).secret or self.secret
+        mask = masking.Mask(self.endpoint.spellings(secret))
+        parameters = url.query.decode().split("&")
+        kept = [each for each in parameters if secret not in httpx2.QueryParams(each).values()]
+        if kept != parameters:
+            url = url.copy_with(query="&".join(kept).encode() or None)
+        asked = (url.userinfo + url.raw_path).decode()
+        if mask(asked) != asked:
+            problem = "redirects to another origin, with an address that holds our credential"
+            raise SourceUnavailable(f"The source {self.endpoint.source} {problem}. That was not followed.")
+        return url
+
     def _prepare(self, request: httpx2.Request, now: Exchange) -> None:
-        secret = now.secret or self.secret
+        secret = None if request.extensions.get(_LED_AWAY) else now.secret or self.secret
         try:
             origin = addresses.origin_of(str(request.url))
             addresses.require_allowed(request.url.host)
@@ -130,6 +155,10 @@ class Client(httpx2.AsyncClient):
             # `copy_set_param` would escape the commas that separate the values of another parameter.
             others = [it for it in request.url.query.decode().split("&") if it and name not in httpx2.QueryParams(it)]
             request.url = request.url.copy_with(query="&".join([*others, urlencode({name: value})]).encode())
+
+
+def _origin(url: httpx2.URL) -> tuple[str, bytes]:
+    return url.scheme, url.netloc
 
 
 def _rejection(secret: str | None) -> str:

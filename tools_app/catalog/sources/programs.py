@@ -4,7 +4,10 @@
 """
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -12,6 +15,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tools_app.definition import config
 
 KEY = "${key}"  # In a value of `env`, this stands for the source's credential.
+
+_NAMES_A_SECRET = re.compile(
+    r"(token|secret|password|passwd|passphrase|authorization|cookie|key|credentials?)$|(^|[_-])(pass|pwd?|pat|auth|pin)$",
+    re.IGNORECASE,
+)
+_PASSWORD_IN_A_URL = re.compile(r"://[^/:@\s]*:(\S+)@")
+_NAME_AND_VALUE = re.compile(r"""([\w-]+)["']?[=:] *["']?(?:Bearer |Basic |[Tt]oken )?([^\s"'&;,]+)""")
+_WORD_OR_NUMBER = re.compile(r"([A-Z]?[a-z]{1,20}){1,3}\d{0,2}|[A-Z]{1,12}\d{0,2}|\d{1,5}")
 
 
 class Program(BaseModel):
@@ -26,6 +37,42 @@ class Program(BaseModel):
     @property
     def takes_key(self) -> bool:
         return any(KEY in value for value in self.env.values())
+
+    @property
+    def secrets(self) -> list[str]:
+        """What may be a secret in its `env` and `args`. Stars in place of a folder or a region would spoil results."""
+        found: list[str] = []
+        for name, value in self.env.items():
+            literal = value.replace(KEY, "")
+            found += _named_secrets(name, value)
+            found += [each for each in re.split(r"""[\s"'{}\[\],;:@?&]+""", literal) if _looks_random(each)]
+        for flag, value in zip(["", *self.args], self.args, strict=False):
+            found += _named_secrets(flag if flag.startswith("-") else "", value)
+        return sorted({each for each in found if KEY not in each})
+
+
+def _named_secrets(name: str, value: str) -> Iterator[str]:
+    """The value if its name says that it is secret, and any such value inside it."""
+    is_a_switch = value.lower() in ("true", "false", "none") or value.startswith("--")
+    if _NAMES_A_SECRET.search(name) and not is_a_switch:
+        yield value
+        yield re.sub(r"^(Bearer|Basic|[Tt]oken) ", "", value)
+    for password in _PASSWORD_IN_A_URL.findall(value):
+        yield from (password, unquote(password))
+    for inner_name, inner_value in _NAME_AND_VALUE.findall(value.replace("?", " ")):
+        if _NAMES_A_SECRET.search(inner_name):
+            yield inner_value
+
+
+def _looks_random(text: str) -> bool:
+    return len(text) >= 8 and not all(map(_WORD_OR_NUMBER.fullmatch, re.findall("[A-Za-z0-9]+", text)))
+
+
+def secrets_of(name: str) -> list[str]:
+    try:
+        return allowed()[name].secrets
+    except (KeyError, ImproperlyConfigured):  # Then it isn't started either.
+        return []
 
 
 def allowed() -> dict[str, Program]:

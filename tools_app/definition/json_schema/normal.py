@@ -47,12 +47,13 @@ def compilable(made: Schema) -> Schema:
     return made
 
 
+LEADS_OUTSIDE = "leads outside the document, and we fetch and read nothing else."
+
+
 def bad_reference(reference: str) -> BadSchema:
     if reference.startswith("#"):
         return BadSchema(f"The reference {_short(reference)} leads to nothing inside the document.")
-    return BadSchema(
-        f"The reference {_short(reference)} leads outside the document, and we fetch and read nothing else."
-    )
+    return BadSchema(f"The reference {_short(reference)} {LEADS_OUTSIDE}")
 
 
 def validator(schema: Schema) -> jsonschema_rs.Validator:

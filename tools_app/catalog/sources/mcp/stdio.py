@@ -43,7 +43,7 @@ async def connect(
     _groups.add(child.pid)
     to_us, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
     outgoing, to_child = anyio.create_memory_object_stream[SessionMessage](0)
-    mask = masking.Mask([secret or "", *program.env.values()])
+    mask = masking.Mask([secret or "", *program.env.values(), *program.secrets])
     tasks = [_read(child, to_us, on_end), _write(child, to_child), _log(name, child, mask)]
     running = [asyncio.create_task(each) for each in tasks]
     try:

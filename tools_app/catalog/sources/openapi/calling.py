@@ -8,7 +8,7 @@ import httpx2
 
 from tools_app.catalog.sources import http
 from tools_app.catalog.sources.base import Endpoint, Invocation
-from tools_app.catalog.sources.openapi import replies, requests
+from tools_app.catalog.sources.openapi import replies, requests, routing
 from tools_app.models.source import Auth
 from tools_app.runtime import bridge
 from tools_app.runtime.process import per_process
@@ -19,7 +19,8 @@ _clients = per_process(dict[Endpoint, http.Client])
 
 def call(invocation: Invocation) -> Generator[object, None, object]:
     assert invocation.context._run
-    request = requests.build(invocation.endpoint.url, invocation.tool.detail, invocation.inputs)
+    request = requests.build(invocation.endpoint.url, invocation.tool, invocation.inputs)
+    routing.require_own_operation(invocation, str(request.url))
     pieces = bridge.iterate(_exchange(request, invocation), bridge.sources_loop(), invocation.context._run.when_stopped)
     yield from ()  # An HTTP API reports no progress.
     with contextlib.closing(pieces):

@@ -12,7 +12,7 @@ from tools_app.definition.json_schema.normal import bad_reference
 
 Part = dict[str, Any]
 
-METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 
 _OWN_REFERENCE = re.compile(rb"""\$ref['"]?: *['"](#/[^'"\s]+)['"]""")
 
@@ -43,7 +43,7 @@ class Document:
             hint = "" if is_json or not self.data else " It may be cut off."
             raise BadDocument(f"is no OpenAPI document: it has no `openapi` or `swagger` at its top.{hint}")
         if version[0] not in "23":
-            raise BadDocument(f"has the version {quoted(version, 20)}. We read Swagger 2.0, and OpenAPI 3.0 and 3.1.")
+            raise BadDocument(f"has the version {quoted(version, 20)}. We read Swagger 2.0, and OpenAPI 3.0 to 3.2.")
         self.is_swagger = version[0] == "2"
         if not is_json:
             self._require_whole(content)
@@ -69,7 +69,11 @@ class Document:
         return found
 
     def paths(self) -> Iterator[tuple[str, Part]]:
-        yield from ((path, mapping(it)) for path, it in mapping(self.data.get("paths")).items() if path[:2] != "x-")
+        for path, item in mapping(self.data.get("paths")).items():
+            if path == "$ref":
+                yield "paths", {"$ref": item}
+            elif not path.startswith("x-"):
+                yield path, mapping(item)
 
     def address(self) -> str:
         """Where the document says that the API is, or "" if it doesn't say so in full."""

@@ -1,12 +1,14 @@
 """What a document says about its source: the tools, the address, and how to sign in."""
 
 import contextlib
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, cast
 from urllib.parse import urljoin
 
+from tools_app.catalog.sources import left_out
 from tools_app.catalog.sources.base import Endpoint, Listing, SignIn
 from tools_app.catalog.sources.openapi import loading
 from tools_app.catalog.sources.openapi.document import METHODS, Document, Part, listed, mapping, text
@@ -30,7 +32,14 @@ def tools(source: Source, secret: str | None) -> Listing:
 def of(document: Document, endpoint: Endpoint) -> Listing:
     """Each operation is either among the tools, or left out with its reason."""
     listing, reader = Listing(), Reader(document, endpoint)
-    operations = list(_operations(document, listing))
+    operations = []
+    for written in _operations(document, listing):
+        try:
+            operations.append(dataclasses.replace(written, own=document.follow(written.own)))
+        except ValueError as error:
+            listing.leave_out(written.route, error)
+            listing.routes.append(reader.route(written))
+    listing.routes += map(reader.route, operations)
     uses = Counter(each.name for each in operations)
     for operation in operations:
         # Every one of several namesakes is named by its route too, so that their order has no say.
@@ -40,8 +49,7 @@ def of(document: Document, endpoint: Endpoint) -> Listing:
         except ValueError as error:
             listing.leave_out(name, error)
     if not listing.tools:
-        reasons = [f"has no operation that can be used. {name}: {why}" for name, why in listing.left_out.items()]
-        raise BadDocument(reasons[0] if reasons else "has no operations under `paths`. It may be cut off.")
+        raise BadDocument(_why_no_tools(listing))
     listing.suggested = {"url": document.address(), **_suggested_auth(document)}
     servers = {each["detail"]["server"] for each in listing.tools.values()}
     listing.other_origins = sorted({origin for each in servers for origin in _origin(each)})
@@ -60,16 +68,26 @@ def sign_in(source: Source) -> SignIn | None:
     return None
 
 
+def _why_no_tools(listing: Listing) -> str:
+    if not listing.left_out:
+        return "has no operations under `paths`. It may be cut off."
+    lines = left_out.in_words(listing.left_out)
+    return f"has no operation that can be used. {lines[0]}"
+
+
 def _operations(document: Document, listing: Listing) -> Iterator[Operation]:
     for path, given in document.paths():
         try:
             item = document.follow(given)
         except ValueError as error:
             listing.leave_out(path, error)
-        else:
-            yield from (
-                Operation(key.upper(), path, mapping(item[key]), item) for key in item if key.lower() in METHODS
-            )
+            continue
+        usual = {method: each for method, each in item.items() if method.lower() in METHODS}
+        for method, each in (mapping(item.get("additionalOperations")) | usual).items():
+            if isinstance(each, str):  # Some tools take this for a reference.
+                yield Operation(method.upper(), path, {"$ref": each}, item)
+            else:
+                yield Operation(method.upper(), path, mapping(each), item)
     for path, item in mapping(document.data.get("x-ms-paths")).items():
         for method in (key.upper() for key in mapping(item) if key.lower() in METHODS):
             listing.leave_out(f"{method} {path}", "It stands under Azure's `x-ms-paths`, and we read only `paths`.")

@@ -9,12 +9,16 @@ from tools_app.catalog.sources.base import Endpoint
 from tools_app.catalog.sources.openapi import media, quirks, styles
 from tools_app.catalog.sources.openapi.document import Document, Part, listed, mapping, text
 from tools_app.catalog.sources.openapi.schemas import FILE, Schemas
+from tools_app.definition import plain_json
+from tools_app.definition.json_schema.normal import bad_reference
 from tools_app.definition.schema import Schema
 from tools_app.models.source import Auth, KeyPlace
 
 BODY = "body"
+QUERY_STRING = "querystring"  # The place of a parameter that is the whole query.
 READ_ONLY = ("GET", "HEAD")
 
+_PLACES = ("path", "query", QUERY_STRING, "header", "cookie", "body", "formData")
 _OUR_HEADERS = {
     *("accept", "accept-encoding", "authorization", "connection", "content-length", "content-type", "cookie"),
     *("expect", "host", "proxy-authorization", "te", "transfer-encoding", "upgrade"),
@@ -59,9 +63,12 @@ class Reader:
         """The arguments for `Listing.add`. Raises ValueError if the operation can't be used."""
         if operation.method == "TRACE":
             raise ValueError("TRACE would send the credential back.")
+        if operation.method == "CONNECT" or not styles.TOKEN.fullmatch(operation.method):
+            raise ValueError("We can't send a request with this method.")
         given = self._given_parameters(operation)
         body = self._swagger_body(operation, given) or self._body(operation)
         path = quirks.path_template(operation.path, [each["name"] for each in given if each["in"] == "path"])
+        _require_places(operation, path, given)
         fields, required, parameters = dict[str, Schema](), [], []
         for each in self._inputs(path, given):
             name = next(it for it in _names(each) if it not in fields and not (body and it == BODY))
@@ -96,15 +103,42 @@ class Reader:
             "detail": detail,
         }
 
+    def route(self, operation: Operation) -> dict[str, str]:
+        """Where its requests go, whether or not it can be used."""
+        try:
+            declared = [each["name"] for each in self._given_parameters(operation) if each["in"] == "path"]
+        except ValueError:
+            declared = re.findall(r"\w+", operation.path)
+        path = quirks.path_template(operation.path, declared)
+        server = self._document.server_of(operation.own, operation.item)
+        parts = {"method": operation.method, "server": server, "path": path}
+        return {name: plain_json.storable(each) for name, each in parts.items()}
+
     def _given_parameters(self, operation: Operation) -> list[Part]:
         """The operation's own replace those of its path."""
         found = {}
-        written = [*listed(operation.item.get("parameters")), *listed(operation.own.get("parameters"))]
+        written = [*self._list(operation.item.get("parameters")), *self._list(operation.own.get("parameters"))]
         for each in map(self._document.follow, written):
             name, place = text(each.get("name")), text(each.get("in"))
             if name or place == "body":
-                found[place, name.lower() if place == "header" else name] = {**each, "name": name, "in": place}
+                parameter = {**each, "name": name, "in": place}
+                if "content" in each:
+                    parameter["content"] = self._content(each)
+                found[place, name.lower() if place == "header" else name] = parameter
         return list(found.values())
+
+    def _list(self, given: object) -> list[Any]:
+        """Some documents refer to a whole list."""
+        if reference := text(mapping(given).get("$ref")):
+            given = self._document.at(reference)
+            if given is None:
+                raise bad_reference(reference)
+        return listed(given)
+
+    def _content(self, holder: Part) -> dict[str, Part]:
+        """A body's or a parameter's media types."""
+        content = self._document.follow(holder.get("content"))
+        return {media_type: self._document.follow(each) for media_type, each in content.items()}
 
     def _inputs(self, path: str, given: list[Part]) -> Iterator[Part]:
         """The parameters that a caller gives, with those of the path first."""
@@ -114,9 +148,9 @@ class Reader:
             declared = by_place.pop(("path", name), None) or by_place.pop(("query", name), None)
             yield (declared or {"name": name, "schema": {"type": "string"}}) | {"in": "path"}
         for (place, name), each in by_place.items():
-            if place not in ("query", "header", "cookie") or self._is_ours_to_set(each):
+            if place not in ("query", QUERY_STRING, "header", "cookie") or self._is_ours_to_set(each):
                 continue
-            if place == "query" or styles.TOKEN.fullmatch(name):
+            if place in ("query", QUERY_STRING) or styles.TOKEN.fullmatch(name):
                 yield each
             elif each.get("required") is True:
                 raise ValueError(f"{name[:100]!r} can't be the name of a {place}.")
@@ -138,26 +172,36 @@ class Reader:
         usual = "simple" if parameter["in"] in ("path", "header") else "form"
         if "json" in "".join(mapping(parameter.get("content"))):
             return {"style": styles.JSON, "explode": False}
+        if parameter["in"] == QUERY_STRING:
+            return self._query_string_style(parameter)
         if self._document.is_swagger:
             written = text(parameter.get("collectionFormat"))
             return {"style": _SWAGGER_STYLES.get(written, usual), "explode": written == "multi"}
         style = text(parameter.get("style")) or usual
         return {"style": style, "explode": parameter.get("explode", style == "form") is True}
 
+    def _query_string_style(self, parameter: Part) -> Part:
+        for media_type, content in mapping(parameter.get("content")).items():
+            if media.kind_of(media_type) == media.FORM:
+                return {"style": "form", "explode": True, "encoding": self._encoding(content)}
+        raise ValueError("We can write a whole query string only as a form or as JSON.")
+
     def _body(self, operation: Operation) -> _Body | None:
         body = self._document.follow(operation.own.get("requestBody"))
-        content = {name: mapping(each) for name, each in mapping(body.get("content")).items()}
+        content = self._content(body)
         if not (chosen := media.choose({name: self._hint(each.get("schema")) for name, each in content.items()})):
             return None
-        encoding = {
+        return self._as_body(operation, chosen, content[chosen].get("schema"), body, self._encoding(content[chosen]))
+
+    def _encoding(self, content: Part) -> dict[str, Part]:
+        return {
             name: {
                 **(self._style({**each, "in": "query"}) if each.keys() & {"style", "explode"} else {}),
                 **({"media_type": media.plain(text(each["contentType"]))} if "contentType" in each else {}),
             }
-            for name, given in mapping(content[chosen].get("encoding")).items()
+            for name, given in mapping(content.get("encoding")).items()
             if (each := mapping(given))
         }
-        return self._as_body(operation, chosen, content[chosen].get("schema"), body, encoding)
 
     def _swagger_body(self, operation: Operation, given: list[Part]) -> _Body | None:
         types = [text(each) for each in listed(operation.own.get("consumes", self._document.data.get("consumes")))]
@@ -203,6 +247,16 @@ class Reader:
         as_json = [media.plain(each) for each in offered if "json" in each and "*" not in each]
         best = as_json[0] if as_json and media.JSON not in as_json else media.JSON
         return f"{best}, */*;q=0.5" if as_json or not offered else "*/*"
+
+
+def _require_places(operation: Operation, path: str, given: list[Part]) -> None:
+    """Without a required parameter, a request that should change one thing might change all."""
+    in_the_path = styles.PLACEHOLDER.findall(path)
+    for each in given:
+        # A path may have another name for it, and then that is an input.
+        is_unplaced = each["in"] == "path" and not in_the_path and operation.method not in READ_ONLY
+        if each.get("required") is True and (is_unplaced or each["in"] not in _PLACES):
+            raise ValueError(f"It requires {each['name'][:100]!r}, and doesn't say where in the request that goes.")
 
 
 def _place_of_the_key(endpoint: Endpoint) -> tuple[str, str] | None:

@@ -6,23 +6,24 @@ import io
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import IO, Any
-from urllib.parse import quote, unquote, urljoin
+from urllib.parse import quote, unquote, urlsplit
 
 import httpx2
 
-from tools_app.catalog.sources.openapi import media, styles
+from tools_app.catalog.sources.openapi import media, routing, styles
 from tools_app.catalog.sources.openapi.document import Part
-from tools_app.catalog.sources.openapi.operations import BODY
+from tools_app.catalog.sources.openapi.operations import BODY, QUERY_STRING
 from tools_app.definition import plain_json
 from tools_app.definition.errors import ToolError
 from tools_app.definition.file import CHUNK_BYTES, File, Spool
+from tools_app.models.source import ToolDefinition
 
 _IN_A_URL = "/%:@!$&'()*+,;="  # A document's own path may hold these as they are.
 
 
-def build(base: str, detail: Part, inputs: dict[str, Any]) -> httpx2.Request:
+def build(base: str, tool: ToolDefinition, inputs: dict[str, Any]) -> httpx2.Request:
     """Raises `ToolError` for a value that can't be sent. It reads the files, so it must not run on an event loop."""
-    sent = [(each, inputs[each["input"]]) for each in detail["parameters"] if inputs.get(each["input"]) is not None]
+    detail, sent = tool.detail, list(_parameters(tool, inputs))
     headers = {"Accept": detail["accept"], **_headers(sent)}
     has_body = detail["body"] and BODY in inputs
     try:
@@ -38,9 +39,32 @@ def build(base: str, detail: Part, inputs: dict[str, Any]) -> httpx2.Request:
     return request
 
 
+def _parameters(tool: ToolDefinition, inputs: dict[str, Any]) -> Iterator[tuple[Part, Any]]:
+    """Those that are sent, with their values. A request that lost its filter would apply to everything."""
+    for each in tool.detail["parameters"]:
+        name, value = each["input"], inputs.get(each["input"])
+        is_required = name in tool.schema.get("required", ())
+        if value is not None and (each["style"] == styles.JSON or not _is_empty(value)):
+            yield each, value
+        elif is_required:
+            raise ToolError(f"{name} is required, and this request can't carry an empty one. Nothing was sent.")
+        elif value is not None and not tool.read_only:
+            raise _cannot_be_empty(name)
+
+
+def _is_empty(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(each is None for each in value.values())
+    return value == []
+
+
+def _cannot_be_empty(name: str) -> ToolError:
+    advice = "Leave it out only if you mean the request without it."
+    return ToolError(f"This request can't carry an empty {name[:100]}. Nothing was sent. {advice}")
+
+
 def _url(base: str, detail: Part, sent: list[tuple[Part, Any]]) -> str:
-    address, _, base_query = base.partition("#")[0].partition("?")
-    server = urljoin(f"{address.rstrip('/')}/", detail["server"]).rstrip("/")
+    server, base_query = routing.server_url(base, detail), urlsplit(base).query
     values = {each["name"]: (each, value) for each, value in sent if each["in"] == "path"}
 
     def filled(template: str) -> str:
@@ -69,11 +93,24 @@ def _query(detail: Part, sent: list[tuple[Part, Any]], fixed: str) -> Iterator[s
     declared = [each["name"] for each in detail["parameters"] if each["in"] == "query"]
     taken = {each.lower() for each in (*declared, *detail["keys"], *httpx2.QueryParams(fixed))}
     for each, value in sent:
-        if each["in"] == "query" and value not in ([], {}):
+        if each["in"] == QUERY_STRING:
+            yield from _whole_query(each, value, taken)
+        elif each["in"] == "query":
             for name, text in styles.pairs(each["name"], value, each["style"], each["explode"]):
                 if name != each["name"]:  # An object's fields become parameters of their own.
                     _require_own(name, each["name"], taken)
                 yield f"{styles.for_url(name)}={text}"
+
+
+def _whole_query(parameter: Part, value: Any, taken: set[str]) -> Iterator[str]:
+    if parameter["style"] == styles.JSON:
+        yield styles.for_url(plain_json.dumps(value))
+        return
+    if not isinstance(value, dict):
+        raise ToolError(f"{parameter['input']} is sent as a form, so it must be an object. Nothing was sent.")
+    for name, text in _fields(value, parameter["encoding"], _form_field):
+        _require_own(name, "", taken)
+        yield f"{styles.for_url(name)}={text}"
 
 
 def _require_own(written: str, own: str, taken: set[str]) -> None:
@@ -120,7 +157,10 @@ def _fields(
 ) -> Iterator[tuple[str, Any]]:
     taken = {name.lower() for name in form}
     for name, value in form.items():
-        for written, content in write(name, value, encodings.get(name, {})):
+        fields = list(write(name, value, encodings.get(name, {})))
+        if value is not None and not fields:
+            raise _cannot_be_empty(name)
+        for written, content in fields:
             _require_own(written, name, taken)
             yield written, content
 
