@@ -74,6 +74,15 @@ def sign_on_has_its_middleware(**kwargs: Any) -> list[checks.CheckMessage]:
     return [checks.Error("Sessions would outlast the sign-on provider's word.", hint, id="tools_app.E030")]
 
 
+@checks.register()
+def sign_on_names_its_clients(**kwargs: Any) -> list[checks.CheckMessage]:
+    if not config.current().oidc_audience or config.current().oidc_clients:
+        return []
+    problem = "The sign-on provider's access tokens are refused unless they have the scope tools:read or tools:call."
+    hint = "List the clients whose tokens lack those in EXULU_OIDC_CLIENTS. If there are none, set it to 'none'."
+    return [checks.Warning(problem, hint, id="tools_app.W030")]
+
+
 def _is_routed(name: str) -> bool:
     try:
         return bool(reverse(name))

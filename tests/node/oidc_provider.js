@@ -23,7 +23,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   features: {
     revocation: { enabled: true },
     // A client that names a resource gets a signed access token for it.
-    resourceIndicators: { getResourceServerInfo: () => ({ scope: "tools", accessTokenFormat: "jwt" }) },
+    resourceIndicators: { getResourceServerInfo: () => ({ scope: "tools:read wiki", accessTokenFormat: "jwt" }) },
   },
 });
 

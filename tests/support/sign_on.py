@@ -47,7 +47,7 @@ class Issuer(LoopbackServer):
         return jwt.encode(header, claims, key, algorithms=[header["alg"]])
 
     def access_token(self, *, header=None, key=None, **claims):
-        return self.signed({"aud": AUDIENCE, **claims}, header, key)
+        return self.signed({"aud": AUDIENCE, "scope": "tools:read tools:call", **claims}, header, key)
 
     def agree(self, authorization_url, *, sign=None, **claims):
         """The query that the browser comes back with, once the person has signed in."""

@@ -14,7 +14,7 @@ def require(user: User) -> None:
     if not user.is_active:
         raise _not_allowed("The call's user is deactivated.")
     if people.has_lapsed(user):
-        raise _not_allowed(people.why_lapsed())
+        raise _not_allowed(people.why_lapsed(user))
 
 
 def require_application(user: User) -> None:

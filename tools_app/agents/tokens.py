@@ -90,7 +90,7 @@ def caller_of(request: HttpRequest) -> Caller | None:
         raise Unauthenticated("The Authorization header must be: Bearer <token>")
     token = find(text := text.strip())
     if token is None and config.current().oidc_audience and text.count(".") == 2:
-        caller = Caller(_active(_vouched_for(text)), frozenset(scope_names.DEFAULT))
+        caller = _vouched_for(text)
         return caller if external_id is None else _delegated(caller, None, external_id)
     if token is None or token.is_expired() or not _is_meant_for(token, request):
         raise Unauthenticated("The token is unknown, has expired, or is meant for another address.")
@@ -110,9 +110,10 @@ def caller_of(request: HttpRequest) -> Caller | None:
         raise
 
 
-def _vouched_for(access_token: str) -> User:
+def _vouched_for(access_token: str) -> Caller:
     try:
-        return people.bearer_of(statements.from_access_token(access_token))
+        statement, scopes = statements.from_access_token(access_token)
+        return Caller(_active(people.bearer_of(statement)), scopes)
     except Conflict as refusal:
         raise Unauthenticated(refusal.detail) from None
     except ProviderError as error:
@@ -134,7 +135,7 @@ def _active(user: User | None) -> User:
     if user is None or not user.is_active:
         raise Unauthenticated("The token's user is not active.")
     if people.has_lapsed(user):
-        refusal = Unauthenticated(people.why_lapsed())
+        refusal = Unauthenticated(people.why_lapsed(user))
         refusal.username = user.get_username()
         raise refusal
     return user

@@ -63,7 +63,7 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
         """The toolkit would go on refreshing for a deactivated user."""
         valid = super().validate_refresh_token(refresh_token, client, request, *args, **kwargs)
         if valid and people.has_lapsed(request.user):
-            raise InvalidGrantError(people.why_lapsed(), request=request)
+            raise InvalidGrantError(people.why_lapsed(request.user), request=request)
         return bool(valid and request.user.is_active)
 
     def validate_user(self, *args: Any, **kwargs: Any) -> bool:

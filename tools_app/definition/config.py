@@ -36,6 +36,8 @@ class ExuluConfig:
     oidc_groups_claim: str = "groups"
     oidc_admin_group: str = ""
     oidc_audience: str = ""
+    oidc_clients: Sequence[str] = ()
+    oidc_domains: Sequence[str] = ()
     oidc_max_days: int = 30
     password_login: bool = True
 

@@ -14,6 +14,7 @@ class Identity(models.Model):
     issuer = models.CharField(max_length=255)
     subject = models.CharField(max_length=255)
     vouched_at = models.DateTimeField("last vouched for")
+    domain = models.CharField(max_length=255, blank=True, default="", db_default="")  # Their last claim `hd`.
 
     named_groups = VerbatimJSONField(default=list)  # As the provider last gave them, whether or not they exist here.
     named_at = models.DateTimeField(null=True)

@@ -115,6 +115,8 @@ def test_a_link_ends_with_its_time_and_its_user(browser, ada, change):
         ("CLIENT_SECRET", "", "also needs EXULU_OIDC_CLIENT_SECRET"),
         ("ISSUER", "http://login.example", "https URL"),
         ("ISSUER", "https://login.example/.well-known/openid-configuration", "before /.well-known/"),
+        ("ISSUER", "https://accounts.google.com", "Set EXULU_OIDC_DOMAINS"),
+        ("ISSUER", "https://Accounts.Google.com/", "Set EXULU_OIDC_DOMAINS"),
         ("MAX_DAYS", 10**9, "from 1 to 3650"),
     ],
 )

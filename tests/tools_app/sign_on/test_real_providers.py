@@ -127,24 +127,31 @@ def test_two_tabs_of_the_admin_sign_in_at_once(company, site, page, settings, ad
         expect(tab).to_have_url(f"{site}/admin/tools_app/{model}/")
 
 
-def test_the_providers_access_token_works_and_its_id_token_does_not(
+def test_the_providers_access_token_needs_our_scope_or_a_listed_client_and_its_id_token_never_works(
     company, site, page, settings, transactional_db, console_errors
 ):
     settings.EXULU_OIDC_AUDIENCE = AUDIENCE
     ours = {"client_id": CLIENT_ID, "redirect_uri": f"{site}/sign-on/callback", "resource": AUDIENCE}
-    page.goto(f"{company}/auth?{urlencode({**PKCE, **ours, 'scope': 'openid tools'})}")
-    enter(page, "nina")
-    expect(page.get_by_text("was begun in another browser")).to_be_visible()  # This code is the test's own.
+
+    def fetch_tokens(scope):
+        page.context.clear_cookies()
+        page.goto(f"{company}/auth?{urlencode({**PKCE, **ours, 'scope': scope})}")
+        enter(page, "nina")
+        expect(page.get_by_text("was begun in another browser")).to_be_visible()  # This code is the test's own.
+        form = {"grant_type": "authorization_code", "code_verifier": VERIFIER, "client_secret": CLIENT_SECRET, **ours}
+        code = dict(parse_qsl(urlsplit(page.url).query))["code"]
+        return httpx2.post(f"{company}/token", data={**form, "code": code}, trust_env=False).json()
+
+    for_the_wiki, for_us = fetch_tokens("openid wiki"), fetch_tokens("openid tools:read")
     assert_accessible(page)
     console_errors.clear()
-    form = {"grant_type": "authorization_code", "code_verifier": VERIFIER, "client_secret": CLIENT_SECRET, **ours}
-    code = dict(parse_qsl(urlsplit(page.url).query))["code"]
 
-    tokens = httpx2.post(f"{company}/token", data={**form, "code": code}, trust_env=False).json()
-
-    assert Api(tokens["access_token"]).get("/agents").status_code == 200
+    assert (Api(for_the_wiki["access_token"]).get("/agents").status_code, User.objects.count()) == (401, 0)
+    assert Api(for_us["access_token"]).get("/agents").status_code == 200
+    settings.EXULU_OIDC_CLIENTS = [CLIENT_ID]
+    assert Api(for_the_wiki["access_token"]).get("/agents").status_code == 200
     settings.EXULU_OIDC_AUDIENCE = CLIENT_ID
-    assert "This is an ID token" in Api(tokens["id_token"]).get("/agents").json()["detail"]
+    assert "This is an ID token" in Api(for_us["id_token"]).get("/agents").json()["detail"]
 
 
 def test_at_gitea_a_person_links_their_account_and_later_leaves_a_group(site, settings, ada, page, transactional_db):

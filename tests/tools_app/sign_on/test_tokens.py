@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 from django.contrib.auth.models import User
+from django.core import checks
 from oauth2_provider.models import AccessToken, Application, RefreshToken, set_token_value
 
 from tests.support.api import Api, problem
@@ -21,7 +22,7 @@ def status(issuer):
 
 
 def test_a_token_works_on_rest_and_mcp_with_the_default_scopes(served, issuer, offer):
-    api = Api(issuer.access_token(scope="tools:approve users:delegate"))
+    api = Api(issuer.access_token(scope="tools:read tools:call tools:approve users:delegate"))
     offer(lambda: "hello", id="greet")
     call = api.call(offer(lambda: "paid", id="pay", needs_approval=True))
 
@@ -63,10 +64,6 @@ def test_without_an_audience_no_token_of_the_providers_works(status, issuer, set
         {"nonce": "of an ID token"},
         {"typ": "ID"},
         {"cnf": {"jkt": "a"}},
-        {"client_id": "id-of-nina"},
-        {"idtyp": "app"},
-        {"preferred_username": "service-account-robot"},
-        {"jti": "AT.1", "cid": "robot"},
         {"preferred_username": "ada"},
     ],
     ids=lambda claims: "-".join(claims),
@@ -75,15 +72,72 @@ def test_a_wrong_token_is_refused(status, ada, claims):
     assert status(**claims) == 401
 
 
+@pytest.mark.parametrize(
+    "claims",
+    [
+        {"client_id": "id-of-nina"},
+        {"sub": "robot@clients"},
+        {"gty": "client-credentials"},
+        {"gty": ["client_credentials"]},
+        {"grant_type": "client_credentials"},
+        {"idtyp": "app"},
+        {"preferred_username": "service-account-robot"},
+        {"clientHost": "127.0.0.1"},
+        {"aut": "APPLICATION"},
+        {"jti": "AT.1", "cid": "robot"},
+    ],
+    ids=lambda claims: "-".join(claims),
+)
+def test_a_programs_token_is_no_person_even_if_its_client_is_listed(status, settings, claims):
+    settings.EXULU_OIDC_CLIENTS = ["robot"]
+
+    assert (status(azp="robot", **claims), User.objects.count()) == (401, 0)
+
+
+def test_a_persons_token_may_name_its_grant(status):
+    assert status(gty="password") == status(gty=["refresh_token", "password"]) == 200
+
+
+@pytest.mark.parametrize("scope", ["openid", "tools:approve", "tools:reader", None, [{}], 7])
+def test_another_apps_token_is_refused_and_makes_no_account(status, settings, scope):
+    settings.EXULU_OIDC_CLIENTS = ["desk", "none"]
+
+    assert {status(scope=scope, azp=client) for client in ("wiki", "des", "none", None, ["desk"])} == {401}
+    assert not User.objects.exists()
+
+
+@pytest.mark.parametrize("claim", ["client_id", "azp", "cid", "appid"])
+def test_a_listed_clients_token_needs_no_scope_of_ours(status, settings, claim):
+    settings.EXULU_OIDC_CLIENTS = "desk, chat"
+
+    assert status(scope="openid", **{claim: "chat"}) == 200
+
+
+@pytest.mark.parametrize("claims", [{"scope": "openid tools:read"}, {"scope": None, "scp": ["tools:read"]}])
+def test_a_token_allows_only_the_scopes_that_it_has(issuer, offer, claims):
+    api = Api(issuer.access_token(**claims))
+
+    assert api.get("/agents").status_code == 200
+    assert problem(api.execute(offer(lambda: "hello", id="greet"))) == (403, "insufficient_scope")
+
+
+def test_start_up_asks_which_clients_need_no_scope(issuer, settings):
+    assert "tools_app.W030" in {each.id for each in checks.run_checks()}
+
+    settings.EXULU_OIDC_CLIENTS = ["none"]
+
+    assert "tools_app.W030" not in {each.id for each in checks.run_checks()}
+
+
 @pytest.mark.parametrize("text", ["..", "a.b.c", "é.é.é", "W10.W10.W10", "eyJhbGciOltdfQ.e30.", "e30.e30.e30"])
 def test_a_malformed_token_is_refused(issuer, text):
     assert problem(Api(text).get("/agents")) == (401, "unauthenticated")
 
 
 def test_an_id_token_is_no_access_token_even_with_the_same_audience(status, settings):
-    settings.EXULU_OIDC_AUDIENCE = CLIENT_ID
+    settings.EXULU_OIDC_AUDIENCE, settings.EXULU_OIDC_CLIENTS = CLIENT_ID, [CLIENT_ID]
 
-    assert status(aud=CLIENT_ID) == status(aud=CLIENT_ID, scope="openid", at_hash="a") == 401
+    assert status(aud=CLIENT_ID, scope=None, azp=CLIENT_ID) == status(aud=CLIENT_ID, at_hash="a") == 401
     assert status(aud=CLIENT_ID, scp="use", tid="tenant") == status(aud=CLIENT_ID, header={"typ": "at+jwt"}) == 200
 
 

@@ -29,14 +29,27 @@ def identity_of(user: User) -> Identity | None:
 
 
 def has_lapsed(user: User) -> bool:
-    """Whether the provider has been silent about this person for so long that they may have left the company."""
+    """Whether the provider has been silent about this person for so long that they may have left the company.
+
+    Its word also stops counting when their domain is no longer among those that may sign in.
+    """
     identity = identity_of(user)
-    return identity is not None and timezone.now() - identity.vouched_at > _longest_silence()
+    if identity is None:
+        return False
+    return timezone.now() - identity.vouched_at > _longest_silence() or is_outside_the_domains(user)
 
 
-def why_lapsed() -> str:
+def is_outside_the_domains(user: User) -> bool:
+    identity = identity_of(user)
+    return identity is not None and not setup.admits_domain(identity.domain)
+
+
+def why_lapsed(user: User) -> str:
+    how = f"in the last {config.current().oidc_max_days} days"
+    if is_outside_the_domains(user):
+        how = "as a member of a domain that may sign in here"
     return (
-        f"The sign-on provider has not vouched for this person in the last {config.current().oidc_max_days} days. "
+        f"The sign-on provider has not vouched for this person {how}. "
         f"Their tokens work again once they sign in at {config.page_url('sign_on')}"
     )
 
@@ -142,6 +155,7 @@ def _groups_by_token(identity: Identity, statement: Statement) -> list[str] | No
 
 def _record(identity: Identity, statement: Statement, names: list[str] | None) -> None:
     identity.vouched_at = statement.made_at
+    identity.domain = statement.domain
     if names is not None:
         groups.follow(identity, names)
         identity.named_at = statement.made_at

@@ -1,5 +1,6 @@
 """Checks the sign-on settings when the app starts. It asks the provider nothing."""
 
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -7,9 +8,20 @@ from django.core.exceptions import ImproperlyConfigured
 from tools_app.definition import config
 
 NO_GROUPS_CLAIM = "none"
+NO_CLIENTS = "none"
+GOOGLE_HOST = "accounts.google.com"
 MAX_ISSUER_CHARS = 255
 _NEEDED = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
-_OPTIONAL = ("oidc_audience", "oidc_admin_group", "oidc_groups_claim", "oidc_scopes", "oidc_max_days", "password_login")
+_OPTIONAL = (
+    "oidc_audience",
+    "oidc_clients",
+    "oidc_domains",
+    "oidc_admin_group",
+    "oidc_groups_claim",
+    "oidc_scopes",
+    "oidc_max_days",
+    "password_login",
+)
 
 
 def is_on() -> bool:
@@ -21,10 +33,24 @@ def issuer() -> str:
     return config.current().oidc_issuer.rstrip("/")
 
 
+def clients() -> set[str]:
+    """The provider's clients whose access tokens need none of our scopes."""
+    return _listed(config.current().oidc_clients) - {NO_CLIENTS}
+
+
+def domains() -> set[str]:
+    return {domain.lower() for domain in _listed(config.current().oidc_domains)}
+
+
+def admits_domain(domain: str) -> bool:
+    admitted = domains()
+    return not admitted or domain in admitted
+
+
 def require_complete() -> None:
     """Raise `ImproperlyConfigured` if sign-on is set up in part, or with a value that can't work."""
-    own, default = config.current(), config.ExuluConfig()
-    given = [name for name in (*_NEEDED, *_OPTIONAL) if getattr(own, name) != getattr(default, name)]
+    own = config.current()
+    given = [name for name in (*_NEEDED, *_OPTIONAL) if _is_given(name)]
     missing = [name for name in _NEEDED if not getattr(own, name)]
     if not given:
         return
@@ -38,6 +64,11 @@ def require_complete() -> None:
         raise ImproperlyConfigured(f"EXULU_OIDC_MAX_DAYS must be from 1 to 3650, but it is {own.oidc_max_days!r}.")
     if own.oidc_admin_group and own.oidc_groups_claim == NO_GROUPS_CLAIM:
         raise ImproperlyConfigured("EXULU_OIDC_ADMIN_GROUP needs a claim, but EXULU_OIDC_GROUPS_CLAIM is 'none'.")
+    if urlsplit(own.oidc_issuer).hostname == GOOGLE_HOST and not domains():
+        raise ImproperlyConfigured(
+            "With Google as EXULU_OIDC_ISSUER, anybody with a Google account could sign in. "
+            "Set EXULU_OIDC_DOMAINS to your Google Workspace domains, such as example.com."
+        )
 
 
 def is_private(url: object) -> bool:
@@ -53,3 +84,14 @@ def is_private(url: object) -> bool:
 
 def _names(fields: list[str]) -> str:
     return " and ".join(f"EXULU_{name.upper()}" for name in fields)
+
+
+def _listed(setting: Sequence[str]) -> set[str]:
+    """A project may pass an environment variable's text on as it is."""
+    if isinstance(setting, str):
+        return set(setting.replace(",", " ").split())
+    return set(setting)
+
+
+def _is_given(name: str) -> bool:
+    return getattr(config.current(), name) not in (getattr(config.ExuluConfig(), name), [])

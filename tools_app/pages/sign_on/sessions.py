@@ -61,6 +61,8 @@ def _why_void(request: HttpRequest) -> str:
         return "Passwords are no longer used here."
     if how is not None and how != getattr(people.identity_of(request.user), "pk", None):
         return "Your account was unlinked from the provider."
+    if people.is_outside_the_domains(request.user):
+        return "The provider has yet to confirm that your account belongs to a domain that may sign in here."
     if people.has_lapsed(request.user):
         return f"You last signed in at the provider more than {config.current().oidc_max_days} days ago."
     return ""
