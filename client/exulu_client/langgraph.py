@@ -9,7 +9,7 @@ from exulu_client.client import AsyncClient
 from exulu_client.shapes import Tool
 
 with needing_extra("langgraph"):
-    from langchain_core.messages import AIMessage, ToolMessage
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
     from langchain_core.tools import BaseTool, StructuredTool
     from langgraph.prebuilt import ToolRuntime
     from langgraph.types import interrupt
@@ -46,8 +46,9 @@ def _adapted(source: AgentTools, tool: Tool) -> BaseTool:
         assert runtime.tool_call_id is not None
         # The message's id outlives an edit of the graph's state, which the task's id does not.
         turn = (run.thread_id, message.id) if run.thread_id and message and message.id else (run.task_id,)
-        key, conversation = key_of(runtime.tool_call_id, source.agent, *turn), str(run.thread_id or "")[:255]
-        now = await source.ask(tool.id, inputs, key, conversation or None)
+        key = key_of(runtime.tool_call_id, source.agent, *turn)
+        conversation = str(run.thread_id or _run_id(runtime) or run.task_id)[:255]
+        now = await source.ask(tool.id, inputs, key, conversation)
         while now.call and now.waiting:
             must_be_named = now.waiting["is_nested"] or _shares_its_task(runtime, message)
             answer = _read(interrupt({**now.waiting, "must_be_named": must_be_named}), now.waiting, must_be_named)
@@ -77,10 +78,30 @@ def _read(answer: object, waiting: Waiting, must_be_named: bool) -> tuple[str, b
     return (about, given["approve"], given.get("reason")) if about and isinstance(given.get("approve"), bool) else None
 
 
-def _message_with_the_call(runtime: ToolRuntime[Any, Any]) -> AIMessage | None:
+def _messages(runtime: ToolRuntime[Any, Any]) -> list[Any]:
     state = runtime.state
     messages = state.get("messages", []) if isinstance(state, Mapping) else getattr(state, "messages", state)
-    for message in reversed(messages if isinstance(messages, list) else []):
+    return messages if isinstance(messages, list) else []
+
+
+def _run_id(runtime: ToolRuntime[Any, Any]) -> str | None:
+    """LangGraph gives a run no id of its own, so it goes by the ids of the user's message and the model's first reply.
+
+    Neither is enough alone: a program may send one message object twice, and some servers give every reply one id.
+    """
+    question = reply = None
+    for message in _messages(runtime):
+        if isinstance(message, HumanMessage):
+            question, reply = message.id, None
+        elif isinstance(message, AIMessage):
+            reply = reply or message.id
+    if not reply:
+        return None
+    return key_of("run", question, reply)
+
+
+def _message_with_the_call(runtime: ToolRuntime[Any, Any]) -> AIMessage | None:
+    for message in reversed(_messages(runtime)):
         if isinstance(message, AIMessage):
             return message if any(each["id"] == runtime.tool_call_id for each in message.tool_calls) else None
     return None

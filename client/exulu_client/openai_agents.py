@@ -1,33 +1,57 @@
 """An agent's tools for the OpenAI Agents SDK. A call that needs a person is among the run's `interruptions`.
 
-Only the platform knows whether a call must wait, so it is made when the SDK asks `needs_approval`.
+Only the platform knows whether a call must wait, so it is made when the SDK asks `needs_approval`. The SDK would run
+the tool's input guardrails only after that, so we run them first.
 """
 
 import json
 import uuid
+import weakref
 from typing import Any, TypedDict
 
 from exulu_client import shapes
-from exulu_client.adapting import DEFAULT_SECONDS, AgentTools, Waiting, key_of, needing_extra
+from exulu_client.adapting import DEFAULT_SECONDS, AgentTools, Standing, Waiting, key_of, needing_extra
 from exulu_client.blocking import Client
 from exulu_client.client import AsyncClient
 
 with needing_extra("openai-agents"):
-    from agents import FunctionTool, RunContextWrapper, RunResult, RunResultStreaming, Tool, ToolApprovalItem, UserError
+    from agents import (
+        FunctionTool,
+        RunContextWrapper,
+        RunResult,
+        RunResultStreaming,
+        Tool,
+        ToolApprovalItem,
+        ToolGuardrailFunctionOutput,
+        ToolInputGuardrail,
+        ToolInputGuardrailData,
+        UserError,
+    )
     from agents.tool_context import ToolContext
     from openai.types.responses import ResponseFunctionToolCall
 
 
-def tools(client: Client, agent: str, *, seconds: float = DEFAULT_SECONDS) -> list[Tool]:
-    """The tools for an `Agent`. Each waits up to `seconds` for a call that is running."""
+def tools(
+    client: Client, agent: str, *, seconds: float = DEFAULT_SECONDS, conversation: str | None = None
+) -> list[Tool]:
+    """The tools for an `Agent`. Each waits up to `seconds` for a call that is running.
+
+    Each run is a conversation of its own, unless you name the `conversation` that all runs with these tools belong to.
+    """
     source = AgentTools(client, agent, seconds)
-    return [_adapted(source, tool) for tool in source.run_sync(source.client.tools(agent))]
+    return [
+        _Adapter(source, tool, conversation).as_function_tool() for tool in source.run_sync(source.client.tools(agent))
+    ]
 
 
-async def atools(client: Client | AsyncClient, agent: str, *, seconds: float = DEFAULT_SECONDS) -> list[Tool]:
+async def atools(
+    client: Client | AsyncClient, agent: str, *, seconds: float = DEFAULT_SECONDS, conversation: str | None = None
+) -> list[Tool]:
     """`tools` for async code."""
     source = AgentTools(client, agent, seconds)
-    return [_adapted(source, tool) for tool in await source.run(source.client.tools(agent))]
+    return [
+        _Adapter(source, tool, conversation).as_function_tool() for tool in await source.run(source.client.tools(agent))
+    ]
 
 
 def waiting(result: RunResult | RunResultStreaming, interruption: ToolApprovalItem) -> Waiting | None:
@@ -42,6 +66,7 @@ def waiting(result: RunResult | RunResultStreaming, interruption: ToolApprovalIt
 class _Shown(TypedDict):
     tool: str
     arguments: str
+    conversation: str
     waiting: Waiting
     seen: str  # The call that a yes is for. Loading a state may move `waiting` on to one that nobody has seen.
 
@@ -61,55 +86,153 @@ def _notes(ctx: RunContextWrapper[Any]) -> _Notes:
     return ctx.tool_input["exulu"]  # type: ignore[index, no-any-return]
 
 
-def _adapted(source: AgentTools, tool: shapes.Tool) -> FunctionTool:
-    def key(ctx: RunContextWrapper[Any], call_id: str) -> str:
-        return key_of(call_id, source.agent, _notes(ctx)["run"])
+# The agent whose turn it is in each run. The SDK tells `is_enabled`, but not `needs_approval`.
+_agents: weakref.WeakKeyDictionary[RunContextWrapper[Any], Any] = weakref.WeakKeyDictionary()
 
-    async def needs_approval(ctx: RunContextWrapper[Any], inputs: dict[str, Any], call_id: str) -> bool:
-        notes, now = _notes(ctx), await source.run(source.ask(tool.id, inputs, key(ctx, call_id)))
-        if now.waiting:
-            first = _Shown(tool=tool.id, arguments=json.dumps(inputs), waiting=now.waiting, seen=now.waiting["call"])
-            notes["shown"].setdefault(call_id, first)["waiting"] = now.waiting
-        else:
-            notes["outputs"][call_id] = now.output
-        return bool(now.waiting)
 
-    async def invoke(ctx: ToolContext[Any], arguments: str) -> str:
+class _Adapter:
+    """One of the platform's tools, with a method for each question that the SDK asks about a tool."""
+
+    def __init__(self, source: AgentTools, tool: shapes.Tool, conversation: str | None) -> None:
+        self.source = source
+        self.tool = tool
+        self.conversation = conversation
+
+    def as_function_tool(self) -> FunctionTool:
+        return FunctionTool(
+            name=self.tool.id,
+            description=self.tool.description,
+            params_json_schema=self.tool.input_schema,
+            strict_json_schema=False,
+            on_invoke_tool=self.invoke,
+            needs_approval=self.needs_approval,
+            is_enabled=self.catch_up,
+        )
+
+    async def needs_approval(self, ctx: RunContextWrapper[Any], inputs: dict[str, Any], call_id: str) -> bool:
+        arguments = json.dumps(inputs, ensure_ascii=False)
+        guards = self.guards(ctx)
+        if guards is None:
+            return False  # The SDK runs whatever guardrails there are, and only then `invoke` makes the call.
+        agent = _agents[ctx]
+        for guard in guards:
+            context = ToolContext.from_agent_context(ctx, call_id, self.tool_call(call_id, arguments), agent)
+            if not await guard.allows(ToolInputGuardrailData(context, agent)):
+                return False  # The SDK asks the guardrails next, and acts on this verdict.
+        waits = await self.waits(ctx, call_id, json.dumps(inputs))
+        if waits:  # After the wait the guardrails judge afresh, as for any tool.
+            for guard in guards:
+                guard.verdicts.pop(self.key(ctx, call_id), None)
+        return waits
+
+    async def invoke(self, ctx: ToolContext[Any], arguments: str) -> str:
         notes, call_id = _notes(ctx), ctx.tool_call_id
         if call_id in notes["outputs"]:
             notes["shown"].pop(call_id, None)
             return notes["outputs"].pop(call_id)
-        now = await source.run(source.ask(tool.id, arguments, key(ctx, call_id)))
-        if (shown := notes["shown"].get(call_id)) and now.call and ctx.is_tool_approved(tool.id, call_id):
-            now = await source.run(source.answer(now.call, shown["seen"], True))
+        now = await self.ask(ctx, call_id, arguments)
+        shown = notes["shown"].get(call_id)
+        if shown and now.call and ctx.is_tool_approved(self.tool.id, call_id):
+            now = await self.source.run(self.source.answer(now.call, shown["seen"], True))
         notes["shown"].pop(call_id, None)
         return now.output
 
-    async def catch_up(ctx: RunContextWrapper[Any], agent: Any) -> bool:
+    async def catch_up(self, ctx: RunContextWrapper[Any], agent: Any) -> bool:
         """The SDK asks nothing about a rejected or undecided call, but it asks `is_enabled` on loading and resuming."""
-        notes = _notes(ctx)
-        for call_id, shown in [each for each in notes["shown"].items() if each[1]["tool"] == tool.id]:
-            raw = ResponseFunctionToolCall(
-                type="function_call", call_id=call_id, name=tool.id, arguments=shown["arguments"]
-            )
-            item = ToolApprovalItem(agent=agent, raw_item=raw, tool_name=tool.id)
-            is_approved = ctx.get_approval_status(tool.id, call_id, existing_pending=item)
-            if is_approved is None and not await needs_approval(ctx, json.loads(shown["arguments"]), call_id):
+        _agents[ctx] = agent
+        self.guards(ctx)
+        for call_id, shown in list(_notes(ctx)["shown"].items()):
+            if shown["tool"] != self.tool.id:
+                continue
+            raw = self.tool_call(call_id, shown["arguments"])
+            item = ToolApprovalItem(agent=agent, raw_item=raw, tool_name=self.tool.id)
+            is_approved = ctx.get_approval_status(self.tool.id, call_id, existing_pending=item)
+            if is_approved is None and not await self.waits(ctx, call_id, shown["arguments"]):
                 ctx.approve_tool(item)  # It was decided on the platform, and `invoke` only hands over the outcome.
             elif is_approved is False:
-                reason = ctx.get_rejection_message(tool.id, call_id, existing_pending=item)
-                now = await source.run(source.turn_down(key(ctx, call_id), reason))
-                if now and not now.was_prevented:
-                    ctx.reject_tool(item, rejection_message=now.output)  # The rejection came too late.
-                notes["shown"].pop(call_id, None)
+                reason = ctx.get_rejection_message(self.tool.id, call_id, existing_pending=item)
+                outcome = await self.turn_down(ctx, call_id, reason)
+                if outcome is not None:
+                    ctx.reject_tool(item, rejection_message=outcome)
         return True
 
-    return FunctionTool(
-        name=tool.id,
-        description=tool.description,
-        params_json_schema=tool.input_schema,
-        strict_json_schema=False,
-        on_invoke_tool=invoke,
-        needs_approval=needs_approval,
-        is_enabled=catch_up,
-    )
+    def guards(self, ctx: RunContextWrapper[Any]) -> list["_Guard"] | None:
+        """Put a `_Guard` around each input guardrail of the agent's copy of the tool. None if that can't be found."""
+        for tool in getattr(_agents.get(ctx), "tools", ()):
+            if isinstance(tool, FunctionTool) and tool.needs_approval == self.needs_approval:
+                guards = [self.guard(each) for each in tool.tool_input_guardrails or ()]
+                if guards:
+                    tool.tool_input_guardrails = [*guards]
+                return guards
+        return None
+
+    def guard(self, guardrail: ToolInputGuardrail[Any]) -> "_Guard":
+        if not isinstance(guardrail, _Guard):
+            return _Guard(guardrail, self)
+        if guardrail.adapter is not self:  # The program took it from another tool.
+            return _Guard(guardrail.original, self)
+        return guardrail
+
+    async def waits(self, ctx: RunContextWrapper[Any], call_id: str, arguments: str) -> bool:
+        """Make the call or find it again, and note either what it waits for or its outcome."""
+        notes = _notes(ctx)
+        now = await self.ask(ctx, call_id, arguments)
+        if not now.waiting:
+            notes["outputs"][call_id] = now.output
+            return False
+        first = _Shown(
+            tool=self.tool.id,
+            arguments=arguments,
+            conversation=self.conversation or notes["run"],
+            waiting=now.waiting,
+            seen=now.waiting["call"],
+        )
+        notes["shown"].setdefault(call_id, first)["waiting"] = now.waiting
+        return True
+
+    async def ask(self, ctx: RunContextWrapper[Any], call_id: str, arguments: str) -> Standing:
+        notes = _notes(ctx)
+        conversation: str | None = self.conversation or notes["run"]
+        if call_id in notes["shown"]:  # Only the same request finds the call again.
+            conversation = notes["shown"][call_id].get("conversation")
+        return await self.source.run(self.source.ask(self.tool.id, arguments, self.key(ctx, call_id), conversation))
+
+    async def turn_down(self, ctx: RunContextWrapper[Any], call_id: str, reason: str | None) -> str | None:
+        """End a call that was shown. If it is too late for that, give what the model must be told instead."""
+        now = await self.source.run(self.source.turn_down(self.key(ctx, call_id), reason))
+        _notes(ctx)["shown"].pop(call_id, None)
+        _notes(ctx)["outputs"].pop(call_id, None)
+        if now and not now.was_prevented:
+            return now.output
+        return None
+
+    def key(self, ctx: RunContextWrapper[Any], call_id: str) -> str:
+        return key_of(call_id, self.source.agent, _notes(ctx)["run"])
+
+    def tool_call(self, call_id: str, arguments: str) -> ResponseFunctionToolCall:
+        return ResponseFunctionToolCall(type="function_call", call_id=call_id, name=self.tool.id, arguments=arguments)
+
+
+class _Guard(ToolInputGuardrail[Any]):
+    """An input guardrail that we ask before the call is made. When the SDK asks next, it gets the same verdict."""
+
+    def __init__(self, original: ToolInputGuardrail[Any], adapter: _Adapter) -> None:
+        super().__init__(original.guardrail_function, original.name)
+        self.original = original
+        self.adapter = adapter
+        self.verdicts: dict[str, ToolGuardrailFunctionOutput] = {}  # By the call's key.
+
+    async def allows(self, data: ToolInputGuardrailData) -> bool:
+        verdict = await self.original.run(data)
+        self.verdicts[self.adapter.key(data.context, data.context.tool_call_id)] = verdict
+        return verdict.behavior["type"] == "allow"
+
+    async def run(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        ctx, call_id = data.context, data.context.tool_call_id
+        verdict = self.verdicts.pop(self.adapter.key(ctx, call_id), None) or await self.original.run(data)
+        if verdict.behavior["type"] == "allow" or call_id not in _notes(ctx)["shown"]:
+            return verdict
+        outcome = await self.adapter.turn_down(ctx, call_id, "A guardrail rejected it.")
+        if outcome is not None and verdict.behavior["type"] == "reject_content":
+            return ToolGuardrailFunctionOutput.reject_content(outcome, verdict.output_info)
+        return verdict

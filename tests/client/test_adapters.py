@@ -28,6 +28,10 @@ def program(request, client, model, tmp_path):
     return getattr(frameworks, request.param)(client, model, tmp_path)
 
 
+def calls_with(client, text):
+    return [call for call in client.calls() if call.inputs.get("text") == text]
+
+
 def test_the_model_gets_results_and_refusals(program, model, text):
     model.script = [[Use("note", {"text": text, "config": "!", "runtime": "?"}), Use("add_numbers", {"a": 1})], "Done."]
 
@@ -55,6 +59,98 @@ def test_ids_that_repeat_across_conversations_are_different_calls(program, model
         program.start()
 
     assert runs(text) == 2
+
+
+@pytest.mark.parametrize(
+    "program", ["LangGraph", "LangGraphWithoutAThread", "PydanticAI", "OpenAIAgents"], indirect=True
+)
+def test_each_run_is_one_conversation_of_its_own(program, model, client, text):
+    for run in "ab":
+        model.script = [Use("note", {"text": text + run}), Use("note", {"text": text + run}), "Done."]
+        program.start()
+
+    first, second = ({call.conversation for call in calls_with(client, text + run)} for run in "ab")
+    assert (len(first), len(second)) == (1, 1)
+    assert len((first | second) - {None}) == 2
+
+
+@pytest.mark.parametrize("program", ["OpenAIAgents"], indirect=True)
+def test_runs_share_a_conversation_that_the_program_names(program, model, client, text):
+    program.conversation = text
+    for _ in range(2):
+        model.script = [Use("note", {"text": text}), "Done."]
+        program.start()
+
+    assert [call.conversation for call in calls_with(client, text)] == [text, text]
+
+
+@pytest.mark.parametrize("tool", ["note", "refund"])
+def test_what_the_frameworks_guard_rejects_makes_no_call(program, model, client, text, tool):
+    program.guard = lambda arguments: arguments["text"] != text
+    model.script = [Use(tool, {"text": text}), "Done."]
+
+    assert program.start() == []
+    assert (model.tool_results(), calls_with(client, text)) == (["Blocked, and nothing was done."], [])
+
+
+@pytest.mark.parametrize("program", ["OpenAIAgentsStreamed"], indirect=True)
+def test_a_streamed_run_heeds_guardrails_and_is_interrupted_too(program, model, text, runs):
+    program.guard = lambda arguments: arguments["text"] == text
+    model.script = [[Use("note", {"text": text + "!"}), Use("refund", {"text": text})], "Done."]
+
+    [asked] = program.start()
+
+    assert (asked["tool"], program.resume(True), runs(text), runs(text + "!")) == ("refund", [], 1, 0)
+
+
+def test_a_guard_is_asked_once_about_a_call_that_runs_at_once(program, model, text, runs):
+    verdicts = [True, False]
+    program.guard = lambda arguments: verdicts.pop(0)
+    model.script = [Use("note", {"text": text}), "Done."]
+
+    program.start()
+
+    assert (model.tool_results(), runs(text), verdicts) == ([f"Done: {text}"], 1, [False])
+
+
+def test_a_guard_that_rejects_after_a_yes_keeps_the_call_from_running(program, model, client, text, runs):
+    program.guard = lambda arguments: True
+    model.script = [Use("refund", {"text": text}), "Done."]
+    [asked] = program.start()
+
+    program.guard = lambda arguments: False
+    program.resume(True)
+
+    assert (model.tool_results(), runs(text)) == (["Blocked, and nothing was done."], 0)
+    if type(program).__name__ == "OpenAIAgents":  # The others don't tell an adapter that its tool was skipped.
+        assert client.get(asked["call"]).status == "denied"
+
+
+@pytest.mark.parametrize("program", ["OpenAIAgents"], indirect=True)
+@pytest.mark.parametrize("answer", [True, None])
+def test_a_guardrail_that_rejects_too_late_leaves_the_model_the_truth(program, model, client, text, answer):
+    program.guard = lambda arguments: True
+    model.script = [Use("refund", {"text": text}), "Done."]
+    client.approve(program.start()[0]["call"])
+
+    program.guard = lambda arguments: False
+    program.resume(answer)
+
+    assert model.tool_results() == [f"Done: {text}"]
+
+
+@pytest.mark.parametrize("program", ["OpenAIAgents"], indirect=True)
+def test_a_guardrails_tripwire_ends_the_run_before_any_call(program, model, client, text):
+    import agents
+
+    program.guard = lambda arguments: False
+    program.rejection = agents.ToolGuardrailFunctionOutput.raise_exception()
+    model.script = [Use("note", {"text": text})]
+
+    with pytest.raises(agents.ToolInputGuardrailTripwireTriggered):
+        program.start()
+
+    assert calls_with(client, text) == []
 
 
 def test_a_no_that_comes_too_late_tells_the_model_what_happened(program, model, client, text):
