@@ -32,6 +32,7 @@ class McpServer(LoopbackServer):
         self.admits = lambda request: True  # It is given the HTTP request. If it says no, the answer is 401.
         self.documents = {}  # By path, what a GET is answered with.
         self.interferes = lambda request, message: False  # If it says yes, it has answered by itself.
+        self.ends = lambda request: None  # It is given the HTTP request that ends a session.
 
     def add(self, name, function=lambda request: "done", *, read_only=False, fields=None, **definition):
         """Add a tool, or replace one. `function` gives text, or a whole result as a dict."""
@@ -94,6 +95,7 @@ class _Handler(Replying):
         self.reply(200 if found else 404 if "well-known" in self.path else 405, found or {})
 
     def do_DELETE(self):  # noqa: N802
+        self.server.ends(self)
         self.server.sessions.pop(self.headers.get("Mcp-Session-Id"), None)
         self.reply(200, {})
 

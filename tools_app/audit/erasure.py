@@ -15,6 +15,7 @@ from django.db import transaction
 from django.db.models import ProtectedError, Q, RestrictedError
 from oauth2_provider.models import get_application_model
 
+from tools_app.agents.sources import sessions as source_sessions
 from tools_app.audit import mentions
 from tools_app.audit.mentions import ERASED
 from tools_app.calls import states
@@ -119,6 +120,7 @@ def erase(person: Person, *, by: User | None = None) -> Report:
     while True:
         report.done["calls cancelled"] += person.calls().unfinished().count()  # A parent takes its step with it.
         states.cancel_all(person.calls(), "Its user was erased.")
+        _end_sessions(person, report)
         _end_connections(person, report)
         _delete_files(person, report)
         if running := mentions.remove(names, person.user):
@@ -148,6 +150,12 @@ def _shut_out(user: User) -> None:
         rows = sessions.get_model_class().objects.iterator()
         for key in [row.pk for row in rows if row.get_decoded().get(SESSION_KEY) == str(user.pk)]:
             sessions().delete(key)
+
+
+def _end_sessions(person: Person, report: Report) -> None:
+    """A server wants their credential for this, so it comes before the connections."""
+    for source in source_sessions.end_all_of(person.user) if person.user else ():
+        report.notes.append(f"Their sessions at the source {source} could not be ended. End them there.")
 
 
 def _end_connections(person: Person, report: Report) -> None:

@@ -10,7 +10,7 @@ FILES_NAMED = 100
 
 _MAY_HAVE_HAPPENED = "Its action may have happened, in whole or in part. Do not repeat it without checking."
 _PARTLY_DONE = "The call as a whole may have done part of its work. Do not repeat it without checking."
-_SAY_IT_ALL = ("tool_error", "token_unavailable", "too_deep", "source_unavailable")  # Error codes.
+_SAY_IT_ALL = ("tool_error", "token_unavailable", "too_deep", "source_unavailable", "state_lost")  # Error codes.
 _NOT_AGAIN = "Do not call the tool again for this."
 
 

@@ -149,16 +149,6 @@ def test_cancelling_a_call_tells_the_server(server, connect, api):
     wait_for(lambda: "notifications/cancelled" in server.methods)
 
 
-def test_a_session_that_has_expired_is_replaced_and_the_call_runs_once(server, connect, api):
-    server.stateful = True
-    server.add("pay")
-    connect(server.address)
-    api.call("notes_pay")
-    server.sessions.clear()
-
-    assert (api.call("notes_pay")["result"], len(server.calls)) == ("done", 2)
-
-
 @pytest.mark.parametrize("stateful", [False, True])
 @pytest.mark.parametrize("status", [400, 404])
 def test_a_tools_error_is_not_taken_for_the_end_of_a_session(server, connect, api, stateful, status):
@@ -388,7 +378,7 @@ def test_programs_run_on_workers_too_and_end_with_the_platform(deploy, tmp_path)
         made = client.post("/api/v1/agents/support/tools/notes_pid/execute", json=body)
         return psutil.Process(int(wait_until_final(client, made.json()["id"])["result"]))
 
-    started = {child(), child(background=True)}
+    started = {child(), child(background=True, conversation="a job's")}
     assert len(started) == 2
     platform.stop()
     wait_for(lambda: all(map(has_ended, started)))
@@ -402,8 +392,9 @@ def test_an_idle_child_is_ended_and_reaped(program, api, monkeypatch):
 
 
 @pytest.mark.parametrize("tool", ["die", "babble"])
-def test_a_program_that_dies_or_babbles_fails_one_call(program, api, tool):
+def test_a_program_that_dies_or_babbles_is_replaced(program, api, tool):
     assert error_of(api.call(f"notes_{tool}")) == "outcome_unknown"
+    assert error_of(api.call("notes_pid")) == "state_lost"
     assert api.call("notes_pid")["status"] == "succeeded"
 
 

@@ -78,8 +78,9 @@ def test_a_server_that_is_killed_and_comes_back_needs_nobodys_help(start, api, t
     process = start(transport)
     assert api.call("demo_echo", {"message": "before"})["result"] == "Echo: before"
     process.kill()
-    assert error_of(api.call("demo_echo", {"message": "meanwhile"})) == "source_unavailable"
+    assert error_of(api.call("demo_echo", {"message": "meanwhile"}, conversation="new")) == "source_unavailable"
     process.start()
+    assert error_of(api.call("demo_echo", {"message": "after"})) == "state_lost"
     assert api.call("demo_echo", {"message": "after"})["result"] == "Echo: after"
 
 
@@ -89,6 +90,7 @@ def test_a_program_that_has_died_is_started_again(start, api):
     [child] = [each for each in psutil.Process().children() if "stdio" in each.cmdline()]
     child.kill()
     wait_for(lambda: not child.is_running())
+    assert error_of(api.call("demo_echo", {"message": "after"})) == "state_lost"
     assert api.call("demo_echo", {"message": "after"})["result"] == "Echo: after"
 
 

@@ -17,7 +17,6 @@ from tools_app.models import (
     RememberedApproval,
     Source,
     SourceDocument,
-    SourceSession,
     SourceState,
     SourceTool,
     Variable,
@@ -36,7 +35,6 @@ def _after_a_save(instance: Source, raw: bool, **kwargs: Any) -> None:
         # The accepted tools stay. All else that was learned is about another place.
         SourceState(source=instance, target=target).save()
         instance.proposals.all().delete()
-        SourceSession.objects.filter(source=instance).delete()
         RememberedApproval.objects.filter(tool_id__in=_tool_ids(instance)).delete()
     elif not is_new:
         SourceState.objects.filter(pk=instance.pk).update(stamp=uuid.uuid4())

@@ -46,6 +46,21 @@ def with_secret(source: Source, state: SourceState, user: User | None, ask: Call
     return ask(None), None
 
 
+def as_in_a_call(source: Source, user: User, ask: Callable[[str | None], T]) -> T:
+    """What `ask` gives with the credential of the user's calls, even if they are shut out. Raises `ToolError`."""
+    setup = imported.setup_for(source)
+    credential = setup.oauth or setup.user_key
+    if credential is None:
+        return with_secret(source, source.state, None, ask)[0]
+    connection = connections.usable(user.pk, credential)
+    if connection is None:
+        raise Unauthorized(f"The user has no credential for the source {source.pk}.")
+    try:
+        return _as_a_user(connection, credential, ask)
+    except (provider.ProviderError, Refusal, encryption.EncryptionKeyError) as error:
+        raise SourceUnavailable(f"Signing in to the source {source.pk} failed. {error}") from None
+
+
 def register(source: Source) -> str | None:
     """Register a client at the accepted endpoints if one is needed, once for all processes. Returns any problem."""
     state = SourceState.objects.filter(pk=source.pk).first()

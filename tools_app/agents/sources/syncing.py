@@ -17,12 +17,12 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from tools_app.agents.sources import checking, signing_in
+from tools_app.agents.sources import checking, sessions, signing_in
 from tools_app.catalog import source_setup, sources
 from tools_app.catalog.sources.base import Endpoint, Listing, SignIn, SourceUnavailable, Unauthorized, quoted
 from tools_app.definition import plain_json
 from tools_app.definition.errors import NotFound, ToolError
-from tools_app.models import ProposedTool, Source, SourceSession, SourceState
+from tools_app.models import ProposedTool, Source, SourceState
 from tools_app.models.fields import User
 from tools_app.models.source import Auth, Difference, Health
 from tools_app.runtime import masking, threads
@@ -32,7 +32,6 @@ logger = logging.getLogger(__name__)
 EVERY = timedelta(days=1)
 AFTER_A_FAILURE = timedelta(hours=1)
 LEASE = timedelta(minutes=3)  # Longer than all of a sync's own time limits together.
-SESSION_LIFE = timedelta(days=1)
 
 
 @dataclass
@@ -77,7 +76,7 @@ def due() -> list[str]:
     first = overdue.order_by("next_sync_at").values_list("pk", flat=True)[:1]
     claimed = [each for each in first if overdue.filter(pk=each).update(next_sync_at=now + AFTER_A_FAILURE)]
     if claimed:
-        SourceSession.objects.filter(source=claimed[0], used_at__lt=now - SESSION_LIFE).delete()
+        sessions.forget_old(claimed[0])
     return claimed
 
 

@@ -1,7 +1,7 @@
 """MCP servers as a kind of source, through the official client.
 
-`link` is one open connection, by any of the three transports, and `links` decides who shares one. `sessions` stores a
-stateful server's session. `stdio` runs the programs of `EXULU_MCP_SERVERS`.
+`link` is one open connection, by any of the three transports, and `links` decides who shares one. `sessions` knows
+which conversations have state, and `ending` ends one. `stdio` runs the programs of `EXULU_MCP_SERVERS`.
 """
 
 from tools_app.catalog.sources.mcp.calling import call

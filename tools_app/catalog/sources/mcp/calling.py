@@ -14,7 +14,14 @@ from mcp.shared.inbound import mcp_param_headers
 from tools_app.catalog.sources import http
 from tools_app.catalog.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, quoted
 from tools_app.catalog.sources.mcp import links, results
-from tools_app.catalog.sources.mcp.link import OPENING_SECONDS, Link, SessionEnded, first_cause, is_about_a_bad_reply
+from tools_app.catalog.sources.mcp.link import (
+    OPENING_SECONDS,
+    Link,
+    LinkEnded,
+    SessionEnded,
+    first_cause,
+    is_about_a_bad_reply,
+)
 from tools_app.definition.errors import ToolError
 from tools_app.runtime import bridge, masking
 
@@ -61,12 +68,12 @@ async def _talk(invocation: Invocation, give: Callable[[types.CallToolResult], N
 
 
 async def _in_a_session(invocation: Invocation, on_progress: Callable[..., object]) -> types.CallToolResult:
-    """A server that has ended the session turns the request away unread, so it is sent again in a new one."""
-    for _ in range(2):  # The second session may be one that another process stored, and has ended too.
+    """A request that wasn't read is sent again over a new link. If state went with the old one, `lend` refuses."""
+    for _ in range(2):
         try:
             return await _once(invocation, on_progress)
-        except SessionEnded:
-            logger.info("The source %s has ended a session, so a new one begins.", invocation.endpoint.source)
+        except LinkEnded:
+            logger.info("A connection to the source %s has ended, so a new one begins.", invocation.endpoint.source)
     return await _once(invocation, on_progress)
 
 
@@ -82,7 +89,8 @@ async def _once(invocation: Invocation, on_progress: Any) -> types.CallToolResul
             )
         except Exception as error:
             if await _had_ended(link, now):
-                raise SessionEnded(f"The source {link.endpoint.source} has ended our session.") from None
+                ended = SessionEnded if now.status in _MAY_MEAN_ENDED else LinkEnded
+                raise ended(f"The source {link.endpoint.source} has ended our session.") from None
             raise _explained(first_cause(error), link, now) from None
     if isinstance(result, types.CallToolResult):
         return result

@@ -35,8 +35,12 @@ SESSION_HEADER = "mcp-session-id"
 _WE = types.Implementation(name="exulu-platform", version="1")
 
 
-class SessionEnded(SourceUnavailable):
-    """The server doesn't know the session, so it has turned the request away."""
+class LinkEnded(SourceUnavailable):
+    """The link was of no more use, so the request wasn't read."""
+
+
+class SessionEnded(LinkEnded):
+    """The server doesn't know the session, or no longer speaks the link's protocol."""
 
 
 class Failed(OAuthError):
@@ -49,11 +53,15 @@ class Failed(OAuthError):
 
 @dataclass(frozen=True)
 class Session:
-    """All that another process needs in order to go on with a session."""
+    """All that another process needs in order to go on with a session. That of a program or SSE has only an id."""
 
     id: str
-    greeting: dict[str, Any]
+    greeting: dict[str, Any] = field(default_factory=dict)
     cookies: list[list[str]] = field(default_factory=list)  # By these a load balancer finds the session's machine.
+
+    @property
+    def can_be_resumed(self) -> bool:
+        return bool(self.greeting)
 
 
 Middleware = Callable[[Any, Any], Awaitable[Any]]

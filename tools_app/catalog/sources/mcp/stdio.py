@@ -57,6 +57,8 @@ async def connect(
                 for task in running:
                     task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
+            with anyio.move_on_after(EXIT_SECONDS):
+                await child.communicate()  # A pipe is closed only once it has been read to its end.
 
 
 async def _start(name: str, program: programs.Program, secret: str | None) -> asyncio.subprocess.Process:
