@@ -78,6 +78,7 @@ def _database_trouble() -> str | None:
         with connection.cursor() as cursor:
             cursor.execute("SHOW transaction_read_only" if connection.vendor == "postgresql" else "SELECT 1")
             if cursor.fetchone() == ("on",):
+                connection.reconnect()  # type: ignore[attr-defined]
                 return "The database is read-only."
     except Error as error:
         logger.warning("Not ready: %s", error)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import psycopg
+from django.db import InternalError, OperationalError
 from django.db.backends.postgresql import base
 from psycopg_pool import ConnectionPool, PoolTimeout
 
@@ -23,7 +24,7 @@ _watches: Callable[[], dict[str, silence.Watch]] = per_process(dict)
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    """Extends Django's pooled backend in three ways.
+    """Extends Django's pooled backend in four ways.
 
     The platform's statements fail within seconds if the server freezes. See `silence.py`.
 
@@ -31,11 +32,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     The first request after a database restart succeeds. `CONN_HEALTH_CHECKS` finds dead connections one at a time and
     doubles a pause between them, so with that alone it would run out of time on a pool of five or more.
+
+    After a failover, the connections to the server that has become read-only are closed.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._cursors: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.execute_wrappers.append(self._leave_if_read_only)
         if isinstance(pool := self.settings_dict["OPTIONS"].get("pool"), dict):
             pool.setdefault("connection_class", silence.Connection)
 
@@ -52,6 +56,24 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if super().pool:
             self._for_tools.close_pool()
         super().close_pool()
+
+    def reconnect(self) -> None:
+        """Replace every pooled connection, each as soon as it is free. The address may lead to another server now."""
+        if super().pool:
+            super().pool.drain()
+            self._for_tools.pool.drain()
+
+    def _leave_if_read_only(self, execute: Callable[..., Any], *statement: Any) -> Any:
+        try:
+            return execute(*statement)
+        except InternalError as error:
+            # A hosted database turns read-only when its disk is full, and so does a demoted primary.
+            if not isinstance(error.__cause__, psycopg.errors.ReadOnlySqlTransaction):
+                raise
+            self.reconnect()
+            if database.for_tools.get():
+                raise
+            raise OperationalError(*error.args) from error  # The platform takes this to mean "try again later".
 
     def create_cursor(self, name: Any = None) -> Any:
         self._cursors.add(cursor := super().create_cursor(name))

@@ -90,10 +90,6 @@ class Connection(psycopg.Connection[Any]):
         except SilenceError:
             self.close()
             raise
-        except psycopg.errors.ReadOnlySqlTransaction as error:
-            if applies():  # A hosted database turns read-only when its disk is full, and so does a demoted primary.
-                raise psycopg.OperationalError(str(error)) from error
-            raise
 
     def _watched(self, steps: Any) -> Any:
         """Passes on psycopg's steps, which it resumes ten times a second even if the socket isn't ready."""

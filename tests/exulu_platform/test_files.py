@@ -1,13 +1,17 @@
 """Files in a real deployment, with a worker in another process."""
 
+import io
 import re
 import subprocess
 
 import pytest
+from a2wsgi import WSGIMiddleware
 
 from tests.support.deployment import wait_until_final
 from tests.support.environment import CHECKOUT
 from tests.support.s3 import S3
+from tests.support.serving import serving
+from tools_app.files import storage
 
 TOOLS = """
 from tools_app import File, exulu
@@ -52,3 +56,28 @@ def test_a_worker_reads_and_writes_s3_and_an_outage_is_explained(deploy):
         assert [(each.status_code, each.json()["code"]) for each in replies] == [(503, "storage_unavailable")] * 2
         assert client.get("/api/v1/files").json()["results"] == [made]
         assert not deployment.data.joinpath("files").exists()
+
+
+@pytest.mark.parametrize("own_storage", [False, True])
+@pytest.mark.parametrize("public", ["AWS_DEFAULT_ACL", "AWS_S3_OBJECT_PARAMETERS"])
+def test_a_projects_public_acl_is_not_given_to_users_files(settings, own_storage, public):
+    setattr(
+        settings, public, {"AWS_DEFAULT_ACL": "public-read"}.get(public, {"ACL": "public-read", "GrantRead": "id=1"})
+    )
+    settings.AWS_ACCESS_KEY_ID = settings.AWS_SECRET_ACCESS_KEY = "tester"
+    settings.EXULU_FILES_URL = f"s3://company/{public}"
+    if own_storage:
+        bucket = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": {"bucket_name": "company"}}
+        settings.STORAGES = {**settings.STORAGES, "exulu_files": bucket}
+    heard = []
+
+    def bucket(environ, start_response):
+        environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
+        heard.append((environ["REQUEST_METHOD"], [name for name in environ if "ACL" in name or "GRANT" in name]))
+        start_response("200 OK", [])
+        return []
+
+    with serving(WSGIMiddleware(bucket)) as settings.AWS_S3_ENDPOINT_URL:
+        storage.write("0123", io.BytesIO(b"private"))
+
+    assert heard == [("PUT", [])]

@@ -83,3 +83,36 @@ def test_one_users_slow_requests_stall_neither_others_nor_the_probes(deploy):
             ledger.open()
 
     assert {reply.result().json()["status"] for reply in slow} == {"succeeded"}
+
+
+@pytest.mark.database("postgresql")
+def test_connections_to_a_server_that_has_become_read_only_are_closed(deploy):
+    site = Unruly(deploy, own_postgres=True)
+    url = site.deployment.env["DATABASE_URL"]
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+
+    with psycopg.connect(url, autocommit=True) as operator:
+        # A database's setting reaches only new connections, and they keep it, as they would keep to a demoted server.
+        setting = f"ALTER DATABASE {operator.info.dbname} SET default_transaction_read_only ="
+        operator.execute(f"{setting} on")
+        operator.execute(f"SELECT pg_terminate_backend(pid) {others}")
+        wait_for(lambda: site.readiness() == (503, "The database is read-only."))
+        assert [site.execute("work").status_code for _ in range(3)] == [503] * 3
+        operator.execute(f"{setting} off")
+
+    wait_for(lambda: all(site.execute("work").status_code == 200 for _ in range(10)), what="calls to work again")
+
+
+@pytest.mark.skipif(DATABASE != "sqlite", reason="only SQLite has one writer at a time")
+def test_a_long_transaction_only_holds_up_the_calls_beside_it(deploy):
+    site = Unruly(deploy, EXULU_HEARTBEAT_SECONDS=0.25)
+    site.deployment.serve()  # Its sweeper competes for the lock too.
+    ledgers = [site.ledger() for _ in range(8)]
+    calls = [site.submit("work", ledger) for ledger in ledgers]
+
+    for _ in range(3):
+        assert site.execute("long_transaction").json()["status"] == "succeeded"
+    for ledger in ledgers:
+        ledger.open()
+
+    assert [site.outcome(call) for call in calls] == ["succeeded"] * 8

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-from django.db import connection
+from django.db import connection, transaction
 from pydantic import AfterValidator
 
 from tools_app import exulu
@@ -67,3 +67,10 @@ def holds_a_connection(name: str):
     with connection.cursor() as cursor:
         cursor.execute("SELECT 1")
         threading.Event().wait()
+
+
+@exulu.tool(needs_approval=False)
+def long_transaction(name: str):
+    """Keeps SQLite's lock for longer than a call may go without a heartbeat."""
+    with transaction.atomic():
+        time.sleep(5.5 * exulu.config.heartbeat_seconds)

@@ -104,10 +104,12 @@ def tool_named(tool_id: str, agent_id: str) -> ExuluTool:
 def setup_for(user: User | None, agent_id: str, tool: ExuluTool, *, needs_switch: bool) -> Setup:
     """The tool with its settings, or a `Refusal` that says why `user` can't run it. With no user, anybody may.
 
-    Without `needs_switch`, a tool that no administrator has touched on this agent counts as switched on.
+    Without `needs_switch`, a tool in code that no administrator has touched on this agent counts as switched on. An
+    imported tool always needs its switch, because a source can add one at any time.
     """
     row, is_suspended, groups, has_webhooks = _stored_row(user, agent_id, tool)
-    row.enabled |= row.pk is None and not needs_switch
+    if row.pk is None and not needs_switch and not tool.source:
+        row.enabled = True
     judge = Judge([row], user=user, suspended=[tool.id] if is_suspended else [], groups=groups)
     obstacle = next(judge.obstacles(row, tool), None)
     if obstacle and not obstacle.needs:

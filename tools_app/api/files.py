@@ -95,8 +95,8 @@ class FileDetail(Endpoint):
 
     @operation("delete_file", {204: None})
     def delete(self, request: Request, id: UUID) -> HttpResponse:
-        """A call that takes the file and has not started yet will fail."""
+        """Answers 409 while an unfinished call needs the file."""
         if not (row := store.own([str(id)], self.caller.user).get(str(id))):
             raise NotFound("There is no such file of yours.")
-        store.delete(row)
+        store.delete_unless_needed(row)
         return HttpResponse(status=204)

@@ -16,7 +16,7 @@ from django.db import connection
 from django.dispatch import receiver
 from pydantic import BaseModel
 
-from tools_app.calls import representation, submit
+from tools_app.calls import files, representation, stand_ins, submit
 from tools_app.calls.order import Order
 from tools_app.calls.running import dispatch, run, values, watchdog
 from tools_app.calls.upkeep import lifecycle
@@ -126,7 +126,7 @@ def see_through(tool: ExuluTool | None, call: Call, attempt: run.Run | None) -> 
             time.sleep(0.05)  # A retry is waiting for its time, or another process has claimed the call.
 
 
-def as_sent(inputs: object, user: User | None) -> object:
+def as_sent(inputs: object, user: User | None, parent: run.Run | None = None) -> object:
     """Turn Python values, such as dates, models and files, into the JSON that a client would have sent."""
 
     def stored(value: object) -> str:
@@ -135,6 +135,8 @@ def as_sent(inputs: object, user: User | None) -> object:
         if value.id:
             return value.id
         try:
+            if parent and files.masked(value, parent.mask) is not value:
+                raise _holds_a_secret()
             return str(bridge.off_the_loop(lambda: store.save_once(value, user)).pk)
         except Refusal as refusal:
             refusals.append(refusal)  # pydantic would wrap it in an error of its own.
@@ -224,7 +226,7 @@ def _order(tool: ExuluTool | str, agent: str, given: Execution, maker: Maker, *,
             "items": call.context_items,
         }
     chosen = {name: given.get(name) or inherited.get(name) for name in ("user", "conversation", "project", "items")}
-    inputs = as_sent(given.get("inputs"), chosen["user"])
+    inputs = as_sent(given.get("inputs"), chosen["user"], parent)
     order = Order(
         tool=tool,
         agent_id=str(getattr(agent, "pk", agent)),
@@ -237,9 +239,14 @@ def _order(tool: ExuluTool | str, agent: str, given: Execution, maker: Maker, *,
     if parent and plain_json.is_plain(inputs):
         on_record = plain_json.dumps(secret_inputs.hide(inputs, order.known_tool())[0])
         if parent.mask(on_record) != on_record:
-            problem = "They hold a secret, and inputs are kept on record. Give the tool a variable param instead."
-            raise InvalidInputs([plain_json.error_at((), problem)])
+            raise _holds_a_secret()
+        stand_ins.refuse_in(inputs, parent.received)
     return order
+
+
+def _holds_a_secret() -> InvalidInputs:
+    problem = "They hold a secret, and inputs are kept on record. Give the tool a variable param instead."
+    return InvalidInputs([plain_json.error_at((), problem)])
 
 
 def maker_here() -> Maker:

@@ -1,15 +1,17 @@
 """The files of a call: those that it takes, those that it gives, and who may open them."""
 
+import hashlib
 import re
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.urls import reverse
 
-from tools_app.definition import file_names, plain_json
+from tools_app.calls import timing
+from tools_app.definition import config, file_names, plain_json
 from tools_app.definition.errors import InvalidInputs, NotFound, TooLarge
-from tools_app.definition.file import File
+from tools_app.definition.file import CHUNK_BYTES, File, Spool
 from tools_app.definition.plain_json import Path
 from tools_app.definition.tool import ExuluTool
 from tools_app.files import inline, store
@@ -17,6 +19,7 @@ from tools_app.models import Call, FileUse, StoredFile
 from tools_app.models.call import reviewer_groups
 from tools_app.models.fields import User
 from tools_app.runtime import database
+from tools_app.runtime.masking import Mask
 
 MAX_FILES = 1000  # This holds for a call's inputs, and again for what it gives.
 MAX_INLINE_FILES = 20
@@ -72,40 +75,76 @@ def link(call: Call, ids: Any, *, is_input: bool) -> None:
     FileUse.objects.bulk_create(uses, ignore_conflicts=True)
 
 
-def own_row(file: File, owner: User | None, name: str | None = None) -> StoredFile:
-    """The file as one of the owner's. It is stored if it isn't yet, and copied if it is somebody else's."""
-    if not file.id:
-        return store.save(file, owner, name=name)
-    if row := store.own([file.id], owner).get(file.id):
-        return row
-    with file.open() as content:
-        return store.save(File(content, file.name, file.media_type), owner)
+def masked(file: File, mask: Mask) -> File:
+    """A copy with stars in place of the secrets, or the file itself if it holds none."""
+    if not mask.secrets or file.size > config.current().max_file_bytes:  # One that is too large will be refused.
+        return file
+    original, spool = hashlib.sha256(), Spool()
+
+    def chunks() -> Iterator[bytes]:
+        with file.open() as content:
+            for chunk in iter(lambda: content.read(CHUNK_BYTES), b""):
+                original.update(chunk)
+                yield chunk
+
+    for chunk in mask.in_bytes(chunks(), is_text=file_names.is_text(file.media_type)):
+        spool.write(chunk)
+    if spool.digest.digest() == original.digest():
+        return file
+    return File(spool, file.name, file.media_type)
 
 
 class Given:
-    """Stores the files that one run gives, each once.
+    """Stores the files that one call gives, each once, however often its function is replayed or tried again.
 
     It never changes a `File`, because a module may keep one and give it to many users. It holds none either, so that a
     tool that yields many has only a few temporary copies at a time.
     """
 
     def __init__(self, call: Call) -> None:
+        self.masked_ids: set[str] = set()  # The files in which stars have taken the place of a secret.
         self._call = call
         self._rows: dict[object, StoredFile] = {}
         self._row_of: weakref.WeakKeyDictionary[File, StoredFile] = weakref.WeakKeyDictionary()
         self._may_be_rolled_back = False
 
-    def keep(self, file: File, mask: Callable[[str], str]) -> dict[str, Any]:
-        """Store the file, and return what the record says about it. Raises `Refusal`."""
+    def keep(self, file: File, mask: Mask, as_before: Callable[[], list[str]]) -> dict[str, Any]:
+        """Store the file, and return what the record says about it. Raises `Refusal`.
+
+        If a replay repeats a yield, `as_before` gives the ids of the files that are on record for that yield.
+        """
         if file not in self._row_of:
             if len(self._rows) >= MAX_FILES:
                 raise TooLarge(f"A call may give {MAX_FILES:,} files at most.")
             self._may_be_rolled_back |= database.in_transaction()
+            seconds = timing.RECORDING_SECONDS
             with database.as_guest():
-                row = own_row(file, self._call.user, mask(file.name))
-                link(self._call, [row.pk], is_input=False)
+                row = database.persistently(lambda: self._row_for(file, mask, as_before), seconds=seconds)
+                database.persistently(lambda: link(self._call, [row.pk], is_input=False), seconds=seconds)
             self._rows[row.pk] = self._row_of[file] = row
         return self._row_of[file].described
+
+    def _row_for(self, file: File, mask: Mask, as_before: Callable[[], list[str]]) -> StoredFile:
+        owner, name = self._call.user, mask(file.name)
+        if file.id:
+            own = store.own([file.id], owner).get(file.id)
+            if own:
+                return own
+            file = File(file)  # It is somebody else's, so the user gets a copy.
+
+        safe = masked(file, mask)
+        row = self._from_an_earlier_attempt(safe, name, as_before) or store.save(safe, owner, name=name)
+        if safe is not file:
+            self.masked_ids.add(str(row.pk))
+        return row
+
+    def _from_an_earlier_attempt(self, file: File, name: str, as_before: Callable[[], list[str]]) -> StoredFile | None:
+        """The same file, or the one that this yield gave before. That may differ, say by a date inside it."""
+        if self._call.attempt == 1:
+            return None
+        given = StoredFile.objects.whole().filter(uses__call=self._call.pk, uses__is_input=False)
+        given = given.filter(media_type=file.media_type).exclude(pk__in=list(self._rows)).order_by("created_at")
+        return given.filter(pk__in=as_before()).first() or given.filter(sha256=file.sha256, name=name).first()
 
     def settle(self) -> None:
         """If the tool yielded files inside a transaction that it then rolled back, write their rows again."""

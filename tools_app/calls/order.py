@@ -30,7 +30,7 @@ class OriginRules:
     """How calls are treated that come in by one door. The defaults are those for a REST client."""
 
     is_metered: bool = True  # The call counts towards its user's rate limit.
-    needs_switch: bool = True  # If false, the tool runs unless an administrator has switched it off.
+    needs_switch: bool = True  # If false, a tool in code runs unless an administrator has switched it off.
     counts_as_approved: bool = False  # It needs no approval from its user. A reviewer is still asked.
     needs_catalog: bool = True  # A call that will run later must be of a tool that the catalog can find.
 

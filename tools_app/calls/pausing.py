@@ -5,6 +5,7 @@ once the child has moved on, and finds in `memory` where it had got to. A tool w
 runs, and is run again when that has ended, or waits for a person once more.
 """
 
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Exists, OuterRef
@@ -44,6 +45,12 @@ def start_again() -> Paused:
 def go_on_elsewhere() -> Paused:
     """Return the exception that hands a resumable call to another process, between two of its steps."""
     return Paused(Ending(Status.QUEUED, {"due_at": timezone.now()}, "Its process is stopping, so another will go on."))
+
+
+def wait_for_the_rate_limit(seconds: float) -> Paused:
+    """Return the exception that queues a resumable call until its user may make calls again."""
+    fields = {"not_before": timezone.now() + timedelta(seconds=seconds)}
+    return Paused(Ending(Status.QUEUED, fields, "Its user has reached the rate limit, so it will go on in a minute."))
 
 
 def wake_if_answered(call: Call) -> bool:

@@ -7,6 +7,7 @@ from tools_app.definition import config
 PATIENCE = timedelta(hours=24)  # How long a call waits for its user, or for a worker.
 REVIEWER_PATIENCE = timedelta(days=7)
 REMEMBERED_FOR = timedelta(hours=24)
+RECORDING_SECONDS = 600  # How long what a tool has given waits for a database that is away or locked.
 
 
 def heartbeat() -> timedelta:

@@ -59,3 +59,7 @@ def type_by_start(content: bytes) -> str:
 def is_false_picture(media_type: str, content: bytes) -> bool:
     """Whether it only claims to be a picture. A model that is shown one refuses the whole conversation."""
     return media_type in PICTURES and type_by_start(content) != media_type
+
+
+def is_text(media_type: str) -> bool:
+    return media_type.startswith("text/") or media_type.endswith(("/json", "+json", "/xml", "+xml", "/yaml"))

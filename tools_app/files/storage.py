@@ -5,7 +5,7 @@ import functools
 import io
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 ALIAS = "exulu_files"
 EXAMPLES = "file:///srv/exulu/files or s3://bucket/prefix"
+_ACCESS = ("acl", "grant", "predefined_acl")  # The start of each parameter that lets others read an object.
 
 fallback_url = ""  # `tools_app.testing` sets this, so that a project's tests need no storage.
 
@@ -100,7 +101,7 @@ def delete(file_id: object) -> None:
 def current() -> Storage:
     """Raises `NoStorage`. Django's default storage is never used, because many projects serve it to everybody."""
     if ALIAS in settings.STORAGES:
-        return storages[ALIAS]
+        return _kept_private(storages[ALIAS], chosen=settings.STORAGES[ALIAS].get("OPTIONS", {}))
     if url := config.current().files_url or fallback_url:
         return _at(url)
     raise NoStorage(f"Files have no storage yet. An administrator must set EXULU_FILES_URL, such as {EXAMPLES}.")
@@ -127,11 +128,27 @@ def _at(url: str) -> Storage:
     options = {
         "bucket_name": parts.netloc,
         "location": unquote(parts.path).strip("/"),
+        "gzip": False,
         "max_memory_size": CHUNK_BYTES,  # With the default, a file that is read is held in memory whole.
         "transfer_config": TransferConfig(use_threads=False),
         "client_config": Config(connect_timeout=5, read_timeout=20, retries={"total_max_attempts": 2}),
     }
-    return storages.create_storage({"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options})
+    bucket = storages.create_storage({"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options})
+    return _kept_private(bucket, chosen=options)
+
+
+def _kept_private(storage: Any, *, chosen: Mapping[str, Any]) -> Storage:
+    """django-storages applies a project's settings, such as `AWS_DEFAULT_ACL`, to every storage that it makes.
+
+    Those are meant for the project's own files. Ours get only the access that was `chosen` in their storage's options.
+    """
+    if hasattr(storage, "default_acl") and "default_acl" not in chosen:
+        storage.default_acl = None
+    if hasattr(storage, "object_parameters") and "object_parameters" not in chosen:
+        inherited = storage.object_parameters.items()
+        storage.object_parameters = {name: value for name, value in inherited if not name.lower().startswith(_ACCESS)}
+    private: Storage = storage
+    return private
 
 
 def _key(file_id: object) -> str:

@@ -22,6 +22,7 @@ from tools_app.definition.errors import Conflict, Refusal, TooLarge
 from tools_app.definition.file import File
 from tools_app.files import storage
 from tools_app.models import FileUse, StoredFile
+from tools_app.models.call import UNFINISHED
 from tools_app.models.fields import User
 from tools_app.runtime import database, threads
 
@@ -107,6 +108,15 @@ def delete(row: StoredFile) -> bool:
         return False
     StoredFile.objects.filter(pk=row.pk).delete()
     return True
+
+
+def delete_unless_needed(row: StoredFile) -> None:
+    """Raises `Conflict` while an unfinished call takes or gives the file, itself or in one of its steps."""
+    as_a_step = Q(call__step__gt=0, call__parent__status__in=UNFINISHED)
+    needs = FileUse.objects.filter(Q(call__status__in=UNFINISHED) | as_a_step, file=row.pk)
+    if not StoredFile.objects.filter(~Exists(needs), pk=row.pk).update(is_whole=False, due_at=timezone.now()):
+        raise Conflict("An unfinished call needs this file. Wait for it to end, or cancel it.", code="file_in_use")
+    delete(row)
 
 
 def let_go(call_ids: Iterable[object]) -> None:

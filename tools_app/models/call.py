@@ -171,6 +171,7 @@ class Call(models.Model):
     items_truncated = models.BooleanField(default=False, db_default=False)
     whole_items = VerbatimJSONField(null=True)  # Only when `items` is truncated.
     files = VerbatimJSONField(null=True)  # The id, name, media type and size of each file that the tool gave.
+    stand_ins = VerbatimJSONField(null=True)  # What takes the place of a secret in all that. See `calls.stand_ins`.
     job = models.TextField(blank=True)
     error_code = models.CharField(max_length=40, blank=True)
     error_message = models.TextField(blank=True)

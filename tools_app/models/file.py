@@ -52,7 +52,7 @@ class StoredFile(models.Model):
 class FileUse(models.Model):
     """A call took or gave this file, which therefore stays for as long as the call is on record."""
 
-    # Its owner may delete a file at any moment, and that must not make writing the call fail.
+    # A file may be deleted while a call is being written, and that must not make the writing fail.
     file = models.ForeignKey(StoredFile, models.CASCADE, related_name="uses", db_constraint=False)
     call = models.ForeignKey(Call, models.CASCADE, related_name="file_uses", db_constraint=False, db_index=False)
     is_input = models.BooleanField()

@@ -22,6 +22,7 @@ REMEMBERED = 10_000  # How many secrets stay masked in the log after their calls
 REMEMBERED_INPUTS = 200  # Secret inputs are counted apart. A caller could otherwise push all the others out.
 CACHED_CHARS = 1024
 KEY_CHARS = 4
+LONGEST_SPELLING = 20  # Of one character, when each of its four bytes is percent-encoded twice.
 SHORTEST = 4  # A shorter value would be found everywhere, and the stars would give it away.
 
 
@@ -37,11 +38,33 @@ class Mask:
         return Mask(self.secrets | other.secrets, sent=self.sent | other.sent)
 
     def __call__(self, text: str) -> str:
+        return self._replaced(text, STARS)
+
+    def in_bytes(self, chunks: Iterable[bytes], *, is_text: bool) -> Iterator[bytes]:
+        """Mask a file's content. Unless it is text it keeps its length, since its format may count bytes."""
+
+        def stars(found: re.Match[str]) -> str:
+            if is_text and "\0" not in found[0]:
+                return STARS
+            return re.sub("[^\0]", "*", found[0])  # In UTF-16, a star's second byte is zero.
+
+        # Latin-1 has one character for each byte, so any content passes through it unchanged.
+        encoded = [secret.encode(codec, "replace") for secret in self.secrets for codec in ("utf-8", "utf-16-le")]
+        mask = self | Mask(each.decode("latin-1").removesuffix("\0") for each in encoded)
+        longest = LONGEST_SPELLING * max(map(len, mask.secrets), default=1)
+        held = ""
+        for chunk in chunks:
+            held = mask._replaced(held + chunk.decode("latin-1"), stars)
+            yield held[:-longest].encode("latin-1")  # A secret may go on in the next chunk.
+            held = held[-longest:]
+        yield held.encode("latin-1")
+
+    def _replaced(self, text: str, stars: str | Callable[[re.Match[str]], str]) -> str:
         # Longest first, so that a secret which contains another is hidden whole.
         for secret in sorted(self.secrets, key=len, reverse=True):
             for form, clue in _forms(secret) if len(secret) <= len(text) else ():
                 if clue in text:
-                    text = _pattern(form).sub(STARS, text)
+                    text = _pattern(form).sub(stars, text)
         return text
 
 

@@ -171,23 +171,21 @@ def test_every_dialect_tells_the_model_to_give_an_id(api, offer, dialect):
     assert (listing.count("Give the id of a file"), "x-file" in listing) == (2, False)
 
 
-def test_an_approval_covers_the_file_and_a_deleted_one_is_not_replaced(api, upload, offer, rita, bob, finance):
+def test_an_approval_covers_the_file_and_no_other(api, upload, offer, rita, bob, finance):
     @offer(needs_approval="reviewer", row={"reviewer_group": finance})
     def send(letter: File):
         return File(b"receipt")
 
     letter, unrelated, reviewer = upload(b"Dear").json(), upload().json(), api.of(rita)
-    call, doomed = (api.call(send, {"letter": each["id"]}) for each in (letter, upload().json()))
-    api.request("DELETE", f"/files/{doomed['inputs']['letter']}")
-    for each in (call, doomed):
-        reviewer.decide("approve", each)
+    call = api.call(send, {"letter": letter["id"]})
+    reviewer.decide("approve", call)
 
     [receipt] = api.read(call, wait=30)["files"]
     assert content_of(reviewer, letter) == b"Dear"
     assert [reviewer.get(f"/files/{each['id']}").status_code for each in (unrelated, receipt)] == [404, 404]
     assert reviewer.request("DELETE", f"/files/{letter['id']}").status_code == 404
     assert api.of(bob).get(f"/files/{letter['id']}").status_code == 404
-    assert (reviewer.read(call)["files"], api.read(doomed, wait=30)["error"]["code"]) == ([], "invalid_inputs")
+    assert reviewer.read(call)["files"] == []
 
 
 def test_direct_execution_and_jobs_take_and_give_files(api, shout, ada, jobs):

@@ -9,8 +9,10 @@ from django.core.management import call_command
 from tests.support.deployment import wait_until_final
 from tests.support.model import Use
 from tests.tools_app.chat.conftest import chat, model  # noqa: F401 (fixtures)
-from tools_app import catalog
+from tools_app import ToolContext, catalog
 from tools_app.definition import dialects
+from tools_app.definition.errors import NotFound
+from tools_app.models import AgentTool
 
 FIELDS = {"text": {"type": "string"}, "due": {"type": ["string", "null"], "default": "today"}}
 
@@ -74,3 +76,17 @@ def test_a_worker_goes_on_in_the_conversations_session_and_starts_without_the_so
         return wait_until_final(client, made.json()["id"])["result"]
 
     assert [call(), call(background=True), call()] == ["1", "2", "3"]
+
+
+def test_neither_python_nor_a_step_runs_one_that_nobody_has_switched_on(notes, connect, api, ada, offer):
+    connect(notes.address)
+    AgentTool.objects.all().delete()
+
+    @offer(resumable=True)
+    def remind(ctx: ToolContext):
+        return ctx.step("notes_save", {"text": "a"}).result
+
+    with pytest.raises(NotFound):
+        catalog.find("notes_save").execute(agent="support", user=ada)
+    assert "No tool 'notes_save' is available" in api.call(remind)["error"]["message"]
+    assert notes.calls == []

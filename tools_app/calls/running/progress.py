@@ -36,6 +36,14 @@ class Recorder:
         # Inside the tool's own transaction a write would lock the call's row, and be undone by a rollback.
         return database.in_transaction() or self.flush()
 
+    def files_as_before(self) -> list[str]:
+        """If the next event repeats one that is on record, the ids of that one's files."""
+        if not self._repeats:
+            return []
+        number = self._call.progress_count - self._repeats + 1
+        stored = Progress.objects.filter(call=self._call.pk, number=number).values_list("data", flat=True)
+        return [each["id"] for event in stored for each in event.get("files", ())]
+
     def flush(self) -> bool:
         call = self._call
         if not self._unwritten and (call.progress_truncated or not self._dropping):
@@ -45,7 +53,7 @@ class Recorder:
             "progress_count": call.progress_count + len(self._unwritten),
             "progress_truncated": self._dropping,
         }
-        if not database.persistently(lambda: self._write(changes), seconds=timing.silence().total_seconds()):
+        if not database.persistently(lambda: self._write(changes), seconds=timing.RECORDING_SECONDS):
             return False
         self._unwritten.clear()
         vars(call).update(changes)

@@ -8,10 +8,11 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Generator
+from typing import Any
 
 from django.db import connection
 
-from tools_app.calls import files, states
+from tools_app.calls import files, stand_ins, states, timing
 from tools_app.calls.gate import Plan
 from tools_app.calls.running import endings, invocation, progress, values, watchdog
 from tools_app.calls.running.endings import Ending
@@ -20,6 +21,7 @@ from tools_app.calls.watching import wakeups
 from tools_app.credentials.refresh import NeedsConsent
 from tools_app.definition import errors, plain_json
 from tools_app.definition.errors import Conflict, ToolError
+from tools_app.definition.file import File
 from tools_app.definition.tool import ExuluTool
 from tools_app.files.storage import StorageFailed
 from tools_app.models import Call, Status
@@ -29,7 +31,6 @@ from tools_app.runtime.threads import in_background
 
 logger = logging.getLogger(__name__)
 
-RECORDING_SECONDS = 600  # How long an ending waits for a database that is away.
 MAX_MESSAGE_CHARS = 10_000
 MAX_TRACEBACK_CHARS = 100_000
 
@@ -49,6 +50,8 @@ class Run:
         self.deadline = time.monotonic() + plan.tool.timeout
         self.on_end: Callable[[], None] = lambda: None
         self.has_waiting_child = False  # A call that it made, other than a step, had to wait.
+        self.received: set[str] = set()  # The stand-ins for secrets that its nested calls have given it.
+        self._has_masked = False
         self._plan = plan
         self._parent = parent or current.get()
         self.mask: masking.Mask = plan.mask | self._parent.mask if self._parent else plan.mask
@@ -109,9 +112,8 @@ class Run:
             except BaseException as error:
                 self._finish(self._ending or self._failure(error))
             else:
-                self._finish(
-                    Ending(Status.SUCCEEDED, self._last.as_fields() | {"files": self._files.described or None})
-                )
+                about = {"files": self._files.described or None, "stand_ins": self._stand_ins(self._last) or None}
+                self._finish(Ending(Status.SUCCEEDED, self._last.as_fields() | about))
 
     def time_out(self) -> None:
         self._stop(endings.failed("timeout", f"The tool did not finish within {self._plan.tool.timeout:g} s."))
@@ -135,10 +137,10 @@ class Run:
         try:
             while not self._stopped:
                 try:
-                    self._last = inside.run(self._value_of, inside.run(next, source))
+                    self._last = inside.run(self._value_of, inside.run(next, source), recorder.files_as_before)
                 except StopIteration as end:
                     if end.value is not None and not self._stopped:
-                        self._last = inside.run(self._value_of, end.value)
+                        self._last = inside.run(self._value_of, end.value, list)
                         yield self._last
                     break
                 database.release_if_unused()
@@ -154,8 +156,27 @@ class Run:
             if not self._stopped:
                 recorder.flush()
 
-    def _value_of(self, given: object) -> values.Value:
-        return values.value_of(given, self.mask, lambda file: self._files.keep(file, self.mask), passing=_OURS)
+    def _value_of(self, given: object, files_as_before: Callable[[], list[str]]) -> values.Value:
+        def keep(file: File) -> dict[str, Any]:
+            return self._files.keep(file, self.mask, files_as_before)
+
+        value = values.value_of(given, self.masked, keep, passing=_OURS)
+        if self._parent and not self.call.step:  # A step's are read from its row, so that every replay has the same.
+            self._parent.received.update(self._stand_ins(value))
+        return value
+
+    def masked(self, text: str) -> str:
+        """Mask a part of what the tool gives, and note if that has changed it."""
+        masked = self.mask(text)
+        self._has_masked |= masked != text
+        return masked
+
+    def _stand_ins(self, value: values.Value) -> list[str]:
+        """What takes the place of a secret in the value, whether it is this call's or came from a nested one."""
+        candidates = self.received | self._files.masked_ids
+        if self._has_masked:
+            candidates.add(masking.STARS)
+        return stand_ins.found_in([value.result, value.items, self._files.described], candidates)
 
     def hide(self, secret: str) -> None:
         self.mask |= masking.Mask([secret])
@@ -229,7 +250,7 @@ class Run:
                 logger.warning("The %s is over. %s", self.call, left)
 
         try:
-            database.persistently(move, seconds=RECORDING_SECONDS)
+            database.persistently(move, seconds=timing.RECORDING_SECONDS)
         finally:
             self._span.set("exulu.call.status", ending.status.value)
             self._span.end(ending.fields.get("error_code", ""))

@@ -18,19 +18,25 @@ from typing import NoReturn
 from asgiref.sync import sync_to_async
 from django.db import IntegrityError, transaction
 
-from tools_app.calls import direct, pausing, repeats, states, submit
+from tools_app.calls import direct, pausing, rate_limit, repeats, states, submit
 from tools_app.calls.order import Order
 from tools_app.calls.running.run import Run
 from tools_app.definition import plain_json
-from tools_app.definition.errors import Refusal, StepFailed, ToolError
+from tools_app.definition.errors import RateLimited, Refusal, StepFailed, ToolError
 from tools_app.definition.results import Outcome
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Call, Status
+from tools_app.models import Call, Origin, Status
 from tools_app.runtime import database, shutdown
+
+MAX_STEPS = 1000
 
 
 class ReplayMismatch(ToolError):
     code = "replay_mismatch"
+
+
+class TooManySteps(ToolError):
+    code = "too_many_steps"
 
 
 class _Leaving(BaseException):
@@ -72,6 +78,7 @@ class Steps:
                 step = self._step(tool, inputs)
                 if not step.is_final:
                     self._leave(pausing.pause_for(step))
+                self._run.received.update(step.stand_ins or ())
                 return direct.outcome_of(step, StepFailed)
             except database.UNAVAILABLE:
                 # Nobody knows whether the step was made. If the function went on, a replay could take another path.
@@ -92,6 +99,7 @@ class Steps:
         # A step that a stop cuts off is lost. Each attempt makes one all the same, so that the call always advances.
         if self._has_made_one and shutdown.has_begun():
             self._leave(pausing.go_on_elsewhere())
+        self._count(order)
         self._has_made_one = True
         if refusal:
             return _refused(order, refusal)
@@ -107,6 +115,16 @@ class Steps:
         if run:
             run.perform()
         return step
+
+    def _count(self, order: Order) -> None:
+        """A tool that has begun to act must be able to finish, so at its user's rate limit it waits."""
+        if order.step and order.step > MAX_STEPS:
+            self._leave(TooManySteps(f"A call may make {MAX_STEPS:,} steps. Those that it has made stay done."))
+        if order.user and self._run.call.origin != Origin.TEST:
+            try:
+                rate_limit.count(order.user.pk)
+            except RateLimited as limit:
+                self._leave(pausing.wait_for_the_rate_limit(limit.retry_after or 0))
 
     def _require_same(self, order: Order, step: Call) -> None:
         """A step whose inputs couldn't be read has no fingerprint, and is known by its tool alone."""

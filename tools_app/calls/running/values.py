@@ -17,12 +17,13 @@ from tools_app.definition.errors import Refusal, TooLarge
 from tools_app.definition.file import File
 from tools_app.definition.results import Item, ToolResult
 from tools_app.files import store
-from tools_app.runtime.masking import Mask
 
 MAX_REPLY_ITEMS_BYTES = 2**20  # The rest is kept for the route that gives the whole result.
 MAX_EVENT_ITEMS_BYTES = 2**18
 MAX_JOB_CHARS = 10_000
 MAX_DEPTH = 255
+
+Mask = Callable[[str], str]
 
 _BINARY = (bytes, bytearray, memoryview)
 

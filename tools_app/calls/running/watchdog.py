@@ -68,7 +68,10 @@ _watchdog = per_process(_Watchdog)
 
 
 def guard(run: Guarded) -> None:
-    _watchdog().runs[run] = time.monotonic()
+    # The claim counts as the first heartbeat, and it may have waited long for the database.
+    due_at = run.call.due_at or timezone.now()
+    claim_age = timezone.now() - (due_at - timing.silence())
+    _watchdog().runs[run] = time.monotonic() - claim_age.total_seconds()
 
 
 def dismiss(run: Guarded) -> None:

@@ -9,6 +9,8 @@ import math
 import time
 from collections import Counter
 
+from django.db import connection
+from django.db.models import F
 from django.utils import timezone
 
 from tools_app import catalog
@@ -22,6 +24,8 @@ from tools_app.models import Call, ConsentAttempt, QuotaUse, RememberedApproval,
 logger = logging.getLogger(__name__)
 
 BATCH = 500
+TRIAL_WRITES = 10
+TRIAL_PAUSE_SECONDS = 0.15  # A writer that waits for the lock tries every 0.1 s.
 
 
 def sweep(
@@ -36,7 +40,11 @@ def sweep(
     pool.give_up_on_overdue_checks()
     due = Call.objects.brief().unfinished().filter(due_at__lte=timezone.now()).order_by("due_at")
     # Queued calls have a loop of their own below, so that a broker outage doesn't hold up the others.
-    for call in due.exclude(status=Status.QUEUED, expires_at__gt=timezone.now())[:BATCH]:
+    overdue = list(due.exclude(status=Status.QUEUED, expires_at__gt=timezone.now())[:BATCH])
+    silent = [call for call in overdue if call.status == Status.RUNNING]
+    if silent and settle_silent:
+        _let_heartbeats_in(silent[0])
+    for call in overdue:
         if states.expire_if_overdue(call):
             done["expired"] += 1
         elif call.status == Status.RUNNING and settle_silent:
@@ -73,6 +81,18 @@ def _may_go_on(call: Call) -> bool:
     if call.blocked_on:
         return pausing.wake_if_answered(call)
     return call.status == Status.AWAITING_AUTHORIZATION and consent.is_no_longer_needed(call) and consent.go_on(call)
+
+
+def _let_heartbeats_in(call: Call) -> None:
+    """SQLite has one writer, so a long transaction holds up the heartbeats of calls that are alive.
+
+    Before a call is taken for dead, we take the lock several times ourselves, and leave pauses for its heartbeat.
+    """
+    if connection.vendor != "sqlite":
+        return
+    for _ in range(TRIAL_WRITES):
+        Call.objects.filter(pk=call.pk).update(version=F("version"))
+        time.sleep(TRIAL_PAUSE_SECONDS)
 
 
 def _settle(call: Call) -> bool:

@@ -1,0 +1,25 @@
+"""Keeps a tool from handing on what masking has changed.
+
+If step 1 returns a URL that holds a secret, its parent gets `?key=***`, and step 2 would run with a wrong value. So a
+call records its *stand-ins*: the stars, if it has masked something, and the id of each file that it has masked. Stars
+that a tool writes itself, as in Markdown, stand in for nothing.
+"""
+
+from collections.abc import Collection
+from urllib.parse import unquote
+
+from tools_app.definition import plain_json
+from tools_app.definition.errors import InvalidInputs
+
+
+def found_in(value: object, stand_ins: Collection[str]) -> list[str]:
+    if not stand_ins:
+        return []
+    text = unquote(plain_json.dumps(value))
+    return sorted(each for each in stand_ins if each in text)
+
+
+def refuse_in(inputs: object, stand_ins: Collection[str]) -> None:
+    if found_in(inputs, stand_ins):
+        problem = "They hold a value from an earlier call in which a secret was masked, so it isn't the real one."
+        raise InvalidInputs([plain_json.error_at((), problem)])
