@@ -32,7 +32,7 @@ class Twins:
         self.listener.wait_for_turn(call.fingerprint)
         while True:
             is_after_grace = time.monotonic() >= self.grace_ends
-            stored = _undelivered().all(fingerprint=call.fingerprint)
+            stored: list[Call] = _undelivered().all(fingerprint=call.fingerprint)
             twins = [each for each in stored if _is_recent(each) and each.listener != self.listener.id]
             if twins and self.listener.has_left:
                 return twins[0]  # The client will ask again, and that request decides.

@@ -1,8 +1,10 @@
 """What a step is refused for, apart from what any call is."""
 
+from importlib import import_module
 from urllib.parse import quote
 
 import pytest
+from django.apps import apps
 from django.utils import timezone
 
 from tests.support.waiting import wait_for
@@ -23,8 +25,8 @@ def link(offer, variable):
     return offer(link, config=[ConfigParam("key", type="variable")], row=row)
 
 
-@pytest.mark.parametrize("spelled", [str, quote])
-def test_a_step_does_not_run_with_stars_in_place_of_a_secret(api, offer, link, work, ran, spelled):
+@pytest.mark.parametrize(("spelled", "across_an_upgrade"), [(str, False), (quote, False), (str, True)])
+def test_a_step_does_not_run_with_stars_in_place_of_a_secret(api, offer, link, work, ran, spelled, across_an_upgrade):
     work("refund", needs_approval=True), work("download")
 
     @offer(resumable=True)
@@ -34,6 +36,9 @@ def test_a_step_does_not_run_with_stars_in_place_of_a_secret(api, offer, link, w
         return ctx.step("download", {"text": spelled(url)}).result
 
     call = api.call(fetch)
+    if across_an_upgrade:
+        Call.objects.update(stand_ins=None)
+        import_module("tools_app.migrations.0017_stand_ins").note_stars_in_steps(apps, None)
     api.decide("approve", step_of(call))
 
     error = ended(api, call)["error"]

@@ -15,7 +15,7 @@ from tools_app.definition.json_schema.shown import export
 from tools_app.definition.schema import Schema
 from tools_app.models import Source
 from tools_app.models.source import Auth, KeyPlace, ToolDefinition, digest
-from tools_app.runtime import addresses, masking
+from tools_app.runtime import addresses
 
 MAX_TOOLS = 5000
 MAX_NAME_CHARS = 500
@@ -172,21 +172,17 @@ class Invocation:
     stamp: uuid.UUID  # That of the source's state.
 
     def masked(self, text: str) -> str:
-        return masking.Mask(self.endpoint.spellings(self.secret))(text)
+        """Mask a text before it is cut, since half of a secret would no longer be recognised."""
+        assert self.context._run
+        return self.context._run.masked(text)
 
     def file(self, content: bytes | Iterable[bytes], name: str, media_type: str | None) -> File:
-        """A file that the source gave. Like text, it must not hand our credential on."""
-        secrets = [each.encode() for each in self.endpoint.spellings(self.secret) if len(each) >= masking.SHORTEST]
-        spool, held, longest = Spool(), b"", max(map(len, secrets), default=1)
+        """A file that the source gave. The pipeline masks it, as it does every tool's."""
+        spool = Spool()
         for chunk in [content] if isinstance(content, bytes) else content:
-            held += chunk
-            for secret in secrets:
-                held = held.replace(secret, masking.STARS.encode())
-            spool.write(held[:-longest])  # A secret may go on in the next chunk.
-            held = held[-longest:]
+            spool.write(chunk)
             if spool.is_too_large:  # It will be refused.
                 break
-        spool.write(held)
         return File(spool, name, media_type)
 
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import migrations
 
 import tools_app.models.fields
@@ -6,7 +8,7 @@ STARS = "***"
 UNFINISHED = ("awaiting_approval", "awaiting_authorization", "queued", "running")
 
 
-def note_stars_in_steps(apps, schema_editor):
+def note_stars_in_steps(apps: Any, schema_editor: Any) -> None:
     """Nothing says whether the stars in a stored step took the place of a secret, so we assume that they did.
 
     A call that has handed stars on already is left alone, because its replay must ask for the same steps again.
@@ -22,7 +24,7 @@ def note_stars_in_steps(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("tools_app", "0015_routes_and_lost_state")]
+    dependencies = [("tools_app", "0016_identity_domain")]
 
     operations = [
         migrations.AddField(
