@@ -39,6 +39,19 @@ export class Refusal extends Error {
   }
 }
 
+/** JavaScript rounds integers beyond 2^53 as it parses them, and ids are often that long. */
+const mayBeRounded = (value: unknown) => typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+
+const holdsRounded = (value: unknown): boolean =>
+  typeof value === "object" && value !== null ? Object.values(value).some(holdsRounded) : mayBeRounded(value);
+
+/** Such a number becomes a string of its digits. Before Node 21, the string can only say that it was rounded. */
+function parseExactly(text: string) {
+  return JSON.parse(text, (_, value, context?: { source: string }) =>
+    mayBeRounded(value) ? (context?.source ?? `about ${value}`) : value,
+  );
+}
+
 export class Exulu {
   constructor(private readonly options: Options) {}
 
@@ -78,8 +91,8 @@ export class Exulu {
         const reply = await this.send(`/calls/${call.id}/events`, undefined, { "Last-Event-ID": last }, signal);
         const events = reply.body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
         for await (const { event, id, data } of events) {
-          if (event === "status") call = JSON.parse(data);
-          else if (event === "progress") call = { ...call, action: null, progress: JSON.parse(data) };
+          if (event === "status") call = parseExactly(data);
+          else if (event === "progress") call = { ...call, action: null, progress: parseExactly(data) };
           [last, failures] = [id ?? last, 0];
           yield call;
           if (event === "status" && call.finished_at) return;
@@ -92,6 +105,7 @@ export class Exulu {
   }
 
   private async *run(tool: string, inputs: unknown, toolCallId: string, signal?: AbortSignal): AsyncGenerator<Call> {
+    if (holdsRounded(inputs)) throw new Error("Nothing was run. Send a number with over 15 digits as a string.");
     const { agent, conversation } = this.options;
     // With this key, a step that is replayed finds its call and runs nothing twice.
     const key = { "Idempotency-Key": encodeURIComponent(`${conversation} ${toolCallId}`) };
@@ -104,7 +118,7 @@ export class Exulu {
   }
 
   private async json<T>(path: string, body?: object, headers = {}): Promise<T> {
-    return (await this.send(path, body, headers)).json() as Promise<T>;
+    return parseExactly(await (await this.send(path, body, headers)).text());
   }
 
   private async send(path: string, body?: object, headers = {}, signal?: AbortSignal): Promise<Response> {

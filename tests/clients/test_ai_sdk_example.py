@@ -171,3 +171,17 @@ def test_a_call_outlives_a_reload_and_a_dropped_stream(any_database, served, sho
     ]
     after.send("chat", "Count.")  # The interrupted step, replayed.
     assert (after.until("text"), runs, Call.objects.count()) == ({"text": "three"}, [1], 1)
+
+
+def test_an_id_that_the_sdk_has_rounded_is_not_sent(any_database, served, shop, offer, backend, model):
+    @offer
+    def delete(message: int):
+        return f"Deleted {message}."
+
+    model.script += [Use("delete", {"message": 2**53 + 1}), Use("delete", {"message": str(2**53 + 1)})]
+    chat = backend(served, Api.of_application(shop).token)
+
+    chat.send("chat", "Delete it.")
+
+    assert (chat.until("text"), Call.objects.count()) == ({"text": "Deleted 9007199254740993."}, 1)
+    assert "as a string" in model.tool_results()[0]

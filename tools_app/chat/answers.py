@@ -11,6 +11,7 @@ from tools_app import catalog
 from tools_app.agents import tool_search
 from tools_app.agents.tokens import Caller
 from tools_app.calls import decide, files, twins
+from tools_app.chat import long_numbers
 from tools_app.chat.history import NESTED, Part
 from tools_app.chat.speaker import Speaker
 from tools_app.chat.tool_calls import ToolCall
@@ -66,10 +67,12 @@ def _answered(call: Call, caller: Caller, part: Part, approved: bool, reason: st
 
 def _has_inputs(call: Call, shown: dict[str, Any]) -> bool:
     """The user saw each file as the model named it, perhaps by its URL, and the record has its id."""
-    if shown == call.inputs:
+    stored = long_numbers.as_strings(call.inputs)
+    shown = long_numbers.as_strings(shown)
+    if shown == stored:
         return True
     tool = catalog.find(call.tool_id)
-    return bool(tool and tool._parser.takes_files and files.with_ids(shown, tool, call.user) == call.inputs)
+    return bool(tool and tool._parser.takes_files and files.with_ids(shown, tool, call.user) == stored)
 
 
 def _stored(speaker: Speaker, part: Part, call_id: object) -> Call | None:

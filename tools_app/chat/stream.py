@@ -10,6 +10,7 @@ from pydantic_ai import messages as ai
 from pydantic_ai.ui.vercel_ai import VercelAIEventStream
 from pydantic_ai.ui.vercel_ai import response_types as ui
 
+from tools_app.chat import long_numbers
 from tools_app.chat.speaker import TurnFailed
 from tools_app.chat.turn import Turn
 
@@ -54,6 +55,14 @@ def _is_a_piece_of_a_tool_call(event: Any) -> bool:
     return isinstance(piece, ai.ToolCallPart | ai.ToolCallPartDelta) and not isinstance(event, ai.FunctionToolCallEvent)
 
 
+def _for_javascript(chunk: ui.BaseChunk) -> ui.BaseChunk:
+    if isinstance(chunk, ui.ToolInputAvailableChunk):
+        return chunk.model_copy(update={"input": long_numbers.as_strings(chunk.input)})
+    if isinstance(chunk, ui.ToolOutputAvailableChunk):
+        return chunk.model_copy(update={"output": long_numbers.as_strings(chunk.output)})
+    return chunk
+
+
 async def encoded(turn: Turn) -> AsyncGenerator[bytes, None]:
     """The turn runs as a task of its own, so that heartbeats go on while a model or a tool is silent."""
     encoder = _Encoder()
@@ -63,7 +72,7 @@ async def encoded(turn: Turn) -> AsyncGenerator[bytes, None]:
         chunks: Any = encoder.transform_stream(turn.events())
         async with contextlib.aclosing(chunks):
             async for chunk in chunks:
-                await lines.put(encoder.encode_event(chunk))
+                await lines.put(encoder.encode_event(_for_javascript(chunk)))
         await lines.put("")
 
     writer = asyncio.create_task(write())

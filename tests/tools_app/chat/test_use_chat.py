@@ -74,6 +74,20 @@ def test_two_approvals_are_sent_together_and_the_same_message_goes_on(sdk, model
     assert (sdk.do("answer", True), paid, len(sdk.messages)) == ("Paid 7.", [5, 7], 2)
 
 
+@pytest.mark.parametrize("agent", ["support", "billing"])
+def test_an_id_that_javascript_would_round_is_shown_whole_and_the_yes_counts(sdk, model, billing, paid, agent):
+    AgentTool.objects.filter(tool_id="pay").update(agent=agent)
+    model.script = [Use("pay", {"amount": 2**53 + 1})]
+    if agent == "billing":
+        model.script.insert(0, ASK)
+    sdk.do("say", "Pay")
+    [asked] = [part for part in sdk.parts if part.get("state") == "approval-requested"]
+
+    sdk.do("answer", True)
+
+    assert (asked["input"], paid) == ({"amount": "9007199254740993"}, [2**53 + 1])
+
+
 def test_regenerating_or_writing_on_ends_the_waiting_call(sdk, model, paid):
     model.script = [Use("pay"), Use("pay")]
     sdk.do("say", "Pay")

@@ -2,6 +2,7 @@
 import { LoggedOut, csrfToken, onPress, sendOnEnter, showError } from "./admin_session.js";
 import { showFiles, upload } from "./files.js";
 import { decide, follow, howToConnect, isFinal, label, whatItNeeds } from "./follow_call.js";
+import { keepDigits } from "./long_numbers.js";
 
 const SHOWN_EVENTS = 100;
 const EVENT_CHARS = 1000;
@@ -79,7 +80,8 @@ let heldButton;
 
 // Sets one field in the text of a JSON object. Numbers are kept as they were typed, since a long id would be rounded.
 function withMember(text, name, value) {
-  const asTyped = (_, each, context) => (typeof each === "number" && JSON.rawJSON ? JSON.rawJSON(context.source) : each);
+  const asTyped = (key, each, context) =>
+    typeof each === "number" && JSON.rawJSON ? JSON.rawJSON(context.source) : keepDigits(key, each, context);
   try {
     const object = JSON.parse(text.trim() || "{}", asTyped);
     if (Object.getPrototypeOf(object) === Object.prototype) return JSON.stringify({ ...object, [name]: value }, null, 2);

@@ -1,4 +1,5 @@
 // Follows one of the signed-in person's calls over the REST API, and decides on it. It draws nothing.
+import { parseExactly } from "./long_numbers.js";
 
 const FINAL = new Set(["succeeded", "failed", "denied", "cancelled", "expired"]);
 
@@ -20,9 +21,9 @@ export function whatItNeeds({ type, provider, key, can_decide }) {
 // has given up. Gives a function that stops following.
 export function follow(url, { onStatus, onProgress, onLost }) {
   const source = new EventSource(`${url}/events`);
-  source.addEventListener("progress", (event) => onProgress?.(JSON.parse(event.data), Number(event.lastEventId)));
+  source.addEventListener("progress", (event) => onProgress?.(parseExactly(event.data), Number(event.lastEventId)));
   source.addEventListener("status", (event) => {
-    const call = JSON.parse(event.data);
+    const call = parseExactly(event.data);
     if (isFinal(call)) source.close();
     onStatus?.(call);
   });
@@ -37,7 +38,7 @@ export async function decide(url, decision, csrfToken, body = {}) {
     headers: { "Content-Type": "application/json", "X-CSRFToken": csrfToken },
     body: JSON.stringify({ wait: 0, ...body }),
   }).catch(() => Promise.reject(new Error("The connection was lost, so your answer may not have arrived.")));
-  if (reply.ok) return reply.json();
+  if (reply.ok) return parseExactly(await reply.text());
   const problem = await reply.json().catch(() => ({}));
   throw new Error(problem.detail ?? `The server answered ${reply.status}.`);
 }
