@@ -22,7 +22,7 @@ class ToolsAppConfig(AppConfig):
         # These need the models. Those marked F401 are imported for the checks, receivers and task that they register.
         from tools_app import builtin, checks  # noqa: F401
         from tools_app.agents import registered_clients, roles, variables  # noqa: F401
-        from tools_app.agents.sign_on import setup
+        from tools_app.agents.sign_on import groups, setup  # noqa: F401
         from tools_app.agents.sources import following  # noqa: F401
         from tools_app.audit import leaving  # noqa: F401
         from tools_app.calls import approvals, direct, pausing  # noqa: F401

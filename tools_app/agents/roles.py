@@ -21,6 +21,7 @@ from tools_app.models import (
     ApplicationGrant,
     Call,
     Connection,
+    GroupLink,
     RefusedCall,
     Skill,
     Source,
@@ -40,7 +41,7 @@ _TOKENS = (get_access_token_model(), get_refresh_token_model())
 # Neither group may read calls' contents, nor change users and groups.
 _LOOKING = [
     *_may("view", *_EDITED, *_TOKENS),
-    *_may("view", Call, RefusedCall, Connection),
+    *_may("view", Call, RefusedCall, Connection, GroupLink),
 ]
 _CHANGING = [
     *_may("add", *_EDITED, get_access_token_model()),

@@ -8,7 +8,7 @@ from tools_app.models.audit import AuditEvent
 from tools_app.models.call import Approver, Call, Origin, Progress, Status
 from tools_app.models.connection import Connection, ConsentAttempt
 from tools_app.models.file import FileUse, StoredFile
-from tools_app.models.identity import Identity, SignInLink
+from tools_app.models.identity import GroupLink, Identity, SignInLink
 from tools_app.models.quota import QuotaUse
 from tools_app.models.refused_call import RefusedCall
 from tools_app.models.remembered_approval import RememberedApproval
@@ -34,6 +34,7 @@ __all__ = [
     "DailyTotal",
     "Delivery",
     "FileUse",
+    "GroupLink",
     "Identity",
     "Origin",
     "OutcomeTotal",

@@ -1,10 +1,14 @@
-"""Who a user is at the company's sign-on provider, and the way in for when that provider is down."""
+"""Who users and groups are at the company's sign-on provider, and the way in for when that provider is down."""
 
 from django.conf import settings
 from django.contrib.auth.models import Group
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import models
+from simple_history.models import HistoricalRecords
 
 from tools_app.models.fields import VerbatimJSONField
+
+MAX_GROUP_CHARS = 255
 
 
 class Identity(models.Model):
@@ -32,6 +36,24 @@ class Identity(models.Model):
 
     def __str__(self) -> str:
         return f"Identity of user {self.user_id}"  # The admin's log keeps this after the person has been erased.
+
+
+class GroupLink(models.Model):
+    """The provider's group that an administrator has named on a group. An empty name is the same as no row."""
+
+    group = models.OneToOneField(Group, models.CASCADE, related_name="exulu_link")
+    from_provider = models.CharField("follows the provider's group", max_length=MAX_GROUP_CHARS, blank=True)
+
+    history = HistoricalRecords()
+
+    class Meta:
+        default_permissions = ("view", "change")
+
+    def __str__(self) -> str:
+        try:
+            return str(self.group)
+        except ObjectDoesNotExist:
+            return "A deleted group"
 
 
 class SignInLink(models.Model):

@@ -10,7 +10,7 @@ from django.test import Client
 
 from tests.support.sign_on import AUDIENCE, Issuer
 from tools_app.agents import roles
-from tools_app.models import Identity
+from tools_app.models import GroupLink, Identity
 
 
 class Browser(Client):
@@ -59,6 +59,13 @@ def other_browser(issuer):
 def nina(browser):
     browser.sign_on()
     return browser.user
+
+
+@pytest.fixture
+def finance(finance):
+    """Here it follows the provider's group of the same name."""
+    GroupLink.objects.create(group=finance, from_provider="finance")
+    return finance
 
 
 @pytest.fixture

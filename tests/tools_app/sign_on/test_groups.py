@@ -1,7 +1,7 @@
 import pytest
-from django.contrib.auth.models import Group, Permission, User
+from django.contrib.auth.models import Group, User
 
-from tools_app.models import Call
+from tools_app.models import Call, GroupLink
 
 
 def names(user):
@@ -10,6 +10,7 @@ def names(user):
 
 def test_groups_follow_the_claim_and_those_given_by_hand_stay(browser, nina, finance):
     nina.groups.add(Group.objects.create(name="by hand"), Group.objects.create(name="both"))
+    GroupLink.objects.create(group=Group.objects.get(name="both"), from_provider="both")
 
     browser.sign_on(groups=["finance", "both", "unknown here", 7, "\0"])
     assert names(nina) == ["both", "by hand", "finance"]
@@ -65,15 +66,15 @@ def test_somebody_who_left_the_group_can_no_longer_approve(api, browser, offer, 
     assert Call.objects.get().status == "awaiting_approval"
 
 
-def test_a_claim_cannot_name_a_group_with_admin_rights(browser, administrators):
-    tokens, users = (Permission.objects.get(codename=name) for name in ("add_accesstoken", "change_user"))
-    Group.objects.create(name="scripts").permissions.add(tokens)
-    Group.objects.create(name="helpdesk").permissions.add(tokens, users)
-    Group.objects.get(name="Auditor").permissions.clear()
+def test_a_matching_name_alone_makes_nobody_a_member_or_a_reviewer(api, browser, offer, administrators):
+    payments = Group.objects.create(name="payments")
+    GroupLink.objects.create(group=Group.objects.create(name="unlinked"), from_provider="")
+    call = api.call(offer(lambda: "paid", id="pay", needs_approval="reviewer", row={"reviewer_group": payments}))
 
-    browser.sign_on(groups=["Tool administrator", "Auditor", "helpdesk", "scripts", ""])
+    browser.sign_on(groups=["payments", "unlinked", "Tool administrator", "Auditor", ""])
 
-    assert (names(browser.user), browser.user.is_staff) == (["scripts"], False)
+    assert (names(browser.user), browser.user.is_staff) == ([], False)
+    assert browser.post(call["action"]["url"], {"decision": "approve"}).status_code == 404
 
 
 def test_the_admin_group_gives_the_right_and_takes_it_away(browser, administrators, settings):

@@ -17,6 +17,7 @@ from tests.support.environment import free_port
 from tests.support.gitea import PASSWORD, Gitea
 from tests.support.provider import Provider
 from tests.support.sign_on import AUDIENCE, CLIENT_ID, CLIENT_SECRET
+from tools_app.agents import manifest
 
 VERIFIER = "v" * 50
 PKCE = {
@@ -155,7 +156,8 @@ def test_the_providers_access_token_needs_our_scope_or_a_listed_client_and_its_i
 
 
 def test_at_gitea_a_person_links_their_account_and_later_leaves_a_group(site, settings, ada, page, transactional_db):
-    finance = Group.objects.create(name="acme:finance")
+    manifest.apply("groups: {finance: {from_provider: 'acme:finance'}, acme: {}}")  # Anybody can make an "acme".
+    finance = Group.objects.get(name="finance")
     with Gitea() as gitea:
         gitea.add_user("lovelace")
         gitea.post("/orgs", username="acme")
@@ -175,7 +177,7 @@ def test_at_gitea_a_person_links_their_account_and_later_leaves_a_group(site, se
         page.locator("[name=password]").press("Enter")
         page.get_by_role("button", name=re.compile("Authorize")).click()
         expect(page.get_by_text("Your account is linked to lovelace")).to_be_visible()
-        assert list(finance.user_set.all()) == [ada]
+        assert list(ada.groups.all()) == [finance]
 
         gitea.site.delete(member).raise_for_status()  # That is their only team, so they leave the organization too.
         page.get_by_role("button", name="Sign out ada").click()

@@ -11,8 +11,10 @@ from tools_app.admin.calls import activity
 from tools_app.admin.calls.call_record import SUMMARY
 from tools_app.admin.calls.call_search import FOR_A_PERSON, FOR_A_WORKER
 from tools_app.admin.common.editor import Editor
+from tools_app.admin.sign_on import attention as sign_on_attention
 from tools_app.admin.sources import attention
 from tools_app.admin.tools import states
+from tools_app.agents.sign_on import setup
 from tools_app.calls.notifying import courier
 from tools_app.models import Agent, AgentTool, Call, SourceTool, Stall, Worker
 from tools_app.models.fields import User
@@ -38,6 +40,8 @@ def context(user: User) -> dict[str, Any]:
         parts["failing"] = courier.failing()
     if Editor(user).may_view:
         parts["unready"] = _unready()
+    if setup.is_on() and (Editor(user).may_view or user.has_perm("auth.change_group")):
+        parts["sign_on"] = sign_on_attention.needed()
     has_calls = sees_calls and (parts["activity"]["whole"].calls or parts["waiting"]["count"] != "0")
     if user.has_perm("tools_app.change_agent") and Editor(user).may_view and not (has_calls or Call.objects.exists()):
         parts["first_steps"] = {

@@ -11,11 +11,11 @@ from django.db.models.functions import RowNumber
 
 from tools_app.agents.history import versions
 from tools_app.agents.history.versions import Version
-from tools_app.models import Agent, AgentTool, ApplicationGrant, Skill, Source, Suspension, Variable, Webhook
+from tools_app.models import Agent, AgentTool, ApplicationGrant, GroupLink, Skill, Source, Suspension, Variable, Webhook
 
-MODELS = (Variable, Source, Agent, AgentTool, Skill, Suspension, ApplicationGrant, Webhook)
+MODELS = (Variable, Source, Agent, AgentTool, Skill, Suspension, ApplicationGrant, Webhook, GroupLink)
 # To have no such row is the same as to have one with the defaults, so making one is a change like any other.
-OPTIONAL_ROWS = (AgentTool, ApplicationGrant)
+OPTIONAL_ROWS = (AgentTool, ApplicationGrant, GroupLink)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Max
@@ -22,9 +23,10 @@ from tools_app import catalog
 from tools_app.agents import permissions, switching, variables, webhooks
 from tools_app.agents.history import changes, versions
 from tools_app.agents.history.versions import Version
+from tools_app.agents.sign_on import groups
 from tools_app.agents.sources import checking
 from tools_app.definition.errors import Conflict, Forbidden
-from tools_app.models import Agent, AgentTool, ApplicationGrant, Skill, Source, Variable, Webhook
+from tools_app.models import Agent, AgentTool, ApplicationGrant, GroupLink, Skill, Source, Variable, Webhook
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.models.agent_tool import DELETED_WITH_AGENT
 from tools_app.models.changes import one_change
@@ -232,6 +234,8 @@ def _vet(reversion: Reversion, by: User, *, source: int, agent_returns: bool = F
         _vet_webhook(reversion, by)
     elif model is Variable:
         _vet_variable(reversion, source, by)
+    elif model is GroupLink:
+        _vet_group_link(reversion, by)
     elif model is ApplicationGrant:
         permissions.require(by, "change", ApplicationGrant)
         permissions.require(by, "change", get_application_model())
@@ -296,6 +300,13 @@ def _vet_webhook(reversion: Reversion, by: User) -> None:
         raise _needs_use_variable("This changes a webhook's address or secret")
     for problem in webhooks.problems(new).values():
         raise Conflict(f"That would leave the webhook unusable. {problem}")
+
+
+def _vet_group_link(reversion: Reversion, by: User) -> None:
+    group = Group.objects.select_for_update().filter(pk=reversion.row.group_id).first()
+    if group is None:
+        raise Conflict("The group was deleted, and can't be restored.")
+    groups.require_may_link(by, group, reversion.after["from_provider"])
 
 
 def _vet_variable(reversion: Reversion, source: int, by: User) -> None:
