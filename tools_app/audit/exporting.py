@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from typing import Any
 from uuid import UUID
 
 from tools_app.audit import entries
@@ -26,7 +27,7 @@ _SIGN = r"[-=+@\uff0d\uff1d\uff0b\uff20]"
 _FORMULA = re.compile(rf"\A(?=[\t\r\n])|{_CELL_START}(?={_PADDING}{_SIGN})")
 
 
-def export(selection: Selection, format: str, *, asked: dict[str, str] | None = None) -> Iterator[str]:
+def export(selection: Selection, format: str, *, asked: dict[str, Any] | None = None) -> Iterator[str]:
     """Record the export at once, and give its text in pieces. `asked` holds the filters, as the person gave them."""
     AuditEvent.objects.create(
         kind=AuditEvent.Kind.EXPORT,

@@ -18,6 +18,7 @@ from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
 
 ERASED = "(erased)"  # Django allows no brackets in a username, so this is nobody's.
+NAME_COLUMNS = frozenset({"first_name", "last_name", "name", "full_name"})  # Where user models keep a person's name.
 
 # Each table that holds a username, with the column and what else the person wrote there.
 _COLUMNS: tuple[tuple[Any, str, dict[str, Any]], ...] = (
@@ -31,7 +32,8 @@ _COLUMNS: tuple[tuple[Any, str, dict[str, Any]], ...] = (
 def exist(name: str) -> bool:
     tables: list[tuple[Any, str]] = [(Call, "username"), *((model, column) for model, column, _ in _COLUMNS)]
     in_a_column = any(model.objects.filter(**{column: name}).exists() for model, column in tables)
-    return in_a_column or _noted(Call.objects.all(), name).exists()
+    was_searched_for = any(name in each.details.get("people", ()) for each in _exports())
+    return in_a_column or was_searched_for or _noted(Call.objects.all(), name).exists()
 
 
 def names_of(user: User) -> set[str]:
@@ -49,7 +51,8 @@ def remove(names: Collection[str], user: User | None) -> int:
     if user:
         spellings |= _unclaimed({getattr(user, user.get_email_field_name(), ""), ApplicationUser.name_of(user)})
     # An application may pick any word as an id. Django's log never has it alone, so there it would blank other text.
-    _from_exports(_as_words(spellings | _unclaimed({owner.external_id} if owner else set())))
+    searched = spellings | _unclaimed(_name_words(user) | ({owner.external_id} if owner else set()))
+    _from_exports(_as_words(searched), names)
     if apps.is_installed("django.contrib.admin"):
         _from_admin_log(_as_words(spellings), user)
     running = sum(_from_timelines(Call.objects.all(), name) for name in names)
@@ -101,10 +104,22 @@ def _from_timelines(calls: CallQuerySet, name: str) -> int:
     return running
 
 
-def _from_exports(pattern: re.Pattern[str]) -> None:
+def _name_words(user: User | None) -> set[str]:
+    """The search for calls finds a person by any of these."""
+    return {word for column in NAME_COLUMNS for word in str(getattr(user, column, None) or "").split()}
+
+
+def _exports() -> Any:
+    return AuditEvent.objects.filter(kind=AuditEvent.Kind.EXPORT)
+
+
+def _from_exports(pattern: re.Pattern[str], names: Collection[str]) -> None:
     """An export's filters may name the person."""
-    for event in AuditEvent.objects.filter(kind=AuditEvent.Kind.EXPORT):
-        named = {key: ERASED for key in ("user", "q") if pattern.search(event.details.get(key, ""))}
+    for event in _exports():
+        named: dict[str, Any] = {key: ERASED for key in ("user", "q") if pattern.search(event.details.get(key, ""))}
+        people = event.details.get("people", ())
+        if not set(people).isdisjoint(names):
+            named |= {"q": ERASED, "people": [each for each in people if each not in names]}
         if named:
             AuditEvent.objects.filter(pk=event.pk).update(details=event.details | named)
 

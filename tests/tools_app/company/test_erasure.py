@@ -1,5 +1,6 @@
 import contextlib
 import io
+import re
 import threading
 
 import pytest
@@ -358,3 +359,18 @@ def test_steps_and_deliveries_keep_nothing(api, offer, finance, folder, django_u
     assert Delivery.objects.exists()
     left = everything(folder)
     assert (NAME in left, WORDS in left) == (False, False)
+
+
+@pytest.mark.parametrize("is_deleted_first", [False, True])
+def test_no_export_keeps_the_name_that_it_was_searched_by(api, ada, bob, admin_client, folder, is_deleted_first):
+    ada.first_name, ada.last_name = "Augusta", "de Lovelace"
+    ada.save()
+    for words in "Augusta de Lovelace", '"augusta lovelace"', "LOVELACE failed", "bob":
+        assert admin_client.post(f"/admin/tools_app/call/export/?q={words}", {"format": "csv"}).status_code == 200
+    if is_deleted_first:
+        ada.delete()
+
+    erase("ada", "--noinput")
+
+    assert re.findall(r"augusta|lovelace|\bada\b", everything(folder)) == []
+    assert AuditEvent.objects.filter(kind="export").latest("pk").details["q"] == "bob"

@@ -9,6 +9,7 @@ from django.http.response import HttpResponseBase
 from django.utils import timezone
 
 from tools_app.admin.calls.call_search import CallSearch
+from tools_app.admin.calls.listing import users_named
 from tools_app.admin.calls.refusals import RefusalSearch
 from tools_app.audit import exporting
 from tools_app.audit.entries import Selection
@@ -21,6 +22,9 @@ MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
 def response(request: HttpRequest, search: CallSearch, format: str) -> HttpResponseBase:
     """`search` must be valid."""
     asked = {name: search.data[name] for name in search.changed_data}
+    # An erasure finds the entry by these, even if the person has another name or no account by then.
+    if people := {name for word in search.cleaned_data["q"] if word for name in users_named(word).values()}:
+        asked["people"] = sorted(people)
     text = exporting.export(_selection(request, search), format, asked=asked)
     pieces = itertools.chain(["\ufeff"] if format == "csv" else [], text)  # Excel needs the mark to read UTF-8.
 

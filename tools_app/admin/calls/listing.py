@@ -20,6 +20,7 @@ from django.utils.text import smart_split, unescape_string_literal
 from tools_app import catalog
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import ModelAdmin
+from tools_app.audit.mentions import NAME_COLUMNS
 from tools_app.models import Agent, ApplicationUser
 
 SUGGESTED_IDS = 1000
@@ -57,7 +58,7 @@ def users_named(word: str) -> dict[Any, str]:
     columns = {field.name for field in model._meta.concrete_fields}
     ways = [Q(**{f"{name}__iexact": word}) for name in columns & {model.USERNAME_FIELD, model.get_email_field_name()}]
     ways.append(Q(pk__in=ApplicationUser.objects.filter(external_id__iexact=word).values("user")))
-    if names := columns & {"first_name", "last_name", "name", "full_name"}:
+    if names := columns & NAME_COLUMNS:
         ways.append(Q(*(_has_word(names, part) for part in word.split())))
     found = model._default_manager.filter(any_of(ways))
     return dict(found.values_list("pk", model.USERNAME_FIELD)[:MAX_NAMESAKES])
