@@ -1,3 +1,5 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -6,7 +8,7 @@ from django.utils import timezone
 import tools_app.models.fields
 
 
-def sync_http_apis_soon(apps, schema_editor):
+def sync_http_apis_soon(apps: Any, schema_editor: Any) -> None:
     """A sync stores their routes, and proposes to correct the tools that were imported without all their inputs."""
     states = apps.get_model("tools_app", "SourceState").objects.using(schema_editor.connection.alias)
     states.filter(source__kind="openapi").update(next_sync_at=timezone.now())

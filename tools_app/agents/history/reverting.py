@@ -24,7 +24,7 @@ from tools_app.agents import permissions, switching, variables, webhooks
 from tools_app.agents.history import changes, versions
 from tools_app.agents.history.versions import Version
 from tools_app.agents.sign_on import groups
-from tools_app.agents.sources import checking
+from tools_app.agents.sources import checking, succession
 from tools_app.definition.errors import Conflict, Forbidden
 from tools_app.models import Agent, AgentTool, ApplicationGrant, GroupLink, Skill, Source, Variable, Webhook
 from tools_app.models.agent import MODEL_FIELDS
@@ -59,6 +59,8 @@ class Reversion:
 
 def undo(record: Any, *, by: User) -> list[Reversion]:
     """Plan to take back the whole change that wrote `record`, and nothing else."""
+    for model in Source, AgentTool:
+        _require_todays_source(model.history.filter(history_date=record.history_date))
     if switching.has_written(record) and (switched_back := _switched_back(record, by)):
         return switched_back
     steps = changes.whole(record).steps
@@ -85,6 +87,7 @@ def undo(record: Any, *, by: User) -> list[Reversion]:
 def revert(record: Any, *, by: User, tools_at: datetime | None = None) -> list[Reversion]:
     """Plan to go back to `record`, one of `versions.records`. With `tools_at`, an agent's tools go back to then."""
     model, is_deletion = record.instance_type, record.history_type == versions.DELETED
+    _require_todays_source(model.history.filter(pk=record.pk))
     if model is AgentTool and not _lock_agents({record.agent_id}):
         raise Conflict(f"The agent {record.agent_id} was deleted. Restore it first.")
     # A deletion is recorded after the row's groups and applications have gone.
@@ -93,7 +96,7 @@ def revert(record: Any, *, by: User, tools_at: datetime | None = None) -> list[R
     reason = versions.RESTORED if is_deletion or row is None else "Reverted"
     reversions = [Reversion(row or versions.row_of(record), row and versions.of_row(row), after, reason)]
     if model is Agent and (is_deletion or tools_at or row is None):
-        reversions += _tools_as_they_were(record, tools_at or record.history_date, reason)
+        reversions += _tools_as_they_were(record, tools_at or record.history_date, reason, reversions[0].notes)
     if model is Agent and is_deletion:
         reversions += _skills_lost_by(record, reversions[0], by)
         if row:
@@ -123,6 +126,11 @@ def carry_out(reversions: Sequence[Reversion], *, by: User) -> None:
             getattr(row, each.name).set(reversion.after[each.name])
     for reason, rows in switched.items():
         switching.store(rows, by=by, reason=reason)
+
+
+def _require_todays_source(records: Any) -> None:
+    if succession.about_earlier_sources(records).exists():
+        raise Conflict("This is about a source that was deleted, and another source has taken its name since.")
 
 
 def _switched_back(record: Any, by: User) -> list[Reversion] | None:
@@ -181,11 +189,15 @@ def _in_the_life_of(agent: Any, history: Any, *, until: datetime) -> Any:
     return history.filter(history_date__gte=born.history_date) if born else history
 
 
-def _tools_as_they_were(agent: Any, date: datetime, reason: str) -> Iterator[Reversion]:
+def _tools_as_they_were(agent: Any, date: datetime, reason: str, notes: list[str]) -> Iterator[Reversion]:
     """`agent` is a record. A tool that the agent didn't have at `date` goes back to its defaults."""
     history = _in_the_life_of(agent, AgentTool.history.filter(agent_id=agent.id), until=date)
     last = history.filter(pk__in=history.order_by().values("tool_id").annotate(last=Max("pk")).values("last"))
     kept = [it for it in last if it.history_type != versions.DELETED or it.history_change_reason == DELETED_WITH_AGENT]
+    outdated = set(succession.about_earlier_sources(last).values_list("pk", flat=True))
+    if lost := [each for each in kept if each.pk in outdated]:
+        notes.append(f"{len(lost)} of its tools can't come back, since another source has taken their source's name.")
+        kept = [each for each in kept if each.pk not in outdated]
     known = versions.of_records(AgentTool, [each.pk for each in kept])
     then = {each.tool_id: each for each in kept}
     rows = {row.tool_id: row for row in AgentTool.objects.select_for_update().filter(agent=agent.id).order_by("pk")}
@@ -289,6 +301,8 @@ def _vet_source(reversion: Reversion, by: User) -> None:
         raise Conflict(f"That would leave the source unusable. {problem}")
     if not old:
         reversion.notes.append("Its tools must be accepted and switched on again, and users must connect again.")
+        if not succession.is_as_deleted(new):
+            reversion.notes.append("Its tools' settings on agents won't come back. They are for another address.")
     else:
         reversion.notes.append("Only its settings go back. Its tools stay as they were last accepted.")
 
