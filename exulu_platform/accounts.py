@@ -5,12 +5,16 @@ from typing import Any
 
 from axes.utils import reset as lift_lock_out
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import forms, views
 from django.core.cache import cache
+from django.db import transaction
+from django.forms import BooleanField
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.views.generic import TemplateView
 
+from tools_app.agents import revoking
 from tools_app.models import ApplicationUser
 from tools_app.pages import unsent
 from tools_app.pages.base import View, notice, open_page, page
@@ -64,9 +68,39 @@ class ChooseNew(views.PasswordResetConfirmView):
     template_name = "tools_app/choose_password.html"
 
     def form_valid(self, form: Any) -> HttpResponse:
-        response = super().form_valid(form)
+        with transaction.atomic():  # The password and the end of the tokens are stored together.
+            response = super().form_valid(form)
         lift_lock_out(username=form.user.get_username())
         return response
+
+
+class ChangeForm(forms.PasswordChangeForm):
+    revoke = BooleanField(
+        label="Revoke my tokens and apps",
+        label_suffix="",
+        required=False,
+        initial=True,
+        help_text="Untick this only if nobody else can have used your old password.",
+    )
+
+    @transaction.atomic
+    def save(self, commit: bool = True) -> Any:
+        if not self.cleaned_data["revoke"]:
+            revoking.spare_at_next_password(self.user)
+        return super().save(commit)
+
+
+class Change(views.PasswordChangeView):
+    form_class = ChangeForm
+    template_name = "tools_app/form.html"
+    extra_context = {"button": "Change it"}
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        if form.cleaned_data["revoke"]:
+            messages.success(self.request, "Your tokens and apps are revoked.")
+        else:
+            messages.success(self.request, "Your tokens and apps go on working.")
+        return super().form_valid(form)
 
 
 def _done(title: str, text: str, **context: bool) -> View:
@@ -74,15 +108,15 @@ def _done(title: str, text: str, **context: bool) -> View:
     return TemplateView.as_view(template_name="tools_app/notice.html", extra_context=shown)
 
 
-_change = views.PasswordChangeView.as_view(template_name="tools_app/form.html", extra_context={"button": "Change it"})
-_changed = _done("Password changed", "You are signed out everywhere else. Your apps and tokens go on working.")
+change_password = page(Change.as_view())
+_changed = _done("Password changed", "You are signed out everywhere else.")
 _mailed = _done("Check your mail", "If an account has that address, a link is on its way. It works for an hour.")
-_chosen = _done("Password set", "You can sign in with it now.", offers_sign_in=True)
+_chosen = _done("Password set", "You can sign in with it now. Your tokens and apps are revoked.", offers_sign_in=True)
 
 urlpatterns = [
     path("login/", Login.as_view(), name="login"),
     path("logout/", Logout.as_view(), name="logout"),
-    path("password_change/", page(_change), name="password_change"),
+    path("password_change/", change_password, name="password_change"),
     path("password_change/done/", page(_changed), name="password_change_done"),
     path("password_reset/", open_page(Reset.as_view()), name="password_reset"),
     path("password_reset/done/", open_page(_mailed), name="password_reset_done"),

@@ -6,6 +6,8 @@ from django.shortcuts import redirect
 from django.urls import include, path
 from oauth2_provider import urls as toolkit
 
+from exulu_platform import accounts
+
 
 @login_required
 def home(request: HttpRequest) -> HttpResponse:
@@ -25,6 +27,7 @@ urlpatterns = [
     path("", include("tools_app.urls")),  # Django tries these in order, and most requests are calls.
     path("", home, name="home"),
     path("favicon.ico", lambda request: HttpResponse(status=204)),
+    path("admin/password_change/", accounts.change_password, name="password_change_in_admin"),
     path("admin/", admin.site.urls),
     path("accounts/", include("exulu_platform.accounts")),
     # The metadata views find the token URLs by reversing them, so both must share one namespace.

@@ -83,6 +83,15 @@ def sign_on_names_its_clients(**kwargs: Any) -> list[checks.CheckMessage]:
     return [checks.Warning(problem, hint, id="tools_app.W030")]
 
 
+@checks.register()
+def new_passwords_revoke_tokens(**kwargs: Any) -> list[checks.CheckMessage]:
+    ours = "tools_app.agents.revoking.OnNewPassword"
+    if not config.current().password_login or any(each["NAME"] == ours for each in settings.AUTH_PASSWORD_VALIDATORS):
+        return []
+    hint = f"Add {{'NAME': {ours!r}}} to AUTH_PASSWORD_VALIDATORS."
+    return [checks.Warning("A person's tokens would outlast a reset of their password.", hint, id="tools_app.W031")]
+
+
 def _is_routed(name: str) -> bool:
     try:
         return bool(reverse(name))

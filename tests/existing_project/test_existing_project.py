@@ -198,7 +198,7 @@ def test_the_checks_name_all_that_is_missing(site, tmp_path):
     project.append("mysite/urls.py", "urlpatterns += [path('o/', include('oauth2_provider.urls'))]")
     named = set(re.findall(r"\(tools_app\.(\w+)\)", project.manage("check", fails=True)))
 
-    assert named == {"E001", "E002", "E003", "E004", "W001", "W002", "W006", "W007"}
+    assert named == {"E001", "E002", "E003", "E004", "W001", "W002", "W006", "W007", "W031"}
 
 
 def test_single_sign_on_takes_the_place_of_the_projects_login(site, tmp_path):

@@ -126,6 +126,8 @@ def test_a_backup_by_the_manual_restores_with_its_keys_and_runs_nothing_again(de
 
     assert said.endswith("Unfinished calls ended: 1.\ndetnalp-ks\n")
     new.serve(env={"EXULU_WORKERS": "false"})
+    assert new.client(token).get("/api/v1/agents").status_code == 401
+    token = new.token()
     assert new.client(token).get(f"/api/v1/calls/{waiting['id']}").json()["error"]["code"] == "restored"
     assert new.client(token).get(f"/api/v1/files/{file['id']}").content == b"kept"
 

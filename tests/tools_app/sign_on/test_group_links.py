@@ -10,7 +10,9 @@ from django.apps import apps
 from django.contrib.auth.models import Group, Permission, User
 from django.core.management import call_command
 from django.db import connection
+from playwright.sync_api import expect
 
+from tests.support.browser import sign_in
 from tools_app.agents import manifest
 from tools_app.agents.sign_on import groups
 from tools_app.definition.errors import Forbidden
@@ -197,3 +199,18 @@ def test_the_front_page_names_programs_and_counts_people_of_no_known_domain(nina
 
     assert "their tokens are refused: nina." in front_page
     assert "confirm the domain of 1 user." in front_page
+
+
+def test_a_browser_links_a_group_and_deletes_it(site, page, payments, ada, transactional_db):
+    User.objects.update(is_staff=True, is_superuser=True)
+    page.goto(f"{site}/accounts/login/?next=/admin/auth/group/{payments.pk}/change/")
+    sign_in(page, "ada")
+
+    page.get_by_label("Follows the provider's group").fill("acme:pay")
+    page.get_by_role("button", name="Save and continue editing").click()
+    expect(page.get_by_text("was changed successfully")).to_be_visible()
+    assert groups.followed_by(payments) == "acme:pay"
+
+    page.get_by_role("link", name="Delete").click()
+    page.get_by_role("button", name="Yes").click()
+    expect(page.get_by_text("was deleted successfully")).to_be_visible()

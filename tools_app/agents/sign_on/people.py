@@ -11,8 +11,8 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, models, transaction
 from django.utils import timezone
-from oauth2_provider.models import get_access_token_model, get_grant_model, get_refresh_token_model
 
+from tools_app.agents import revoking
 from tools_app.agents.sign_on import groups, setup
 from tools_app.agents.sign_on.statements import Statement
 from tools_app.definition import config
@@ -107,8 +107,7 @@ def unlink(identity: Identity) -> None:
     """Take back what the provider's word gave. The tokens go too, since nothing would make them lapse any more."""
     if locked := Identity.objects.select_for_update().filter(pk=identity.pk).first():
         groups.follow(locked, [])
-        for model in get_grant_model(), get_refresh_token_model(), get_access_token_model():
-            model.objects.filter(user=locked.user).delete()
+        revoking.tokens_of(locked.user)
         locked.delete()
 
 

@@ -1,5 +1,7 @@
 """After a restore from backup, the database doesn't know what has happened since the backup was made."""
 
+from django.apps import apps
+
 from tools_app.calls import states
 from tools_app.models import Call, Status
 
@@ -13,3 +15,9 @@ def end_unfinished_calls() -> int:
     """
     calls = Call.objects.brief().unfinished().order_by("depth")
     return sum(states.move(call, Status.FAILED, **states.failure("restored", MESSAGE)) for call in list(calls))
+
+
+def end_sessions() -> None:
+    """Sign everybody out, since a session in the backup may have been ended since."""
+    if apps.is_installed("django.contrib.sessions"):
+        apps.get_model("sessions.Session").objects.all().delete()

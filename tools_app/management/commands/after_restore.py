@@ -1,11 +1,15 @@
 from typing import Any
 
+from tools_app.agents import revoking
 from tools_app.calls.upkeep import restoring
 from tools_app.management.base import AppCommand
 
 
 class Command(AppCommand):
-    help = "After restoring a backup, and before starting anything: end the calls that may have run since."
+    help = "After restoring a backup, and before starting anything: end unfinished calls, tokens and sessions."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        restoring.end_sessions()
+        self.stdout.write(f"Everybody is signed out. Tokens revoked: {revoking.all_tokens()}.")
+        self.stdout.write("Repeat what was done since the backup to shut somebody out, such as replacing a secret.")
         self.stdout.write(f"Unfinished calls ended: {restoring.end_unfinished_calls()}.")
