@@ -6,6 +6,7 @@ that call. If all their listeners stay, it is a request of its own. While we can
 
 import functools
 import time
+from datetime import datetime, timedelta
 
 from django.db.models import CharField
 from django.utils import timezone
@@ -24,14 +25,13 @@ class Twins:
 
     def __init__(self, listener: Listener) -> None:
         self.listener = listener
-        self.grace_ends = time.monotonic() + listeners.GRACE_SECONDS
-        self.after_grace: set[object] | None = None  # The twins' heartbeats, as we first saw them after the grace.
+        self.grace_ends = timezone.now() + timedelta(seconds=listeners.GRACE_SECONDS)
+        self.first_seen: dict[str, datetime | None] = {}  # Each listener's heartbeat, as we first read it.
 
     def take_one(self, call: Call) -> Call | None:
         """The earlier call that this request repeats. If there is none, `call` gets the next `twin_number`."""
         self.listener.wait_for_turn(call.fingerprint)
         while True:
-            is_after_grace = time.monotonic() >= self.grace_ends
             stored: list[Call] = _undelivered().all(fingerprint=call.fingerprint)
             twins = [each for each in stored if _is_recent(each) and each.listener != self.listener.id]
             if twins and self.listener.has_left:
@@ -46,20 +46,23 @@ class Twins:
                 Call.objects.filter(pk=free.pk).update(**listeners.DELIVERED)  # The new call takes its place.
                 continue
 
-            if is_after_grace and self.after_grace is None:
-                self.after_grace = {_heartbeat(each) for each in twins}
-            if all(self._stays(each) for each in twins):
+            in_doubt = [each for each in twins if not self._is_anothers(each)]
+            if not in_doubt:
                 call.twin_number = 1 + max((each.twin_number or 0 for each in stored), default=0)
                 return None
             _pause()
 
-    def _stays(self, twin: Call) -> bool:
-        """Whether the twin's client has shown, since the grace, that it is still there. No two clocks are compared."""
-        if self.after_grace is None:
-            return False
-        if listeners.in_this_process(twin.listener):
-            return True
-        return _heartbeat(twin) not in self.after_grace
+    def _is_anothers(self, twin: Call) -> bool:
+        """Whether the twin's client has shown that it was still there after the grace, and so isn't ours."""
+        listener = listeners.in_this_process(twin.listener)
+        if listener:
+            return timezone.now() >= self.grace_ends and not listener.has_left
+        if twin.created_at > self.grace_ends + timing.heartbeat():
+            return True  # It was asked for after us, even if the two machines' clocks differ.
+        # A heartbeat may be written late, and its machine's clock may be ahead. So it must be both new and recent.
+        seen_at = twin.listener_seen_at
+        is_new = seen_at != self.first_seen.setdefault(twin.listener, seen_at)
+        return is_new and seen_at is not None and seen_at >= self.grace_ends
 
 
 def latest(fingerprint: str) -> Call | None:
@@ -96,10 +99,6 @@ def _is_free(twin: Call) -> bool:
     if listener:
         return listener.has_left
     return listeners.has_lapsed(twin.listener_seen_at)
-
-
-def _heartbeat(twin: Call) -> object:
-    return twin.listener, twin.listener_seen_at
 
 
 def _pause() -> None:

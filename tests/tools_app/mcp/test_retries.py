@@ -1,12 +1,14 @@
 """A client that misses an outcome asks again, and gets the same call."""
 
 import threading
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from tests.support.mcp_request import REVISIONS, McpRequest
 from tests.support.waiting import wait_for
-from tools_app.calls import listeners, states
+from tools_app.calls import listeners, states, twins
 from tools_app.models import Call
 
 
@@ -196,3 +198,23 @@ def test_slow_checks_stall_only_their_own_calls(ask, offer, slow_checks):
     for each in held:
         each.set()
     assert (len({each.call_id() for each in slow}), len(runs)) == (12, 12)
+
+
+@pytest.mark.parametrize("clock", [timedelta(seconds=-1), timedelta(seconds=5)], ids=["late row", "clock ahead"])
+def test_a_row_that_another_process_writes_during_our_checks_is_waited_for(ask, slow_checks, monkeypatch, clock):
+    (held, runs), pauses, pause = slow_checks, [], twins._pause
+    monkeypatch.setattr(listeners, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(twins, "_pause", lambda: pauses.append(pause()))
+    first = ask("pay")
+    wait_for(lambda: held)[0].set()
+    first.reply()
+    wait_for(nothing_is_owed)
+
+    retry = ask("pay")
+    wait_for(lambda: len(held) == 2)
+    Call.objects.update(undelivered=True, twin_number=1, listener=":other", listener_seen_at=timezone.now() + clock)
+    held[1].set()
+    wait_for(lambda: len(pauses) > 1 or len(runs) > 1)
+    Call.objects.update(listener="")  # That process has now heard that its client has left.
+
+    assert (retry.call_id(), runs) == (str(Call.objects.get().pk), [1])
