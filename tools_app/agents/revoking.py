@@ -26,7 +26,8 @@ def _revoke(**whose: User) -> int:
     access_tokens = toolkit.get_access_token_model().objects.filter(**whose)
     count: int = access_tokens.count()
     access_tokens.delete()
-    for model in toolkit.get_id_token_model(), SignInLink, ConsentAttempt, RememberedApproval:
+    others: list[Any] = [toolkit.get_id_token_model(), SignInLink, ConsentAttempt, RememberedApproval]
+    for model in others:
         model.objects.filter(**whose).delete()
     return count
 

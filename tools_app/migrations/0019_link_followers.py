@@ -1,10 +1,12 @@
 """Links each group that has members from the sign-on provider to the provider's group of the same name."""
 
+from typing import Any
+
 from django.db import migrations
 from django.utils import timezone
 
 
-def link_followers(apps, schema_editor):
+def link_followers(apps: Any, schema_editor: Any) -> None:
     using = schema_editor.connection.alias
     identities, roles, links, history = (
         apps.get_model("tools_app", name).objects.using(using)
@@ -31,7 +33,7 @@ def link_followers(apps, schema_editor):
         )
 
 
-def unlink_all(apps, schema_editor):
+def unlink_all(apps: Any, schema_editor: Any) -> None:
     apps.get_model("tools_app", "GroupLink").objects.using(schema_editor.connection.alias).all().delete()
 
 

@@ -59,7 +59,7 @@ class GroupForm(ModelForm):
 class GroupAdmin(LockingAdmin, stock.GroupAdmin):
     form = GroupForm
     change_form_template = "admin/tools_app/group/change_form.html"
-    delete_confirmation_template = None
+    delete_confirmation_template = "admin/delete_confirmation.html"  # Ours would load the form script twice.
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).select_related("exulu_link")
