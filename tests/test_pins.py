@@ -44,8 +44,15 @@ def test_the_runtime_pins_are_what_the_platform_needs_and_no_more():
     assert_pinned(needed_by(PROJECT["dependencies"]), pins("requirements.txt"))
 
 
+def test_the_demos_pins_add_its_extra():
+    needed = needed_by([*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["demo"]])
+
+    assert_pinned(needed, pins("requirements.txt") | pins("requirements-demo.txt"))
+
+
 def test_the_development_pins_add_every_extra_and_repeat_nothing():
-    runtime, development = pins("requirements.txt"), pins("requirements-dev.txt")
+    runtime = pins("requirements.txt") | pins("requirements-demo.txt")
+    development = pins("requirements-dev.txt")
     extras = [line for lines in PROJECT["optional-dependencies"].values() for line in lines]
 
     assert not set(runtime) & set(development)

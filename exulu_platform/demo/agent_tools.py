@@ -11,7 +11,7 @@ import httpx2
 from django.conf import settings
 from pydantic import BaseModel, Field
 
-from exulu_platform.demo import calendar, charts, shop
+from exulu_platform.demo import calendar, shop
 from exulu_platform.demo.models import IndexedPage, Refund
 from tools_app import ConfigParam, ExuluTool, File, Item, TokenRejected, ToolContext, ToolError, ToolResult, exulu
 
@@ -191,13 +191,18 @@ def chart(data: File) -> ToolResult:
     Args:
         data: A line of headings, and then lines with a label and a number.
     """
-    with data.open() as stream:
-        heading, bars = charts.read(stream)
-    rest = " The file has more lines, which are left out." if len(bars) > charts.MAX_BARS else ""
-    bars = bars[: charts.MAX_BARS]
-    picture = File(charts.draw([number for _, number in bars]), name="chart.png")
-    legend = ", ".join(f"{label[:50]} ({number:.15g})" for label, number in bars)
-    return ToolResult(f"The bars show {heading[:50]}, from the top: {legend}.{rest}", files=[picture])
+    try:
+        from exulu_platform.demo import charts
+    except ModuleNotFoundError:
+        raise ToolError("Drawing needs the extra demo: pip install 'exulu-platform[demo]'") from None
+    table = charts.read(data.read())
+    legend = ", ".join(f"{label[:50]} ({number:.15g})" for label, number in table.bars)
+    text = f"The bars show {table.heading[:50]}, from the top: {legend}."
+    if charts.is_a_year(table.heading):
+        text += f" The line that begins {table.label_heading[:50]!r} was taken for the headings."
+    if table.has_more_lines:
+        text += " The file has more lines, which are left out."
+    return ToolResult(text, files=[File(charts.draw(table), name="chart.png")])
 
 
 # A tool that acts with its user's account at another service.

@@ -10,7 +10,6 @@ import pytest
 from a2wsgi import WSGIMiddleware
 from django.core.handlers.wsgi import WSGIHandler
 
-from exulu_platform.demo import charts
 from tests.support.environment import CHECKOUT, find_program
 from tests.support.node import FOLDER
 from tests.support.serving import serving
@@ -49,7 +48,7 @@ def address(served, api, offer):
     offer(lambda: "Some text.", id="test_logging_tool")
     offer(lambda: "Some text.", id="test_streaming_elicitation", needs_approval=True)
     offer(lambda: (step for step in "abc"), id="test_tool_with_progress")
-    offer(lambda: File(charts.draw([1]), name="bar.png"), id="test_image_content")
+    offer(lambda: File((CHECKOUT / "docs/images/call.png").read_bytes(), name="call.png"), id="test_image_content")
     offer(lambda: File(b"RIFF\0\0\0\0WAVE", name="silence.wav"), id="test_audio_content")
     offer(fail, id="test_error_handling")
     application = asgi.wrap(django := WSGIMiddleware(WSGIHandler()))

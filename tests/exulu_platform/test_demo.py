@@ -196,6 +196,18 @@ def test_on_plain_http_under_a_host_name_the_demo_runs_without_its_calendar(depl
     assert ("add_numbers" in tools, "calendar_events" in tools) == (True, False)
 
 
+def test_the_chart_reads_a_german_table_whose_heading_has_a_comma(api):
+    call = execute(api, "chart", data="data:,Monat;Umsatz,%20netto%0AM%E4rz;1250,5")
+
+    assert call["result"] == "The bars show Umsatz, netto, from the top: März (1250.5)."
+
+
+def test_the_demo_starts_without_importing_what_draws_charts(demo):
+    code = "import sys; from tools_app import exulu; print('chart' in exulu.tools, 'matplotlib' in sys.modules)"
+
+    assert demo.python(code) == "True False"
+
+
 def test_the_chart_says_when_it_leaves_lines_out(api):
     whole, cut = (execute(api, "chart", data="data:,m,sales" + "%0AJan,1" * count)["result"] for count in (50, 51))
     assert (whole.count("Jan"), cut) == (50, f"{whole} The file has more lines, which are left out.")

@@ -7,7 +7,6 @@ from django.utils.html import escape
 from playwright.sync_api import expect
 from pydantic import BaseModel
 
-from exulu_platform.demo import charts
 from tests.support.accessibility import assert_accessible
 from tests.support.model import Model, Use
 from tests.support.waiting import PATIENCE
@@ -21,9 +20,10 @@ TABLE = {"name": NAME, "mimeType": "text/csv", "buffer": b"month,sales\nJan,3\n"
 
 @pytest.fixture
 def draw(offer):
+    from exulu_platform.demo import charts
+
     def draw(data: File):
-        with data.open() as stream:
-            return File(charts.draw([number for _, number in charts.read(stream)[1]]), name="chart.png")
+        return File(charts.draw(charts.read(data.read())), name="chart.png")
 
     return offer(draw)
 
