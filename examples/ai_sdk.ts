@@ -9,7 +9,7 @@
  * Each state of a call reaches your page as a preliminary tool output. Show its `progress`. For an `action`, show the
  * `inputs` with buttons that lead to `decide`, or link to `action.url`. The model is told only `model_output`.
  */
-import { dynamicTool, jsonSchema, type JSONSchema7, type ToolSet } from "ai";
+import { dynamicTool, jsonSchema, type JSONSchema7, type ModelMessage, type ToolSet } from "ai";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 
 export interface Call {
@@ -52,6 +52,13 @@ function parseExactly(text: string) {
   );
 }
 
+/** Some models name a tool call `call_0` in every reply, so an id that already has a result gets a number. */
+function uniqueId(toolCallId: string, messages: ModelMessage[]): string {
+  const parts = messages.flatMap((message) => (message.role === "tool" ? message.content : []));
+  const earlier = parts.filter((part) => part.type === "tool-result" && part.toolCallId === toolCallId).length;
+  return earlier ? `${toolCallId} ${earlier}` : toolCallId;
+}
+
 export class Exulu {
   constructor(private readonly options: Options) {}
 
@@ -62,7 +69,8 @@ export class Exulu {
       dynamicTool({
         description,
         inputSchema: jsonSchema(input_schema),
-        execute: (inputs, { toolCallId, abortSignal }) => this.run(id, inputs, toolCallId, abortSignal),
+        execute: (inputs, { toolCallId, messages, abortSignal }) =>
+          this.run(id, inputs, uniqueId(toolCallId, messages), abortSignal),
         toModelOutput: ({ output }) => ({ type: "text", value: (output as Call).model_output }),
       });
     return Object.fromEntries(results.map((tool) => [tool.id, toTool(tool)]));

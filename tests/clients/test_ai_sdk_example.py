@@ -185,3 +185,14 @@ def test_an_id_that_the_sdk_has_rounded_is_not_sent(any_database, served, shop, 
 
     assert (chat.until("text"), Call.objects.count()) == ({"text": "Deleted 9007199254740993."}, 1)
     assert "as a string" in model.tool_results()[0]
+
+
+def test_a_model_that_uses_one_id_twice_makes_two_calls(any_database, served, shop, offer, backend, model):
+    readings = iter(["First.", "Second."])
+    offer(lambda: next(readings), id="read")
+    model.script += [Use("read", id="call_0")] * 2
+    chat = backend(served, Api.of_application(shop).token)
+
+    chat.send("chat", "Read twice.")
+
+    assert chat.until("text") == {"text": "Second."}
