@@ -44,6 +44,8 @@ class Caller:
             "background": kind in (*KINDS, "backtracks") and self.dice.random() < 0.3,
             "wait": 0 if kind == "streaming" else 5,
         }
+        if kind == "bank_hang":  # It must reach the server, which may have lost the user's other sessions.
+            body["conversation"] = f"order-{self.order}"
         call = self._api(
             "POST", f"/agents/support/tools/{kind}/execute", json=body | ({"wait": 0} if kind == "job" else {})
         )
