@@ -51,7 +51,7 @@ def _unfinished(site: Site, evidence: Evidence) -> Iterator[str]:
     for order, call in evidence.calls.items():
         if call["finished_at"] is None or stored.pop(call["id"], None) != call["status"]:
             yield f"order {order} was last seen {call['status']}, and is not on record as final so"
-    # An MCP request that its own retry has overtaken is withdrawn before it runs.
+    # A call whose MCP client leaves while its row is being written is withdrawn before it runs.
     withdrawn = dict(
         _rows(site, "SELECT id::text, 1 FROM tools_app_call WHERE origin = 'mcp' AND status = 'cancelled'")
     )

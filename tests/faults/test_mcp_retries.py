@@ -1,5 +1,7 @@
 """An MCP client's retry may reach another process than its first request did."""
 
+import signal
+
 import pytest
 
 from tests.support.mcp_request import REVISIONS, McpRequest
@@ -59,3 +61,17 @@ def test_a_request_that_follows_an_outcome_makes_a_new_call_at_any_process(clust
     made = {ask(number % 2, "work", ledger).call_id() for number in range(10)}
 
     assert (len(made), ledger.runs) == (10, 10)
+
+
+def test_a_request_that_a_stalled_process_reads_after_its_retry_was_answered_makes_no_call(cluster, ask):
+    ledger = cluster.ledger().open()
+
+    cluster.webs[0].signal(signal.SIGSTOP)
+    try:
+        ask(0, "work", ledger).drop()
+        ask(1, "work", ledger).reply()
+    finally:
+        cluster.webs[0].signal(signal.SIGCONT)
+    ask(0, "work", cluster.ledger().open()).reply()  # By its end, the process has read the earlier request too.
+
+    assert ledger.runs == 1

@@ -55,8 +55,6 @@ class Listener:
             self.seen_at = timezone.now()
         self.call_ids.add(call.pk)
         _here().add(self)
-        if self.has_left:
-            return {"undelivered": True, "listener": "", "listener_seen_at": None}
         return {"undelivered": True, "listener": self.id, "listener_seen_at": self.seen_at}
 
     def take_over(self, call: Call) -> bool:

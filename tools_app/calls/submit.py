@@ -79,13 +79,11 @@ def _submit_for(listener: Listener, order: Order) -> Call:
 
 
 def _start_unless_overtaken(draft: _Draft, its_twins: twins.Twins) -> Call:
-    """During the checks a client may leave and ask again. The request that gets here second takes the other's call."""
+    """If an identical request has made a call during our checks, we must find out whether that call is our client's."""
     listener = its_twins.listener
     collisions = 0
     while True:
-        later = twins.made_by_a_retry(draft.call, listener)
-        if later:
-            return later
+        twins.require_client(listener)
         call = copy.copy(draft.call)  # A row that is refused leaves the draft as it was.
         vars(call).update(listener.expect(call))
         try:
@@ -114,15 +112,15 @@ async def asubmit(order: Order, parent: Run | None = None) -> Call:
     """`submit`, or `submit_nested` if there is a parent, for MCP and chat.
 
     The checks run on a thread of their own, so that a slow validator holds up nobody else. If the client leaves
-    meanwhile, the call is made all the same, and the client's next identical request gets it.
+    meanwhile, no call is made.
     """
-
-    def work() -> Call:
-        with checking:
-            return submit_nested(order, parent) if parent else submit(order)
-
     checking = pool.checking(order.user and order.user.pk)
-    return await asyncio.shield(asyncio.wrap_future(threads.start(work)))
+    if parent:
+        submitted = threads.start(lambda: submit_nested(order, parent))
+    else:
+        submitted = threads.start(lambda: submit(order))
+    submitted.add_done_callback(lambda _: checking.close())
+    return await asyncio.wrap_future(submitted)
 
 
 def submit_nested(order: Order, parent: Run) -> Call:
@@ -202,7 +200,7 @@ def _record(draft: _Draft, parent: Run | None = None) -> tuple[Call, Run | None]
         if earlier := repeats.made_at_the_same_moment(call):
             return repeats.confirmed(earlier, call), None
         raise
-    if draft.order.listener and twins.withdraw_if_overtaken(call, draft.order.listener):
+    if draft.order.listener and twins.withdraw_if_left(call, draft.order.listener):
         return call, None
     if status == Status.QUEUED:
         dispatch.start(call)

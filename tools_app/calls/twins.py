@@ -34,8 +34,7 @@ class Twins:
         while True:
             stored: list[Call] = _undelivered().all(fingerprint=call.fingerprint)
             twins = [each for each in stored if _is_recent(each) and each.listener != self.listener.id]
-            if twins and self.listener.has_left:
-                return twins[0]  # The client will ask again, and that request decides.
+            require_client(self.listener)
 
             free = next(filter(_is_free, twins), None)
             if free:
@@ -71,20 +70,22 @@ def latest(fingerprint: str) -> Call | None:
     return next(filter(_is_recent, stored), None)
 
 
-def made_by_a_retry(call: Call, listener: Listener) -> Call | None:
-    """If the client has left, an identical call that has been made since its request arrived."""
+def require_client(listener: Listener) -> None:
+    """A request whose client has left makes no call. It may have been held up, and its retry answered long ago."""
+    if listener.has_left:
+        raise Unavailable("The client has left.")
+
+
+def withdraw_if_left(call: Call, listener: Listener) -> bool:
+    """Cancel a new call whose client left while its row was being written, unless a retry has taken it over."""
     if not listener.has_left:
-        return None
-    later = Call.objects.light().filter(user=call.user_id, created_at__gte=call.created_at).exclude(pk=call.pk)
-    return later.filter(fingerprint=call.fingerprint).first()
-
-
-def withdraw_if_overtaken(call: Call, listener: Listener) -> bool:
-    """Cancel a new call whose row took so long to write that its client has left, asked again and been answered."""
-    if not made_by_a_retry(call, listener):
         return False
-    note = "Its client had asked again, and got another call"
-    return states.move(call, Status.CANCELLED, note=note, only_if={"listener": call.listener}, **listeners.DELIVERED)
+    note = "Its client left before it began."
+    for ours in (listener.id, ""):
+        only_if = {"undelivered": True, "listener": ours}
+        if states.move(call, Status.CANCELLED, note=note, only_if=only_if, **listeners.DELIVERED):
+            return True
+    return False
 
 
 def _is_recent(twin: Call) -> bool:

@@ -7,6 +7,7 @@ from tests.support.model import Use
 from tests.support.provider import Provider
 from tests.support.waiting import wait_for
 from tools_app import OAuthConfig, ToolContext
+from tools_app.calls import listeners
 from tools_app.models import Agent, AgentTool, Call
 
 
@@ -208,7 +209,9 @@ def test_a_client_that_leaves_and_asks_again_doubles_nothing(chat, model, offer)
     assert (chat.go_on(), Call.objects.count()) == ("Sent.", 1)
 
 
-def test_a_client_that_leaves_while_its_call_is_being_made_doubles_nothing(chat, model, offer):
+def test_a_client_that_leaves_while_its_call_is_being_made_doubles_nothing(chat, model, offer, monkeypatch):
+    closed, close = [], listeners.Listener.close
+    monkeypatch.setattr(listeners.Listener, "close", lambda self: (close(self), closed.append(self)))
     begun, gate = threading.Event(), threading.Event()
     offer(lambda: "Sent.", id="send", needs_approval=lambda inputs, ctx: begun.set() or not gate.wait(30))
     model.script = [Use("send"), Use("send")]
@@ -217,8 +220,8 @@ def test_a_client_that_leaves_while_its_call_is_being_made_doubles_nothing(chat,
     next(chunk for chunk in chat.read(reply) if "input" in chunk)
     assert begun.wait(30)
     reply.close()
+    wait_for(lambda: closed)
     gate.set()
-    wait_for(Call.objects.filter(listener="").exists)
 
     assert (chat.go_on(), Call.objects.count()) == ("Sent.", 1)
 

@@ -138,28 +138,24 @@ def test_a_request_that_was_cancelled_on_an_open_connection_is_still_owed(served
     assert (McpRequest.call(served, api.token, revision, "pay", request_id=8).call_id(), runs) == (ignored, [1])
 
 
-@pytest.mark.parametrize("first_done", ["before the retry", "first", "second", "together"])
-def test_a_client_that_leaves_during_the_checks_and_asks_again_gets_the_same_call(ask, slow_checks, closed, first_done):
+@pytest.mark.parametrize("first_done", ["first", "second", "together"])
+def test_a_client_that_leaves_during_the_checks_and_asks_again_causes_one_call(ask, slow_checks, closed, first_done):
     held, runs = slow_checks
     leaving = ask("pay")
     wait_for(lambda: held)
     leaving.drop()
     [left] = wait_for(lambda: closed[:1])
-    if first_done == "before the retry":
-        held[0].set()
-        wait_for(lambda: runs)
 
     retry = ask("pay")
-    if first_done != "before the retry":
-        wait_for(lambda: len(held) == 2)
-        held[first_done == "second"].set()
-        wait_for(lambda: runs or first_done == "together")
-        held[first_done != "second"].set()
+    wait_for(lambda: len(held) == 2)
+    held[first_done == "second"].set()
+    wait_for(lambda: runs or closed.count(left) == 2 or first_done == "together")
+    held[first_done != "second"].set()
 
     assert retry.reply()["result"]["content"][0]["text"] == "Paid."
     wait_for(lambda: closed.count(left) == 2, what="the first request's checks to end")
     wait_for(nothing_is_owed)
-    assert runs == [1]
+    assert (runs, Call.objects.count()) == ([1], 1)
 
 
 def test_a_row_that_is_written_after_the_retry_was_answered_does_not_run(ask, pay, closed, monkeypatch):
