@@ -115,10 +115,7 @@ async def asubmit(order: Order, parent: Run | None = None) -> Call:
     meanwhile, no call is made.
     """
     checking = pool.checking(order.user and order.user.pk)
-    if parent:
-        submitted = threads.start(lambda: submit_nested(order, parent))
-    else:
-        submitted = threads.start(lambda: submit(order))
+    submitted = threads.start(lambda: submit_nested(order, parent) if parent else submit(order))
     submitted.add_done_callback(lambda _: checking.close())
     return await asyncio.wrap_future(submitted)
 
