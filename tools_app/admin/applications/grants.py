@@ -3,27 +3,16 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern
 from oauth2_provider.models import get_application_model
 
 from tools_app.admin.common import own_pages
-from tools_app.admin.history.pages import HistoryPages
+from tools_app.admin.history.pages import HistoryOnly
 from tools_app.models import ApplicationGrant
 
 
 @admin.register(ApplicationGrant)
-class GrantAdmin(HistoryPages):
+class GrantAdmin(HistoryOnly):
     """Shows only the history of grants. They are seen and changed on their application's page."""
-
-    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
-        return {}
-
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        """A grant is deleted only with its application, so the application's own permission decides."""
-        return True
-
-    def get_urls(self) -> list[URLPattern]:
-        return [url for url in super().get_urls() if not str(url.name).endswith(("_add", "_delete"))]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return self._to_applications("changelist")

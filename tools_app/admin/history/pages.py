@@ -146,6 +146,20 @@ def _notes(reversions: list[Reversion]) -> list[str]:
     return [note if each is reversions[0] else f"{each.row}: {note}" for each in reversions for note in each.notes]
 
 
+class HistoryOnly(HistoryPages):
+    """The base for a row that belongs to another, on whose page it is seen and changed."""
+
+    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
+        return {}
+
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        """It is deleted only with the row that it belongs to, so that row's permission decides."""
+        return True
+
+    def get_urls(self) -> list[URLPattern]:
+        return [url for url in super().get_urls() if not str(url.name).endswith(("_add", "_delete"))]
+
+
 class ConfigurationAdmin(HistoryPages, LockingAdmin):
     """The base for every kind of configuration: it has a history, and two saves of one row take turns."""
 

@@ -8,12 +8,11 @@ from django.contrib.auth import admin as stock
 from django.contrib.auth.models import Group
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern
 
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.forms import ModelForm
 from tools_app.admin.common.model_admin import LockingAdmin, replaces_stock_admin, with_arguments
-from tools_app.admin.history.pages import HistoryPages
+from tools_app.admin.history.pages import HistoryOnly
 from tools_app.agents.sign_on import groups, setup
 from tools_app.definition.errors import Forbidden
 from tools_app.models import GroupLink
@@ -92,18 +91,8 @@ class GroupAdmin(LockingAdmin, stock.GroupAdmin):
 
 
 @admin.register(GroupLink)
-class GroupLinkAdmin(HistoryPages):
+class GroupLinkAdmin(HistoryOnly):
     """Shows only the history of links. They are seen and changed on their group's page."""
-
-    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
-        return {}
-
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        """A link is deleted only with its group, so the group's own permission decides."""
-        return True
-
-    def get_urls(self) -> list[URLPattern]:
-        return [url for url in super().get_urls() if not str(url.name).endswith(("_add", "_delete"))]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return redirect(own_pages.url_of(self, "changes"))
