@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from tools_app.agents.history import changes, versions
 from tools_app.agents.history.differences import Differences
-from tools_app.calls import refusals
+from tools_app.calls import refusals, timeline
 from tools_app.models import AuditEvent, Call, RefusedCall
 from tools_app.models.fields import User
 
@@ -112,6 +112,8 @@ def _with_contents(batch: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any]
     for _, numbered in itertools.groupby(zip(parts, batch, strict=True), operator.itemgetter(0)):
         rows = {row["pk"]: row for _, row in numbered}
         found = {each.pop("pk"): each for each in Call.objects.filter(pk__in=rows).values("pk", *_CONTENTS)}
+        for contents in found.values():
+            contents["timeline"] = timeline.in_words(contents["timeline"])
         yield from ((row, found.get(key, {})) for key, row in rows.items())
 
 

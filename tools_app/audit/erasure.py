@@ -19,6 +19,7 @@ from tools_app.agents.sources import sessions as source_sessions
 from tools_app.audit import mentions
 from tools_app.audit.mentions import ERASED
 from tools_app.calls import states
+from tools_app.calls.timeline import Kind
 from tools_app.credentials import attempts, connections
 from tools_app.definition.errors import Conflict, Forbidden, NotFound, Unavailable
 from tools_app.files import store
@@ -38,7 +39,7 @@ _NULLS = (
     "context_items",
     "blocked_on",
     "memory",
-    "shown",
+    "resolved",
     "progress",
     "result",
     "items",
@@ -119,15 +120,11 @@ def erase(person: Person, *, by: User | None = None) -> Report:
         erasing.send(Person, username=name, user=person.user)
     while True:
         report.done["calls cancelled"] += person.calls().unfinished().count()  # A parent takes its step with it.
-        states.cancel_all(person.calls(), "Its user was erased.")
+        states.cancel_all(person.calls(), Kind.USER_ERASED)
         _end_sessions(person, report)
         _end_connections(person, report)
         _delete_files(person, report)
-        if running := mentions.remove(names, person.user):
-            report.notes.append(
-                f"Calls that they approved are still running ({running}), and will write their name once more. "
-                "When those have ended, run `exulu erase` with the name again."
-            )
+        mentions.remove(names, person.user)
         _empty_calls(person, report)
         if _finish(person, report, by):
             break
@@ -186,7 +183,7 @@ def _empty_calls(person: Person, report: Report) -> None:
     ended = person.calls().filter(finished_at__isnull=False)
     while batch := list(ended.only("timeline")[:BATCH]):
         for call in batch:
-            call.timeline = [[when, status, ""] for when, status, _ in call.timeline]
+            call.timeline = [[when, status, ""] for when, status, *_ in call.timeline]
         calls = Call.objects.filter(pk__in=[call.pk for call in batch])
         with transaction.atomic():
             Progress.objects.filter(call__in=calls).delete()

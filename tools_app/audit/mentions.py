@@ -7,11 +7,13 @@ from typing import Any
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
-from django.db.models import TextField
-from django.db.models.functions import Cast
+from django.db import transaction
+from django.db.models import TextField, Value
+from django.db.models.functions import Cast, Replace
 from oauth2_provider.models import get_application_model
 
 from tools_app.agents.history import changes
+from tools_app.calls import model_output, timeline
 from tools_app.definition import plain_json
 from tools_app.models import ApplicationUser, AuditEvent, Call, RefusedCall, SourceTool, Status
 from tools_app.models.call import CallQuerySet
@@ -27,13 +29,14 @@ _COLUMNS: tuple[tuple[Any, str, dict[str, Any]], ...] = (
     (SourceTool, "accepted_by", {}),
     (AuditEvent, "username", {}),
 )
+_QUOTING_COLUMNS = ("error_message", "traceback", "result", "whole_result", "memory")
 
 
 def exist(name: str) -> bool:
     tables: list[tuple[Any, str]] = [(Call, "username"), *((model, column) for model, column, _ in _COLUMNS)]
     in_a_column = any(model.objects.filter(**{column: name}).exists() for model, column in tables)
     was_searched_for = any(name in each.details.get("people", ()) for each in _exports())
-    return in_a_column or was_searched_for or _noted(Call.objects.all(), name).exists()
+    return in_a_column or was_searched_for or _noted(Call.objects.all(), {"by": name}).exists()
 
 
 def names_of(user: User) -> set[str]:
@@ -42,11 +45,8 @@ def names_of(user: User) -> set[str]:
     return {user.get_username(), *_unclaimed({*asked_as, *_decided_as(user)})}
 
 
-def remove(names: Collection[str], user: User | None) -> int:
-    """Returns how many running calls hold a name. Their processes will write it again when they end.
-
-    What `exist` and `names_of` read goes last, so that a second try finds what an interrupted one has left.
-    """
+def remove(names: Collection[str], user: User | None) -> None:
+    """What `exist` and `names_of` read goes last, so that a second try finds what an interrupted one has left."""
     spellings, owner = set(names), ApplicationUser.of(user)
     if user:
         spellings |= _unclaimed({getattr(user, user.get_email_field_name(), ""), ApplicationUser.name_of(user)})
@@ -55,14 +55,18 @@ def remove(names: Collection[str], user: User | None) -> int:
     _from_exports(_as_words(searched), names)
     if apps.is_installed("django.contrib.admin"):
         _from_admin_log(_as_words(spellings), user)
-    running = sum(_from_timelines(Call.objects.all(), name) for name in names)
+    for name in names:
+        _from_timelines(Call.objects.all(), {"by": name})
+    _from_parents(Call.objects.filter(decided_by_name__in=names))
     if user:
         decided = Call.objects.filter(decided_by=user)
-        running += sum(_from_timelines(decided, name) for name in _decided_as(user).difference(names))
+        for name in _decided_as(user).difference(names):
+            _from_timelines(decided, {"by": name})
+        _from_timelines(Call.objects.all(), {"user": str(user.pk)})
+        _from_parents(decided)
     from_columns(names)
     if user:
         decided.update(decided_by=None, decided_by_name=ERASED, reason="")
-    return running
 
 
 def from_columns(names: Collection[str]) -> None:
@@ -87,21 +91,33 @@ def _as_words(spellings: set[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w.@+-])({any_of_them})(?![\w@+-]|\.\w)", re.IGNORECASE)
 
 
-def _noted(calls: CallQuerySet, name: str) -> CallQuerySet:
-    written = plain_json.dumps(f" by {name}.")[1:-1]
+def _noted(calls: CallQuerySet, person: dict[str, str]) -> CallQuerySet:
+    written = plain_json.dumps(person)[1:-1]
     return calls.alias(text=Cast("timeline", TextField())).filter(text__contains=written)
 
 
-def _from_timelines(calls: CallQuerySet, name: str) -> int:
-    """A note reads "Approved by NAME." or "Cancelled by NAME. Their reason." """
-    note, running = re.compile(rf"\A(Approved|Cancelled) by {re.escape(name)}\.( .*)?\Z", re.DOTALL), 0
-    for key in list(_noted(calls, name).values_list("pk", flat=True)):
-        while call := Call.objects.filter(pk=key).only("timeline", "version", "status").first():
-            timeline = [[when, status, note.sub(rf"\1 by {ERASED}.", text)] for when, status, text in call.timeline]
-            if Call.objects.filter(pk=key, version=call.version).update(timeline=timeline):
-                running += timeline != call.timeline and call.status == Status.RUNNING
-                break
-    return running
+def _from_timelines(calls: CallQuerySet, person: dict[str, str]) -> None:
+    for key in list(_noted(calls, person).values_list("pk", flat=True)):
+        with transaction.atomic():  # A move takes the same lock, and so doesn't write the name back.
+            row = Call.objects.select_for_update().filter(pk=key)
+            for entries in row.values_list("timeline", flat=True):
+                row.update(timeline=timeline.without(entries, person, ERASED))
+
+
+def _from_parents(decided: CallQuerySet) -> None:
+    """A denied call's parent was told the reason, and may hold it in its own error, result or memory."""
+    denied = decided.filter(status=Status.DENIED, parent__isnull=False).exclude(reason="")
+    for first_parent, reason in denied.values_list("parent", "reason"):
+        said = model_output.because(reason)
+        cleared = {}
+        for column in _QUOTING_COLUMNS:
+            as_text = Replace(column, Value(said), output_field=TextField())
+            cleared[column] = Replace(as_text, Value(plain_json.dumps(said)[1:-1]))
+        parent_id = first_parent
+        while parent_id:
+            parent = Call.objects.filter(pk=parent_id)
+            parent.update(**cleared)
+            parent_id = parent.values_list("parent", flat=True).first()
 
 
 def _name_words(user: User | None) -> set[str]:

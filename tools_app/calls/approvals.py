@@ -10,6 +10,8 @@ from tools_app import catalog
 from tools_app.agents import access
 from tools_app.calls import states
 from tools_app.calls.order import ORIGINS
+from tools_app.calls.resolving import Resolved
+from tools_app.calls.timeline import Fact, Kind
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Conflict
 from tools_app.definition.tool import ExuluTool, is_approval
@@ -32,13 +34,13 @@ def in_general(tool: ExuluTool, row: AgentTool) -> str:
     return "depends" if callable(tool.needs_approval) else _BY_CODE[tool.needs_approval] or Policy.NEVER
 
 
-def needed(setup: access.Setup, inputs: object, context: ToolContext) -> Approver | None:
+def needed(setup: access.Setup, inputs: Resolved, context: ToolContext) -> Approver | None:
     if setup.row.approval != Policy.DEFAULT:
         return _BY_POLICY[setup.row.approval]
     answer = setup.tool.needs_approval
     if callable(answer):
         # The function gets its own copy of the inputs, so it can't change what will run.
-        answer = answer(setup.tool.parse(inputs), context)
+        answer = answer(inputs.copy(), context)
     if not is_approval(answer):
         raise TypeError(f"needs_approval gave {answer!r}. It must give True, False or 'reviewer'.")
     return _BY_CODE[answer]
@@ -114,5 +116,6 @@ def _follow_the_group(instance: AgentTool, **kwargs: Any) -> None:
         .filter(approver=Approver.REVIEWER, blocked_on__isnull=True)
     )
     for call in waiting.filter(agent_id=instance.agent_id, tool_id=instance.tool_id).exclude(reviewer_group=group):
-        note = "Passed to another reviewer group."
-        states.move(call, Status.AWAITING_APPROVAL, note=note, approver=call.approver, reviewer_group_id=group)
+        states.move(
+            call, Status.AWAITING_APPROVAL, Fact(Kind.OTHER_GROUP), approver=call.approver, reviewer_group_id=group
+        )

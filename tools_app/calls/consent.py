@@ -6,6 +6,7 @@ from typing import Any
 from tools_app import catalog
 from tools_app.calls import approvals, states
 from tools_app.calls.running import dispatch
+from tools_app.calls.timeline import Fact, Kind
 from tools_app.credentials import connections, kinds, provider, scopes, user_keys
 from tools_app.definition.oauth import OAuthConfig
 from tools_app.definition.tool import Credential
@@ -90,7 +91,7 @@ def is_no_longer_needed(call: Call) -> bool:
 
 
 def go_on(call: Call) -> bool:
-    return not states.expire_if_overdue(call) and states.move(call, Status.QUEUED, note="Connected.")
+    return not states.expire_if_overdue(call) and states.move(call, Status.QUEUED, Fact(Kind.CONNECTED))
 
 
 def _deny(call: Call, attempt: ConsentAttempt, reason: str) -> bool:

@@ -15,6 +15,7 @@ from tools_app.agents.sign_on import people
 from tools_app.agents.tokens import Caller
 from tools_app.calls import approvals, states, timing
 from tools_app.calls.running import dispatch
+from tools_app.calls.timeline import Fact, Kind
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Conflict, Forbidden, Refusal
 from tools_app.models import Agent, Approver, Call, RememberedApproval, Status
@@ -23,7 +24,6 @@ from tools_app.models.fields import User
 
 SCOPE = scopes.APPROVE
 MAX_REASON_CHARS = 2000
-MAY_HAVE_HAPPENED = "It had already started, so its action may have happened, in whole or in part."
 
 
 def has_scope_to_decide(by: Caller | User) -> bool:
@@ -60,7 +60,7 @@ def approve(
             return call if call.approved and call.status != Status.DENIED else _contradicts(call, "approved")
         if not states.expire_if_overdue(call):
             with transaction.atomic():
-                if states.move(call, Status.QUEUED, note=f"Approved by {by.get_username()}.", **decision):
+                if states.move(call, Status.QUEUED, Fact.by(by, Kind.APPROVED), **decision):
                     if remember:
                         _remember(call)
                     start(call)
@@ -93,17 +93,12 @@ def cancel(call: Call, *, by: User, reason: str = "") -> Call:
     """Cancel the call, as its user or with the permission `cancel_call`. Cancelling again is harmless."""
     if call.user_id != by.pk and not by.has_perm("tools_app.cancel_call"):
         raise Forbidden("Only the call's user may cancel it.")
-    note = f"Cancelled by {by.get_username()}. {_checked(reason)}".strip()
+    fact = Fact.by(by, Kind.CANCELLED, reason=_checked(reason))
     while not call.is_final:
-        if states.move(call, Status.CANCELLED, note=note):
+        if states.move(call, Status.CANCELLED, fact):
             return call
         call = _read_again(call)
     return call if call.status == Status.CANCELLED else _contradicts(call, "cancelled")
-
-
-def cancelled_in_words(call: Call) -> str:
-    """What to tell a person about a cancelled call. Cancelling undoes nothing that the tool has done."""
-    return f"The call is cancelled. {MAY_HAVE_HAPPENED if call.started_at else 'It did not run.'}"
 
 
 def _user_who_decides(by: Caller | User) -> User:

@@ -54,6 +54,8 @@ def id_in(text: str) -> str | None:
 
 def taken(sent: dict[str, Any], tool: ExuluTool, owner: User | None) -> dict[str, File]:
     """The owner's files that the inputs name, by id. Validation refuses any other id."""
+    if not tool._parser.takes_files:
+        return {}
     ids: set[str] = set()
 
     def note(text: str, path: Path) -> str:

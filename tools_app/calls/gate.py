@@ -10,15 +10,15 @@ from typing import Any
 
 from tools_app import catalog
 from tools_app.agents import access, language_model, standing
-from tools_app.calls import approvals, defaults, files, states
+from tools_app.calls import approvals, files, outdated, resolving, states
 from tools_app.calls.order import ORIGINS
+from tools_app.calls.outdated import ToolChanged
 from tools_app.credentials import connections, kinds
 from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Conflict, InvalidInputs, NotFound, Refusal
 from tools_app.definition.tool import Credential, ExuluTool
-from tools_app.models import Approver, Call, Connection, Origin, Status
-from tools_app.models.call import Basis
+from tools_app.models import Call, Connection, Origin, Status
 from tools_app.models.encryption import EncryptionKeyError
 from tools_app.runtime import bridge, callbacks, database, masking
 
@@ -71,12 +71,69 @@ def _require_standing(call: Call) -> None:
 
 
 def examine(call: Call, setup: access.Setup) -> Verdict:
-    """Validate the inputs, and work out whether the call must wait for approval or consent. Raises `Refusal`."""
-    if defaults.is_outdated(call, setup.tool, setup.row):
-        raise defaults.ToolChanged(defaults.TOOL_CHANGED)
-    sent = _real_inputs(call)
-    mask = masking.Mask(setup.settings.secrets, sent=secret_inputs.hide(sent, setup.tool)[1])
-    context = ToolContext(
+    """Resolve the inputs, and work out whether the call must wait for approval or consent. Raises `Refusal`."""
+    tool = setup.tool
+    if outdated.is_outdated(call, tool, setup.row):
+        raise ToolChanged(outdated.TOOL_CHANGED)
+    stored = _stored_inputs(call)
+    _, secrets_sent = secret_inputs.hide(stored.sent, tool)
+    mask = masking.Mask(setup.settings.secrets, sent=secrets_sent)
+    context = _context(call, setup)
+    taken = files.taken(stored.sent, tool, call.user)
+
+    # Validators and `needs_approval` are the developer's code, and may fail like the tool itself.
+    with masking.hidden_from_logs(mask), file.given(taken):
+        try:
+            with _developers_code(tool):
+                inputs = resolving.resolve(call, tool, stored)
+                approver = approvals.needed(setup, inputs, context)
+        except InvalidInputs as refusal:
+            _require_good_fixed_inputs(call, setup, refusal)
+            errors = fixed_inputs.explained(refusal.errors, list(setup.row.fixed))
+            raise InvalidInputs([{**each, "message": mask(each["message"])} for each in errors]) from None
+        except ToolChanged:
+            raise
+        except (Exception, SystemExit) as error:
+            return _crashed(call, error)
+
+    connection = _connection(call, tool.credential) if tool.credential else None
+    fields = approvals.changes_to_decision(call, setup, approver)
+    must_ask = fields.get("approved", True) is None
+    if must_ask or tool.retries or tool.resumable:
+        resolving.require_storable(inputs)
+    fields |= resolving.changes_to_record(call, inputs, stored)
+
+    if must_ask:
+        return Verdict(Status.AWAITING_APPROVAL, fields, files=taken)
+    if tool.credential and connection is None:
+        return Verdict(Status.AWAITING_AUTHORIZATION, fields | kinds.asking_for(tool.credential), files=taken)
+    fields["settings_used"] = setup.settings.shown
+    return Verdict(Status.RUNNING, fields, Plan(tool, inputs.value, context, mask, connection), taken)
+
+
+def examine_again(call: Call, tool: ExuluTool | None = None) -> Verdict:
+    """Check a call that has waited. It has a row already, so what would have been a refusal makes it fail."""
+    if call.step and call.has_lost_its_parent():
+        return Verdict(Status.CANCELLED)
+    try:
+        tool = tool or _tool_of(call)
+        if call.started_at and not tool.resumable and Call.objects.steps_of(call.pk).exists():
+            raise ToolChanged("The tool is no longer resumable, so it would repeat what its steps have done.")
+        return examine(call, setup_for(call, tool))
+    except Refusal as refusal:
+        code = "not_allowed" if isinstance(refusal, NotFound) else refusal.code
+        message = f"{states.not_run(call)} {refusal.detail}"
+        return Verdict(Status.FAILED, states.failure(code, message, refusal.true_reason))
+
+
+def _tool_of(call: Call) -> ExuluTool:
+    if call.tool_revision and not catalog.find(call.tool_id):
+        raise ToolChanged("Its source no longer has the tool.")
+    return access.tool_named(call.tool_id, call.agent_id)
+
+
+def _context(call: Call, setup: access.Setup) -> ToolContext:
+    return ToolContext(
         config=setup.settings.values,
         agent=call.agent_id,
         call_id=str(call.pk),
@@ -87,54 +144,13 @@ def examine(call: Call, setup: access.Setup) -> Verdict:
         items=call.context_items,
         _model=lambda: bridge.off_the_loop(lambda: language_model.model_named(call.agent_id)),
     )
-    taken = files.taken(sent, setup.tool, call.user) if setup.tool._parser.takes_files else {}
-    with masking.hidden_from_logs(mask), file.given(taken) if taken else contextlib.nullcontext():
-        # Validators and `needs_approval` are the developer's code, and may fail like the tool itself.
-        try:
-            with _developers_code(setup.tool):
-                inputs = setup.tool._parse_read(sent)
-                if call.approved and call.basis == Basis.PERSON:
-                    inputs = defaults.as_shown(call, setup.tool, inputs, sent)
-                approver = approvals.needed(setup, sent, context)
-                is_asked = approver and not (approver == Approver.USER and ORIGINS[call.origin].counts_as_approved)
-                shown = defaults.to_show(call, setup.tool, inputs) if is_asked else None
-        except InvalidInputs as refusal:
-            _require_good_fixed_inputs(call, setup, refusal)
-            errors = fixed_inputs.explained(refusal.errors, list(setup.row.fixed))
-            raise InvalidInputs([{**each, "message": mask(each["message"])} for each in errors]) from None
-        except defaults.ToolChanged:
-            raise
-        except (Exception, SystemExit) as error:
-            logger.exception("The checks of %s crashed.", call)
-            trace = plain_json.storable(masking.for_logs("".join(traceback.format_exception(error))))
-            message = "The tool crashed while checking the call, and was not run."
-            return Verdict(Status.FAILED, states.failure("tool_crashed", message, trace))
-    credential = setup.tool.credential
-    connection = _connection(call, credential) if credential else None
-    fields = approvals.changes_to_decision(call, setup, approver)
-    if fields.get("approved", True) is None:
-        return Verdict(Status.AWAITING_APPROVAL, {**fields, "shown": shown}, files=taken)
-    if credential and connection is None:
-        return Verdict(Status.AWAITING_AUTHORIZATION, {**fields, **kinds.asking_for(credential)}, files=taken)
-    fields["settings_used"] = setup.settings.shown
-    return Verdict(Status.RUNNING, fields, Plan(setup.tool, inputs, context, mask, connection), taken)
 
 
-def examine_again(call: Call, tool: ExuluTool | None = None) -> Verdict:
-    """Check a call that has waited. It has a row already, so what would have been a refusal makes it fail."""
-    if call.step and call.has_lost_its_parent():
-        return Verdict(Status.CANCELLED)
-    try:
-        if call.tool_revision and not (tool := tool or catalog.find(call.tool_id)):
-            raise defaults.ToolChanged("Its source no longer has the tool.")
-        tool = tool or access.tool_named(call.tool_id, call.agent_id)
-        if call.started_at and not tool.resumable and Call.objects.steps_of(call.pk).exists():
-            raise defaults.ToolChanged("The tool is no longer resumable, so it would repeat what its steps have done.")
-        return examine(call, setup_for(call, tool))
-    except Refusal as refusal:
-        code = "not_allowed" if isinstance(refusal, NotFound) else refusal.code
-        message = f"{states.not_run(call)} {refusal.detail}"
-        return Verdict(Status.FAILED, states.failure(code, message, refusal.true_reason))
+def _crashed(call: Call, error: BaseException) -> Verdict:
+    logger.error("The checks of %s crashed.", call, exc_info=error)
+    trace = plain_json.storable(masking.for_logs("".join(traceback.format_exception(error))))
+    message = "The tool crashed while checking the call, and was not run."
+    return Verdict(Status.FAILED, states.failure("tool_crashed", message, trace))
 
 
 def _require_good_fixed_inputs(call: Call, setup: access.Setup, refusal: InvalidInputs) -> None:
@@ -147,9 +163,9 @@ def _require_good_fixed_inputs(call: Call, setup: access.Setup, refusal: Invalid
             raise access.not_configured(setup.tool, call.agent_id, need) from None
 
 
-def _real_inputs(call: Call) -> Any:
+def _stored_inputs(call: Call) -> resolving.Stored:
     try:
-        return call.real_inputs()
+        return resolving.read(call)
     except EncryptionKeyError as error:
         raise Conflict(str(error), code="not_configured") from None
 

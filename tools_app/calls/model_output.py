@@ -16,8 +16,11 @@ _NOT_AGAIN = "Do not call the tool again for this."
 
 def of(call: Call, limit: int | None = None) -> str:
     """With a `limit` it is cut to about that many characters, but the files are still named."""
-    files = _files(call.files or [])[: limit and limit // 2]
-    text = _words(call) if limit is None else cut(_words(call), limit - len(files))
+    text = _words(call)
+    files = _files(call.files or [])
+    if limit is not None:
+        files = files[: limit // 2]
+        text = cut(text, limit - len(files))
     return "\n\n".join(filter(None, [text, files]))
 
 
@@ -25,54 +28,75 @@ def _words(call: Call) -> str:
     match call.status:
         case Status.SUCCEEDED:
             return _result(call)
-        case Status.FAILED if call.error_code in _SAY_IT_ALL or not call.started_at:
-            return f"The call failed: {call.error_message}"
-        case Status.FAILED if call.error_code == "result_unwritable":
-            return f"{call.error_message} What it has done stays done. Do not repeat the call to get the result."
-        case Status.FAILED if call.error_code == "step_failed":  # Its message ends with what became of the step.
-            return f"The call failed: {call.error_message} {_PARTLY_DONE}"
         case Status.FAILED:
-            return f"The call failed: {call.error_message} {_MAY_HAVE_HAPPENED}"
+            return _failure(call)
         case Status.DENIED:
-            because = f" because: {call.reason.rstrip('.')}" if call.reason else ""
-            effect = _MAY_HAVE_HAPPENED if call.started_at else "It did not run."
-            return f"The call was denied{because}. {effect} Do not try it again unless the user asks."
-        case Status.CANCELLED | Status.EXPIRED:
-            ended = "was cancelled" if call.status == Status.CANCELLED else "waited too long and expired"
-            return f"The call {ended}. {_MAY_HAVE_HAPPENED if call.started_at else 'It did not run.'}"
-        case Status.AWAITING_APPROVAL | Status.AWAITING_AUTHORIZATION if "step" in (call.blocked_on or ()):
-            return f"{step_in_words(call)} The call will then go on by itself. {_NOT_AGAIN}"
-        case Status.AWAITING_APPROVAL:
-            whose = (
-                "a reviewer's"
-                if (call.blocked_on["action"]["approver"] if call.blocked_on else call.approver) == Approver.REVIEWER
-                else "the user's"
-            )
-            if call.started_at and not call.blocked_on:
-                return f"The call has begun, and waits for {whose} approval to go on by itself. {_NOT_AGAIN}"
-            return f"The call has not run: it waits for {whose} approval, and will then run by itself. {_NOT_AGAIN}"
-        case Status.AWAITING_AUTHORIZATION:
-            where = "in their application" if call.external_user_id else "on our page"
-            step = f"enter their key {where}, never in this chat" if call.wanted_key else "connect their account"
-            return f"The call waits for the user to {step}, and will then run by itself. {_NOT_AGAIN}"
-    state = "is queued" if call.status == Status.QUEUED else "is still running"
-    return f"The call {state} as job {call.pk}. {_NOT_AGAIN}"
+            advice = "Do not try it again unless the user asks."
+            return f"The call was denied{because(call.reason)}. {_effect(call)} {advice}"
+        case Status.CANCELLED:
+            return f"The call was cancelled. {_effect(call)}"
+        case Status.EXPIRED:
+            return f"The call waited too long and expired. {_effect(call)}"
+        case Status.QUEUED:
+            return f"The call is queued as job {call.pk}. {_NOT_AGAIN}"
+        case Status.RUNNING:
+            return f"The call is still running as job {call.pk}. {_NOT_AGAIN}"
+    return f"{_wait(call)} {_NOT_AGAIN}"
 
 
-def step_in_words(call: Call) -> str:
-    """What a paused call's step waits for."""
-    action, number = call.blocked_on["action"], call.blocked_on["step"]
+def because(reason: str) -> str:
+    return f" because: {reason.rstrip('.')}" if reason else ""
+
+
+def _effect(call: Call) -> str:
+    return _MAY_HAVE_HAPPENED if call.started_at else "It did not run."
+
+
+def _failure(call: Call) -> str:
+    if call.error_code in _SAY_IT_ALL or not call.started_at:
+        return f"The call failed: {call.error_message}"
+    if call.error_code == "result_unwritable":
+        return f"{call.error_message} What it has done stays done. Do not repeat the call to get the result."
+    if call.error_code == "step_failed":  # Its message ends with what became of the step.
+        return f"The call failed: {call.error_message} {_PARTLY_DONE}"
+    return f"The call failed: {call.error_message} {_MAY_HAVE_HAPPENED}"
+
+
+def _wait(call: Call) -> str:
+    if call.blocked_on:
+        return f"{_pause(call.blocked_on)} The call will then go on by itself."
+
+    if call.status == Status.AWAITING_APPROVAL:
+        if call.started_at:
+            return f"The call has begun, and waits for {_approval(call.approver)} to go on by itself."
+        return f"The call has not run: it waits for {_approval(call.approver)}, and will then run by itself."
+
+    need = "connect their account"
+    if call.wanted_key:
+        where = "in their application" if call.external_user_id else "on our page"
+        need = f"enter their key {where}, never in this chat"
+    return f"The call waits for the user to {need}, and will then run by itself."
+
+
+def _pause(blocked_on: Mapping[str, Any]) -> str:
+    """What a paused call waits for."""
+    action = blocked_on["action"]
     if action["type"] == "approval":
-        need = "a reviewer's approval" if action["approver"] == Approver.REVIEWER else "the user's approval"
+        need = _approval(action["approver"])
+    elif "key" in action:
+        need = "the user to enter their key, never in this chat"
     else:
-        need = (
-            "the user to enter their key, never in this chat"
-            if "key" in action
-            else "the user to connect their account"
-        )
-    if action["call"] != call.blocked_on["call"]:  # The step has begun, and it is one of its own calls that waits.
-        return f"The call is under way, and its step {number} waits for {need}."
-    return f"The call is under way, and its step {number} has not run: that waits for {need}."
+        need = "the user to connect their account"
+
+    if "step" not in blocked_on:
+        return f"The call is under way, and what it has done so far stays done. A call that it made waits for {need}."
+    if action["call"] != blocked_on["call"]:  # The step has begun, and it is one of its own calls that waits.
+        return f"The call is under way, and its step {blocked_on['step']} waits for {need}."
+    return f"The call is under way, and its step {blocked_on['step']} has not run: that waits for {need}."
+
+
+def _approval(approver: str) -> str:
+    return "a reviewer's approval" if approver == Approver.REVIEWER else "the user's approval"
 
 
 def cut(text: str, limit: int, *, already: bool = False) -> str:

@@ -16,25 +16,26 @@ from tools_app import catalog
 from tools_app.calls import representation, states, timing
 from tools_app.calls.running import dispatch, endings
 from tools_app.calls.running.endings import Ending, Paused
+from tools_app.calls.timeline import Fact, Kind
 from tools_app.models import Call, Status
 from tools_app.models.call import WAITING
 from tools_app.signals import call_moved
-
-PARENT_HAS_ENDED = "The call that made it has ended."
 
 
 def pause_for(child: Call, *, memory: object = None) -> Paused:
     """Return the exception that pauses the running call until `child` moves on."""
     blocked_on = {"call": str(child.pk), "version": child.version, "action": representation.action_for_parent(child)}
-    fields = {
-        "blocked_on": blocked_on | ({"step": child.step} if child.step else {}),
-        "memory": memory,
-        "due_at": timezone.now() + timing.second_look(),
-    }
-    if child.is_waiting and child.expires_at:  # The child expires first, which wakes this call.
+    fact = Fact(Kind.WAITS_FOR_CALL, {"tool": child.tool_id})
+    if child.step:
+        blocked_on["step"] = child.step
+        fact = Fact(Kind.WAITS_FOR_STEP, {"tool": child.tool_id, "step": child.step})
+
+    fields = {"blocked_on": blocked_on, "memory": memory, "due_at": timezone.now() + timing.second_look()}
+    if not child.is_waiting:
+        return Paused(Ending(Status.QUEUED, fields, fact))
+    if child.expires_at:  # The child expires first, which wakes this call.
         fields["expires_at"] = child.expires_at + timing.PATIENCE
-    what = f"step {child.step}, {child.tool_id}" if child.step else f"its call of {child.tool_id}"
-    return Paused(Ending(Status(child.status) if child.is_waiting else Status.QUEUED, fields, f"Waits for {what}."))
+    return Paused(Ending(Status(child.status), fields, fact))
 
 
 def start_again() -> Paused:
@@ -44,13 +45,13 @@ def start_again() -> Paused:
 
 def go_on_elsewhere() -> Paused:
     """Return the exception that hands a resumable call to another process, between two of its steps."""
-    return Paused(Ending(Status.QUEUED, {"due_at": timezone.now()}, "Its process is stopping, so another will go on."))
+    return Paused(Ending(Status.QUEUED, {"due_at": timezone.now()}, Fact(Kind.HANDED_ON)))
 
 
 def wait_for_the_rate_limit(seconds: float) -> Paused:
     """Return the exception that queues a resumable call until its user may make calls again."""
     fields = {"not_before": timezone.now() + timedelta(seconds=seconds)}
-    return Paused(Ending(Status.QUEUED, fields, "Its user has reached the rate limit, so it will go on in a minute."))
+    return Paused(Ending(Status.QUEUED, fields, Fact(Kind.RATE_LIMITED)))
 
 
 def wake_if_answered(call: Call) -> bool:
@@ -85,10 +86,10 @@ def _go_on_if_free(call_id: Any) -> None:
 def _cancel_children(call: Call) -> None:
     tool = catalog.in_code().get(call.tool_id)
     if (tool and tool.resumable) or "step" in (call.blocked_on or ()):
-        states.cancel_all(Call.objects.steps_of(call.pk), PARENT_HAS_ENDED)
+        states.cancel_all(Call.objects.steps_of(call.pk), Kind.PARENT_ENDED)
     elif call.status != Status.SUCCEEDED and call.memory is not None:
-        states.cancel_all(Call.objects.filter(parent=call.pk, status__in=WAITING), PARENT_HAS_ENDED)
+        states.cancel_all(Call.objects.filter(parent=call.pk, status__in=WAITING), Kind.PARENT_ENDED)
     if call.status == Status.CANCELLED and call.started_at:
         # A child stops with the run that made it, but one with steps may have paused, and so left that run.
         with_steps = Exists(Call.objects.steps_of(OuterRef("pk")))
-        states.cancel_all(Call.objects.filter(with_steps, parent=call.pk, background=False), PARENT_HAS_ENDED)
+        states.cancel_all(Call.objects.filter(with_steps, parent=call.pk, background=False), Kind.PARENT_ENDED)

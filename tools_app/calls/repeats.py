@@ -5,8 +5,8 @@ identical if they have the same `fingerprint`. `twins.py` adds the rule for clie
 """
 
 from tools_app.calls import states
-from tools_app.calls.defaults import TOOL_CHANGED, ToolChanged, is_made_for
 from tools_app.calls.order import keyed
+from tools_app.calls.outdated import TOOL_CHANGED, ToolChanged, is_made_for
 from tools_app.definition.errors import Conflict
 from tools_app.models import Call, Status
 from tools_app.models.call import WAITING

@@ -1,14 +1,17 @@
 """The one place where a call's status changes."""
 
+import contextlib
 import copy
 import functools
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
-from tools_app.calls import timing
+from tools_app.calls import timeline, timing
+from tools_app.calls.timeline import NO_FACT, Fact, Kind
 from tools_app.calls.watching import wakeups
 from tools_app.models import Approver, Call, Status, Webhook
 from tools_app.models.call import FINAL, CallQuerySet
@@ -30,29 +33,46 @@ MOVES: dict[str, set[Status]] = {
 
 def create(call: Call, status: Status, *, has_webhooks: bool = True, **fields: Any) -> None:
     """Write a new call's row, already in the first state that it needs."""
-    vars(call).update(_entering(call, status, "", fields))
+    vars(call).update(_entering(call, status, NO_FACT, fields))
     if status not in _NEWS:
-        return compiled.insert(call)
+        compiled.insert(call)
+        return
+
     if has_webhooks or call.approver == Approver.REVIEWER:
         with transaction.atomic():
             compiled.insert(call)
             call_moving.send(Call, call=call)
     else:
         compiled.insert(call)
-    return database.after_commit(functools.partial(_announce, call))
+    database.after_commit(functools.partial(_announce, call))
 
 
-def move(call: Call, status: Status, *, note: str = "", only_if: dict[str, Any] | None = None, **fields: Any) -> bool:
+def move(
+    call: Call, status: Status, fact: Fact = NO_FACT, *, only_if: dict[str, Any] | None = None, **fields: Any
+) -> bool:
     """Change the call's status, unless anybody has done so since it was read. If that works, `call` is updated too."""
     if status not in MOVES.get(call.status, ()):
         raise ValueError(f"A call can't go from {call.status} to {status}.")
-    changes = {**_entering(call, status, note, fields), "version": call.version + 1, "joinable": False}
-    # The version covers status and attempt, and also a call that left a state and came back to it.
-    if not _write(call, changes, where={"id": call.pk, "version": call.version, **(only_if or {})}):
-        return False
+    with _timeline_as_stored(call):
+        changes = {**_entering(call, status, fact, fields), "version": call.version + 1, "joinable": False}
+        # The version covers status and attempt, and also a call that left a state and came back to it.
+        if not _write(call, changes, where={"id": call.pk, "version": call.version, **(only_if or {})}):
+            return False
     vars(call).update(changes)  # This is one step, because a waiting client's thread may be reading the object.
     database.after_commit(functools.partial(_announce, call))
     return True
+
+
+@contextlib.contextmanager
+def _timeline_as_stored(call: Call) -> Iterator[None]:
+    """A move writes the whole timeline. Somebody whom that names may have been erased since the call was read."""
+    if not timeline.names_somebody(call.timeline):
+        yield
+        return
+    with transaction.atomic():
+        row = Call.objects.select_for_update().filter(pk=call.pk, version=call.version)
+        call.timeline = row.values_list("timeline", flat=True).first() or call.timeline
+        yield
 
 
 def _write(call: Call, changes: dict[str, Any], where: dict[str, Any]) -> bool:
@@ -62,17 +82,19 @@ def _write(call: Call, changes: dict[str, Any], where: dict[str, Any]) -> bool:
     if changes.get("approver") != Approver.REVIEWER and compiled.update(Call, changes, where=where, if_no=Webhook):
         return True
     with transaction.atomic():
-        if is_moved := bool(compiled.update(Call, changes, where=where)):
-            vars(moved := copy.copy(call)).update(changes)
-            call_moving.send(Call, call=moved)
-        return is_moved
+        if not compiled.update(Call, changes, where=where):
+            return False
+        moved = copy.copy(call)
+        vars(moved).update(changes)
+        call_moving.send(Call, call=moved)
+        return True
 
 
-def cancel_all(calls: CallQuerySet, note: str) -> None:
+def cancel_all(calls: CallQuerySet, why: Kind) -> None:
     """Cancel those that are unfinished. Parents come first, since a child's end would wake its parent."""
     while unfinished := list(calls.brief().unfinished().order_by("depth")[:500]):
         for call in unfinished:
-            move(call, Status.CANCELLED, note=note)
+            move(call, Status.CANCELLED, Fact(why))
 
 
 def failure(code: str, message: str, traceback: str = "") -> dict[str, Any]:
@@ -93,10 +115,10 @@ def expire_if_overdue(call: Call) -> bool:
     return True
 
 
-def _entering(call: Call, status: Status, note: str, fields: dict[str, Any]) -> dict[str, Any]:
+def _entering(call: Call, status: Status, fact: Fact, fields: dict[str, Any]) -> dict[str, Any]:
     now = timezone.now()
-    timeline = [*call.timeline, [now.isoformat(), status.value, note]]
-    return {**_clock(call, status, now, fields), **fields, "status": status.value, "timeline": timeline}
+    entries = [*call.timeline, fact.as_entry(now, status)]
+    return {**_clock(call, status, now, fields), **fields, "status": status.value, "timeline": entries}
 
 
 def _clock(call: Call, status: Status, now: datetime, fields: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from tools_app.calls import listeners, repeats, states, timing
 from tools_app.calls.listeners import Listener
+from tools_app.calls.timeline import Fact, Kind
 from tools_app.definition.errors import Unavailable
 from tools_app.models import Call, Status
 from tools_app.runtime import compiled, database, shutdown
@@ -80,10 +81,9 @@ def withdraw_if_left(call: Call, listener: Listener) -> bool:
     """Cancel a new call whose client left while its row was being written, unless a retry has taken it over."""
     if not listener.has_left:
         return False
-    note = "Its client left before it began."
     for ours in (listener.id, ""):
         only_if = {"undelivered": True, "listener": ours}
-        if states.move(call, Status.CANCELLED, note=note, only_if=only_if, **listeners.DELIVERED):
+        if states.move(call, Status.CANCELLED, Fact(Kind.CLIENT_LEFT), only_if=only_if, **listeners.DELIVERED):
             return True
     return False
 

@@ -79,7 +79,7 @@ def _recalled(speaker: Speaker, memory: Any, message: str) -> tuple[list[ai.Mode
             part,
             each["call"] and Call.objects.light().get(pk=each["call"]),
             each["refusal"],
-            found=each.get("found", ""),
+            found=each["found"],
         )
         for part, each in zip(last.tool_calls, memory["uses"], strict=True)
     ]

@@ -179,10 +179,6 @@ class ExuluTool:
         """The inputs as the function will get them. Raises `InvalidInputs`."""
         return self._parser.parse(input_parsing.read(sent))
 
-    def _parse_read(self, sent: dict[str, Any]) -> Any:
-        """`parse`, for inputs that have been through `inputs.read` already, as those of a call have."""
-        return self._parser.parse(sent)
-
     def _invoke(self, inputs: object, context: ToolContext) -> object:
         return self._function(inputs, context) if self._takes_context else self._function(inputs)
 

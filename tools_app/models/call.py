@@ -61,7 +61,7 @@ class Basis(models.TextChoices):
 class CallQuerySet(models.QuerySet["Call"]):
     def light(self) -> "CallQuerySet":
         """Leave out the large columns, which only the route for the whole result and the admin need."""
-        return self.defer("whole_result", "whole_items", "traceback", "shown", "ciphertext")
+        return self.defer("whole_result", "whole_items", "traceback", "resolved", "ciphertext")
 
     def brief(self) -> "CallQuerySet":
         """Leave out every column that can be large, for work on many calls at once."""
@@ -112,9 +112,9 @@ class Call(models.Model):
     step = models.PositiveIntegerField(null=True)  # Its place among its parent's steps, from 1.
     depth = models.PositiveSmallIntegerField(default=0)
     inputs = VerbatimJSONField(default=dict)  # A secret input appears here as stars.
-    ciphertext = models.TextField(
-        blank=True, default="", db_default=""
-    )  # The real inputs, until the call ends, if one is secret.
+    resolved = VerbatimJSONField(null=True, db_column="shown")  # What it runs with. See `calls.resolving`.
+    # The real inputs, until the call ends, if one is secret.
+    ciphertext = models.TextField(blank=True, default="", db_default="")
     fixed = VerbatimJSONField(null=True)  # The path and value of each input that an administrator has fixed.
     tool_revision = models.CharField(max_length=24, blank=True, default="", db_default="")  # Of an imported tool.
     conversation = models.CharField(max_length=255, blank=True)
@@ -157,7 +157,6 @@ class Call(models.Model):
     decided_by_name = models.CharField(max_length=255, blank=True)
     decided_at = models.DateTimeField(null=True)
     reason = models.TextField(blank=True)
-    shown = VerbatimJSONField(null=True)  # The defaults that the approver is shown. See `calls.defaults`.
 
     # What came of it, with secrets masked.
     settings_used = VerbatimJSONField(null=True)
@@ -177,7 +176,7 @@ class Call(models.Model):
     error_message = models.TextField(blank=True)
     traceback = models.TextField(blank=True)
 
-    timeline = VerbatimJSONField(default=list)  # [when, status, note] for each move.
+    timeline = VerbatimJSONField(default=list)  # An entry for each move. See `calls.timeline`.
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)

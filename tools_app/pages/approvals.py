@@ -14,7 +14,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from tools_app import catalog
-from tools_app.calls import approvals, decide, defaults, files
+from tools_app.calls import approvals, decide, files, outcomes, outdated
 from tools_app.definition.errors import Refusal
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Approver, Call, RememberedApproval, Status
@@ -27,13 +27,6 @@ from tools_app.pages.shown_inputs import ShownInput, shown_inputs
 STEPS_SHOWN = 200
 LISTED = 100
 WHOLE_CHARS, PREVIEW_CHARS = 20_000, 1000
-
-_PLAIN_OUTCOMES: dict[str, str] = {
-    Status.AWAITING_AUTHORIZATION: "It waits for an account to be connected.",
-    Status.QUEUED: "It has yet to start.",
-    Status.RUNNING: "It is running.",
-    Status.SUCCEEDED: "It ran.",
-}
 
 
 @dataclass
@@ -57,7 +50,7 @@ class Card:
             return False
         if self.tool is None:
             return bool(call.tool_revision)  # A tool in code may be in another process's, during a deployment.
-        return defaults.is_outdated(call, self.tool, self.row)
+        return outdated.is_outdated(call, self.tool, self.row)
 
     @cached_property
     def row(self) -> AgentTool | None:
@@ -92,35 +85,12 @@ class Card:
         return self.call.approver == Approver.USER and approvals.can_be_remembered(self.call)
 
     def outcome(self) -> str:
-        """What has become of the call, in a sentence or two."""
-        call = self.call
-        match call.status:
-            case Status.CANCELLED:
-                return decide.cancelled_in_words(call)
-            case Status.EXPIRED:
-                return f"It waited too long. {decide.MAY_HAVE_HAPPENED if call.started_at else 'It did not run.'}"
-            case Status.DENIED:
-                return decide.MAY_HAVE_HAPPENED if call.started_at else "It did not run."
-            case Status.FAILED if not call.started_at:
-                return f"It did not run. {call.error_message}"
-            case Status.FAILED:  # A tool's own error, like its result, is only for the call's user.
-                return f"It failed. {call.error_message if self.is_own() else ''}".strip()
-            case _ if "step" in (call.blocked_on or ()) and not call.is_final:
-                return f"It waits for its step {call.blocked_on['step']}."
-            case Status.AWAITING_AUTHORIZATION if call.wanted_key:
-                return f"It waits for {'you' if self.is_own() else 'its user'} to enter a key for {call.provider}."
-            case Status.AWAITING_APPROVAL if call.blocked_on:
-                return "It waits for the approval of a call that it made."
-            case Status.AWAITING_APPROVAL if self.can_decide():
-                return "It waits for your approval."
-            case Status.AWAITING_APPROVAL:
-                return f"It waits for {'a reviewer' if call.approver == Approver.REVIEWER else 'its user'}."
-        return _PLAIN_OUTCOMES[call.status]
+        return outcomes.in_words(self.call, is_own=self.is_own(), can_decide=self.can_decide())
 
 
 def cards(calls: CallQuerySet, viewer: User) -> list[Card]:
     """The first calls of a list. The database cuts long inputs, so that megabytes never reach the page."""
-    size = sum((Coalesce(Length(name), 0) for name in ("inputs", "shown", "context_items")), Value(0))
+    size = sum((Coalesce(Length(name), 0) for name in ("inputs", "resolved", "context_items")), Value(0))
     start = Substr("inputs", 1, PREVIEW_CHARS, output_field=CharField())
     listed: list[Any] = list(calls.brief().annotate(size=size, start=start)[:LISTED])
     whole = Call.objects.in_bulk([call.pk for call in listed if call.size <= WHOLE_CHARS])

@@ -10,6 +10,7 @@ from oauth2_provider.models import Application
 from tools_app import ConfigParam, ToolContext, testing
 from tools_app.admin.calls import dashboard
 from tools_app.agents import application_users
+from tools_app.calls import timeline
 from tools_app.models import Call, RefusedCall
 
 CALLS, REFUSALS = "/admin/tools_app/call/", "/admin/tools_app/refusedcall/"
@@ -154,7 +155,10 @@ def test_cancelling_needs_its_permission_and_a_call_that_has_not_ended(staff, wa
     assert "Cancel the call" not in viewer.get(page_of(waiting)).text
     assert (viewer.post(url).status_code, operator.get(url).status_code) == (403, 405)
     assert "The call is cancelled" in operator.post(url, {"reason": "Stale."}, follow=True).text
-    assert Call.objects.get(pk=waiting.call_id).timeline[-1][1:] == ["cancelled", "Cancelled by olga. Stale."]
+    assert timeline.in_words(Call.objects.get(pk=waiting.call_id).timeline)[-1][1:] == [
+        "cancelled",
+        "Cancelled by olga. Stale.",
+    ]
     assert "its status is failed" in operator.post(f"{CALLS}{call.call_id}/cancel/", follow=True).text
 
 

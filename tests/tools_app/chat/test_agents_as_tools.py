@@ -60,6 +60,7 @@ def test_over_rest_it_waits_as_a_row_and_points_at_the_call_to_decide(api, ada, 
     model.script = [Use("pay", {"amount": 5}), Use("pay", {"amount": 6})]
     parent = api.call("ask_billing", ASK.arguments)
     assert (parent["status"], parent["action"]["can_decide"]) == ("awaiting_approval", False)
+    assert "under way, and what it has done so far stays done" in parent["model_output"]
     assert problem(api.decide("approve", parent)) == (409, "conflict")
     client.force_login(ada)
     assert client.get("/approvals").text.count('name="call"') == 1

@@ -13,10 +13,11 @@ from oauth2_provider.models import Application
 from pydantic import BaseModel, field_validator
 
 from tests.support.api import Api, problem
+from tests.tools_app.steps.helpers import ended, step_of
 from tools_app import File, ToolContext, ToolError, UserKey
 from tools_app.agents import tokens
 from tools_app.audit import erasure, mentions
-from tools_app.calls import decide
+from tools_app.calls import decide, timeline
 from tools_app.calls.upkeep import totals
 from tools_app.credentials import user_keys
 from tools_app.definition.errors import Refusal, Unavailable
@@ -178,7 +179,7 @@ def test_a_namesake_with_a_longer_name_keeps_it(api, offer, rita, finance, djang
     api.of(other).decide("approve", call := api.call(tool))
     api.read(call, wait=20)
     erase("rita", "--noinput")
-    assert "Approved by rita.b." in [note for *_, note in Call.objects.get().timeline]
+    assert "Approved by rita.b." in [note for *_, note in timeline.in_words(Call.objects.get().timeline)]
 
 
 def test_the_admin_asks_for_the_name_and_the_permission(zoe, folder, admin_client, admin_user, client, bob):
@@ -240,7 +241,7 @@ def test_a_former_name_that_is_now_somebody_elses_stays_theirs(zoe, api, django_
     erase("zoe.married", "--noinput")
 
     assert RefusedCall.objects.get(tool_id="unknown").username == NAME
-    assert f"Approved by {NAME}" not in str(list(Call.objects.values_list("timeline")))
+    assert NAME not in str(list(Call.objects.values_list("timeline")))
 
 
 def test_the_calls_of_an_earlier_account_with_their_name_are_pointed_out(zoe, folder, django_user_model):
@@ -374,3 +375,38 @@ def test_no_export_keeps_the_name_that_it_was_searched_by(api, ada, bob, admin_c
 
     assert re.findall(r"augusta|lovelace|\bada\b", everything(folder)) == []
     assert AuditEvent.objects.filter(kind="export").latest("pk").details["q"] == "bob"
+
+
+def test_a_reviewers_reason_goes_from_every_call_that_the_denied_step_was_part_of(api, offer, rita, finance, folder):
+    offer(lambda: "Paid.", id="pay", needs_approval="reviewer", row={"reviewer_group": finance})
+
+    @offer(resumable=True)
+    def inner(ctx: ToolContext):
+        ctx.step("pay")
+
+    @offer(resumable=True)
+    def outer(ctx: ToolContext):
+        ctx.step(inner)
+
+    call = api.call(outer)
+    api.of(rita).decide("deny", step_of(call), reason=f'"{WORDS}".')
+    assert WORDS in ended(api, call)["model_output"]
+
+    erase("rita", "--noinput")
+
+    assert WORDS not in everything(folder)
+    assert "Step 1, pay, did not succeed. The call was denied. It did not run." in api.read(call)["model_output"]
+
+
+def test_a_call_that_is_still_running_does_not_write_its_approvers_name_again(api, offer, finance, folder):
+    reviewer, running, go_on = get_user_model().objects.create_user(NAME), threading.Event(), threading.Event()
+    reviewer.groups.add(finance)
+    options = {"id": "pay", "needs_approval": "reviewer", "row": {"reviewer_group": finance}}
+    call = api.call(offer(lambda: running.set() or go_on.wait(30), **options))
+    api.of(reviewer).decide("approve", call, wait=0)
+    assert running.wait(30)
+
+    erase(NAME, "--noinput")
+    go_on.set()
+
+    assert (ended(api, call)["status"], NAME in everything(folder)) == ("succeeded", False)

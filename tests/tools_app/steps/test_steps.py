@@ -13,7 +13,7 @@ from tests.support.waiting import wait_for
 from tests.tools_app.steps.helpers import ended, statuses, step_of, tool_of, waits_at
 from tools_app import CallFailed, ConfigParam, File, ToolContext, UserKey, testing
 from tools_app.audit import erasure
-from tools_app.calls import submit
+from tools_app.calls import submit, timeline
 from tools_app.calls.running import endings, watchdog
 from tools_app.calls.upkeep import sweep
 from tools_app.mcp import results
@@ -313,7 +313,7 @@ def test_a_plain_nested_call_that_is_left_waiting_is_noted_and_logged(api, offer
     assert (call["status"], child.status) == ("succeeded", "awaiting_approval")
     assert (
         f"still waits for a person, and has not run: refund ({child.pk})"
-        in Call.objects.get(pk=call["id"]).timeline[-1][2]
+        in timeline.in_words(Call.objects.get(pk=call["id"]).timeline)[-1][2]
     )
 
 

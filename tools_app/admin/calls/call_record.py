@@ -11,7 +11,7 @@ from django.db.models.functions import Right, Substr
 from django.urls import reverse
 
 from tools_app import catalog
-from tools_app.calls import files
+from tools_app.calls import files, timeline
 from tools_app.definition.plain_json import storable
 from tools_app.models import AgentTool, Call, Status
 
@@ -25,7 +25,7 @@ SUMMARY = (
 )
 _JSON = ("inputs", "result", "items", "context_items", "settings_used")
 _EXCERPTED = (*_JSON, "job", "error_message", "traceback")
-LARGE = (*_EXCERPTED, "whole_result", "whole_items", "progress", "shown", "ciphertext", "memory")
+LARGE = (*_EXCERPTED, "whole_result", "whole_items", "progress", "resolved", "ciphertext", "memory")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def context(call: Call, *, with_contents: bool) -> dict[str, Any]:
         "title": f"Call of {tool.name if tool else call.tool_id}",
         "call": call,
         "row": AgentTool.objects.filter(agent=call.agent_id, tool_id=call.tool_id).first(),
-        "moves": [_move(call, *move) for move in call.timeline],
+        "moves": [_move(call, *move) for move in timeline.in_words(call.timeline)],
         "steps": relatives.steps_of(call.pk)[:SHOWN_STEPS],
         "parents": relatives.filter(pk=call.parent_id) if call.parent_id else [],
         "children": children[:SHOWN_CHILDREN],

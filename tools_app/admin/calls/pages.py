@@ -15,7 +15,7 @@ from tools_app.admin.calls import auditing, call_record, erasing, trying
 from tools_app.admin.calls.call_search import CallSearch
 from tools_app.admin.calls.listing import LogAdmin, as_uuid, may_read_contents
 from tools_app.admin.common import own_pages
-from tools_app.calls import decide
+from tools_app.calls import decide, outcomes
 from tools_app.definition.errors import Refusal
 from tools_app.files import downloads
 from tools_app.models import Call, StoredFile
@@ -86,7 +86,7 @@ class CallAdmin(LogAdmin):
             raise Http404
         try:
             call = decide.cancel(call, by=request.user, reason=request.POST.get("reason", ""))
-            messages.success(request, decide.cancelled_in_words(call))
+            messages.success(request, outcomes.cancelled(call))
         except Refusal as refusal:
             messages.error(request, refusal.detail)
         return redirect(f"{self.admin_site.name}:tools_app_call_change", pk)

@@ -5,21 +5,21 @@ from typing import Any
 
 from django.utils import timezone
 
-from tools_app.calls import states, timing
+from tools_app.calls import states, timeline, timing
+from tools_app.calls.timeline import NO_FACT, Fact, Kind
 from tools_app.credentials import kinds
 from tools_app.definition.tool import Credential, ExuluTool
 from tools_app.models import Call, Status
 
 RETRIED = ("interrupted", "tool_crashed")
 MAX_RESUMPTIONS = 20  # A tool that kills its own process would otherwise do so for ever.
-_RESUMED = "Its process stopped, so it will start again. No step is repeated."
 
 
 @dataclass(frozen=True)
 class Ending:
     status: Status
     fields: dict[str, Any]
-    note: str = ""
+    fact: Fact = NO_FACT
 
 
 class Paused(Exception):
@@ -41,20 +41,25 @@ def needs_consent(call: Call, credential: Credential, *, has_steps: bool) -> End
     """The call must wait for consent again. The tool did nothing, so a first attempt counts as never started."""
     is_first = not (call.retries_used or has_steps)
     fields = {**kinds.asking_for(credential), "started_at": None if is_first else call.started_at}
-    return Ending(Status.AWAITING_AUTHORIZATION, fields, "The connection no longer works.")
+    return Ending(Status.AWAITING_AUTHORIZATION, fields, Fact(Kind.CONNECTION_LOST))
 
 
 def with_retries(ending: Ending, call: Call, tool: ExuluTool | None) -> Ending:
     """Turn a crash into a return to the queue, if the tool is resumable, or allows retries and has some left."""
-    code, retries = ending.fields.get("error_code"), tool.retries if tool else 0
-    may_resume = code == "interrupted" and tool and tool.resumable
-    if may_resume and sum(note == _RESUMED for *_, note in call.timeline) < MAX_RESUMPTIONS:
-        return Ending(Status.QUEUED, {"due_at": timezone.now()}, _RESUMED)
-    if code not in RETRIED or call.retries_used >= retries:
+    if tool is None:
         return ending
+    code = ending.fields.get("error_code")
+
+    is_resumable = code == "interrupted" and tool.resumable
+    if is_resumable and timeline.count(call.timeline, Kind.RESUMED) < MAX_RESUMPTIONS:
+        return Ending(Status.QUEUED, {"due_at": timezone.now()}, Fact(Kind.RESUMED))
+
+    if code not in RETRIED or call.retries_used >= tool.retries:
+        return ending
+    number = call.retries_used + 1
     fields = {
-        "retries_used": call.retries_used + 1,
+        "retries_used": number,
         "not_before": timezone.now() + timing.backoff(call.retries_used),
         "traceback": ending.fields["traceback"],
     }
-    return Ending(Status.QUEUED, fields, f"Retry {call.retries_used + 1} of {retries}, after {code}.")
+    return Ending(Status.QUEUED, fields, Fact(Kind.RETRY, {"number": number, "retries": tool.retries, "code": code}))

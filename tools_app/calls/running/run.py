@@ -17,6 +17,7 @@ from tools_app.calls.gate import Plan
 from tools_app.calls.running import endings, invocation, progress, values, watchdog
 from tools_app.calls.running.endings import Ending
 from tools_app.calls.running.invocation import Stepping
+from tools_app.calls.timeline import Fact, Kind
 from tools_app.calls.watching import wakeups
 from tools_app.credentials.refresh import NeedsConsent
 from tools_app.definition import errors, plain_json
@@ -104,7 +105,7 @@ class Run:
             try:
                 yield from self._recorded(progress.Recorder(self.call, is_replay=self._plan.tool.resumable))
             except GeneratorExit:
-                self._finish(Ending(Status.CANCELLED, {}, "Its caller stopped reading."))
+                self._finish(Ending(Status.CANCELLED, {}, Fact(Kind.NOT_READ)))
                 raise
             except KeyboardInterrupt:
                 self._finish(endings.interrupted())
@@ -124,7 +125,7 @@ class Run:
     def cancel(self) -> None:
         if self.call.step and shutdown.time_is_up():  # Its parent will be resumed, and must hear the true cause.
             return self.interrupt()
-        return self._stop(Ending(Status.CANCELLED, {}, "The call that made it has stopped."))
+        return self._stop(Ending(Status.CANCELLED, {}, Fact(Kind.PARENT_STOPPED)))
 
     def _recorded(self, recorder: progress.Recorder) -> Generator[values.Value, None, None]:
         # The tool gets a context of its own. Otherwise the code that reads our values would be taken for the tool's.
@@ -245,9 +246,10 @@ class Run:
         assert ending is not None
 
         def move() -> None:
-            left = self._left_waiting() if self.has_waiting_child and ending.status in FINAL else ""
-            if states.move(self.call, ending.status, note=f"{ending.note} {left}".strip(), **ending.fields) and left:
-                logger.warning("The %s is over. %s", self.call, left)
+            fact = self._with_calls_left_waiting(ending)
+            is_moved = states.move(self.call, ending.status, fact, **ending.fields)
+            if is_moved and fact is not ending.fact:
+                logger.warning("The %s is over. %s", self.call, fact.in_words())
 
         try:
             database.persistently(move, seconds=timing.RECORDING_SECONDS)
@@ -258,11 +260,11 @@ class Run:
             self._ended.set()
             self.on_end()
 
-    def _left_waiting(self) -> str:
+    def _with_calls_left_waiting(self, ending: Ending) -> Fact:
+        if not (self.has_waiting_child and ending.status in FINAL):
+            return ending.fact
         waiting = Call.objects.with_status(WAITING).filter(parent=self.call.pk, step=None).order_by("created_at")
-        if not (named := [f"{tool_id} ({key})" for key, tool_id in waiting.values_list("pk", "tool_id")[:10]]):
-            return ""
-        return (
-            f"It ended while a call that it made still waits for a person, and has not run: {', '.join(named)}. "
-            "To wait for such a call, make it with ctx.step."
-        )
+        named = [[tool_id, str(key)] for tool_id, key in waiting.values_list("tool_id", "pk")[:10]]
+        if not named:
+            return ending.fact
+        return Fact(ending.fact.kind, {**ending.fact.values, "left_waiting": named})

@@ -21,6 +21,7 @@ from django.db import IntegrityError, transaction
 from tools_app.calls import direct, pausing, rate_limit, repeats, states, submit
 from tools_app.calls.order import Order
 from tools_app.calls.running.run import Run
+from tools_app.calls.timeline import Kind
 from tools_app.definition import plain_json
 from tools_app.definition.errors import RateLimited, Refusal, StepFailed, ToolError
 from tools_app.definition.results import Outcome
@@ -111,7 +112,7 @@ class Steps:
         if step.has_lost_its_parent():
             self._run.cancel()
             if not run:
-                states.cancel_all(Call.objects.filter(pk=step.pk), pausing.PARENT_HAS_ENDED)
+                states.cancel_all(Call.objects.filter(pk=step.pk), Kind.PARENT_ENDED)
         if run:
             run.perform()
         return step

@@ -17,6 +17,7 @@ from tools_app import catalog
 from tools_app.calls import consent, pausing, states, timing
 from tools_app.calls.notifying import courier
 from tools_app.calls.running import dispatch, endings, pool
+from tools_app.calls.timeline import Fact, Kind
 from tools_app.calls.upkeep import retention, totals
 from tools_app.files import store
 from tools_app.models import Call, ConsentAttempt, QuotaUse, RememberedApproval, Stall, Status, Worker
@@ -50,7 +51,7 @@ def sweep(
         elif call.status == Status.RUNNING and settle_silent:
             done["interrupted"] += _settle(call)
         elif call.is_waiting and call.step and call.has_lost_its_parent():  # The process that ended it has died.
-            states.move(call, Status.CANCELLED, note=pausing.PARENT_HAS_ENDED)
+            states.move(call, Status.CANCELLED, Fact(Kind.PARENT_ENDED))
         elif call.is_waiting:
             if _may_go_on(call):
                 done["sent"] += dispatch.publish(call)
@@ -99,7 +100,7 @@ def _settle(call: Call) -> bool:
     tool = catalog.find(call.tool_id)
     ending = endings.with_retries(endings.interrupted(), call, tool)
     # A heartbeat may have come since the row was read.
-    settled = states.move(call, ending.status, note=ending.note, only_if={"due_at": call.due_at}, **ending.fields)
+    settled = states.move(call, ending.status, ending.fact, only_if={"due_at": call.due_at}, **ending.fields)
     if settled:
         logger.warning("The process that ran %s has stopped.", call)
     return settled

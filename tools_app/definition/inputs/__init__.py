@@ -51,8 +51,11 @@ class Parser(abc.ABC):
         self.takes_files = f"'{SCHEMA_MARK}': True" in str(schema)
 
     @abc.abstractmethod
+    def parse_and_tidy(self, sent: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Validate what `read` gave. Returns what the tool takes, and the tidied JSON. Raises `InvalidInputs`."""
+
     def parse(self, sent: dict[str, Any]) -> Any:
-        """Validate what `read` gave. Raises `InvalidInputs`."""
+        return self.parse_and_tidy(sent)[0]
 
     def with_files_changed(self, sent: dict[str, Any], change: file_places.Change) -> dict[str, Any]:
         return dict(file_places.changed(sent, self._shape, change))
@@ -75,9 +78,10 @@ class ModelParser(Parser):
         super().__init__(schema)
         self._model = model
 
-    def parse(self, sent: dict[str, Any]) -> BaseModel:
+    def parse_and_tidy(self, sent: dict[str, Any]) -> tuple[BaseModel, dict[str, Any]]:
         tidier = Tidier()
-        text = plain_json.dumps(tidier.tidy(sent, self._shape, ()))
+        tidied = tidier.tidy(sent, self._shape, ())
+        text = plain_json.dumps(tidied)
         try:
             inputs = validators.of(self._model, fail_fast=len(text) > LARGE_CHARS)(text)
         except ValidationError as error:
@@ -85,7 +89,7 @@ class ModelParser(Parser):
             errors = itertools.chain(tidier.errors, (each for each in _errors(error) if each["field"] not in named))
             raise InvalidInputs(list(itertools.islice(errors, MAX_ERRORS))) from None
         refuse(itertools.chain(tidier.errors, _not_finite(inputs, ())))
-        return inputs
+        return inputs, tidied
 
 
 def _place_of(dotted: str, shape: Shape) -> tuple[tuple[str, ...], Shape] | None:

@@ -30,13 +30,15 @@ class SchemaParser(Parser):
     def _validator(self) -> jsonschema_rs.Validator:
         return normal.validator(self.schema)
 
-    def parse(self, sent: dict[str, Any]) -> dict[str, Any]:
+    def parse_and_tidy(self, sent: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         tidier = Tidier()
-        # The round trip gives the tool a copy of its own, of plain types.
-        text = plain_json.dumps(tidier.tidy(sent, self._shape, ()))
-        tidy: dict[str, Any] = json.loads(text)
-        refuse(_each_once(tidier.errors, self._errors(tidy, is_large=len(text) > LARGE_CHARS)))
-        return self._with_files(tidy) if self.takes_files else tidy
+        tidied = tidier.tidy(sent, self._shape, ())
+        text = plain_json.dumps(tidied)
+        inputs: dict[str, Any] = json.loads(text)  # The round trip gives the tool a copy of its own, of plain types.
+        refuse(_each_once(tidier.errors, self._errors(inputs, is_large=len(text) > LARGE_CHARS)))
+        if self.takes_files:
+            inputs = self._with_files(inputs)
+        return inputs, tidied
 
     def _errors(self, inputs: dict[str, Any], *, is_large: bool) -> Iterator[FieldError]:
         effort = Effort(inputs, self.schema)

@@ -1,14 +1,19 @@
-"""An approval covers what the approver saw, across a deployment too."""
+"""A call has one set of inputs for its whole life, and an approval covers those, across a deployment too."""
 
 import itertools
 import json
 import uuid
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr, computed_field
+from django.apps import apps
+from pydantic import BaseModel, Field, SecretStr, computed_field, field_serializer
 
-from tools_app import exulu
-from tools_app.calls import defaults
+from tests.tools_app.steps.helpers import ended, step_of
+from tools_app import ToolContext, exulu
+from tools_app.calls import resolving
 from tools_app.models import Call
 
 
@@ -102,7 +107,7 @@ def test_a_default_that_is_made_anew_each_time_runs_as_it_was_shown(api, ada, cl
 
 def test_a_call_that_waits_from_before_defaults_were_kept_still_runs(api, offer):
     call = api.call(offer(purge, needs_approval=True), {"table": "orders"})
-    Call.objects.update(shown=None)
+    Call.objects.update(resolved=None)
 
     assert api.decide("approve", call).json()["result"] == "orders True"
 
@@ -141,8 +146,117 @@ def test_a_set_and_a_sentinel_are_the_same_defaults_in_another_process(api, offe
 
 
 def test_the_limit_on_defaults_spares_a_call_that_nobody_is_asked_about(offer, monkeypatch):
-    monkeypatch.setattr(defaults, "MAX_DEFAULTS", 0)
+    monkeypatch.setattr(resolving, "MAX_DEFAULTS", 0)
 
     outcome = offer(purge, needs_approval=True).execute(agent="support", inputs={"table": "orders"})
 
     assert outcome.result == "orders True"
+
+
+Reference = Annotated[str, Field(default_factory=lambda: uuid.uuid4().hex)]
+
+
+@dataclass
+class Line:
+    reference: uuid.UUID = field(default_factory=uuid.uuid4)
+
+
+class Payment(BaseModel):
+    amount: int
+    reference: Reference = Field(alias="ref")
+    lines: dict[int, Line] = {}
+    trace: Reference = Field(exclude=True)
+    password: SecretStr = Field(default_factory=lambda: SecretStr(uuid.uuid4().hex))
+
+    @field_serializer("reference")
+    def never_asked(self, value):
+        raise AssertionError
+
+    def facts(self):
+        values = self.amount, self.reference, self.lines[1].reference, self.trace, self.password.get_secret_value()
+        return *values, sorted(self.model_fields_set)
+
+
+def test_each_attempt_and_the_approval_function_get_the_same_defaults(offer):
+    seen = []
+
+    @offer(retries=1, needs_approval=lambda inputs, ctx: bool(seen.append(inputs.payment.facts())))
+    def pay(payment: Payment):
+        seen.append(payment.facts())
+        assert not any(secret in str(Call.objects.values().get()) for secret in seen[0][3:5])
+        if len(seen) < 4:
+            raise OSError
+
+    outcome = pay.execute(agent="support", inputs={"payment": {"amount": "5", "lines": {"01": {}}}})
+
+    assert (outcome.status, seen) == ("succeeded", [seen[0]] * 4)
+    assert (seen[0][0], seen[0][-1], Call.objects.get().ciphertext) == (5, ["amount", "lines"], "")
+
+
+def test_a_default_that_is_handed_to_a_step_is_the_same_in_the_replay(api, offer):
+    def pay(reference: str):
+        return reference
+
+    offer(pay, needs_approval=True)
+
+    @offer(resumable=True)
+    def settle(reference: Reference, ctx: ToolContext):
+        return ctx.step("pay", {"reference": reference}).result == reference
+
+    call = api.call(settle)
+    api.decide("approve", step_of(call))
+
+    assert ended(api, call)["result"] == "true"
+
+
+def test_a_job_that_nobody_approved_keeps_its_defaults_across_a_deployment(api, offer, register, jobs):
+    def later(table: str, dry_run: bool = False, cascade: bool = False):
+        return [dry_run, cascade]
+
+    call = api.call(offer(purge, background=True), {"table": "orders"}, wait=0)
+    exulu.unregister("purge")
+    register(later, id="purge")
+    jobs.run()
+
+    assert api.read(call)["result"] == "[true,false]"
+
+
+def test_a_change_to_a_hidden_default_does_not_get_past_an_approval(api, offer, deploy_anew):
+    def declared(value):
+        def purge(cascade: Annotated[bool, Field(exclude=True)] = value): ...
+
+        return purge
+
+    call = api.call(offer(declared(False), needs_approval=True))
+    deploy_anew(declared(True))
+
+    assert api.decide("approve", call).json()["error"]["code"] == "tool_changed"
+
+
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_an_approver_sees_the_inputs_tidied(api, ada, client, offer, is_migrated):
+    def purge(tables: list[Before]): ...
+
+    call = api.call(offer(purge, needs_approval=True), {"tables": '[{"name": "orders"}]'})
+    if is_migrated:
+        Call.objects.update(resolved={"defaults": [[["tables", 0, "dry_run"], True]], "schema": ""})
+        import_module("tools_app.migrations.0020_resolved_inputs_and_facts").decode_what_holds_defaults(apps, None)
+    client.force_login(ada)
+    [shown] = client.get(f"/approvals/{call['id']}").context["card"].inputs()
+
+    assert json.loads(shown.value) == [{"name": "orders", "dry_run": True}]
+    assert api.decide("approve", call).json()["status"] == "succeeded"
+
+
+def test_a_check_that_fails_after_a_wait_is_told_in_each_readers_words(api, ada, client, offer, deploy_anew):
+    call = api.call(offer(purge, needs_approval=True), {"table": "orders"})
+    deploy_anew(with_another_default)
+    client.force_login(ada)
+
+    to_the_model = api.decide("approve", call).json()["model_output"]
+    to_the_person = client.get(f"/approvals/{call['id']}").context["card"].outcome()
+
+    assert to_the_model == f"The call failed: It was not run. {resolving.DEFAULTS_CHANGED}"
+    assert to_the_person == (
+        "It did not run. The tool or its settings changed while it waited, so it must be asked for again."
+    )
