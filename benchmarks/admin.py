@@ -20,7 +20,7 @@ LOADS = 5
 SWITCH_ON = """
 from django.contrib.auth.models import User
 from tools_app import catalog
-from tools_app.agents import switching
+from tools_app.setup import switching
 from tools_app.models import Agent, AgentTool
 
 Agent.objects.create(id="everything", name="Everything")

@@ -18,8 +18,8 @@ THEIR_SECONDS = 40
 IMPORT = """
 import json, resource, time
 from pathlib import Path
-from tools_app.agents import manifest
-from tools_app.catalog.sources.openapi import document
+from tools_app.setup import manifest
+from tools_app.sources.openapi import document
 from tools_app.models import SourceState, SourceTool
 
 name, started = {name!r}, time.monotonic()

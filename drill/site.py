@@ -30,7 +30,8 @@ SET_UP = """
 import json
 from django.contrib.auth.models import User
 from django.test import Client
-from tools_app.agents import manifest, tokens
+from tools_app.setup import manifest
+from tools_app.people import tokens
 
 tool = {{"enabled": True, "config": {{"key": "key"}}}}
 tools = dict.fromkeys(["inline", "job", "gated", "oauth", "streaming", "by_mcp", "step_1", "step_2", "step_3"], tool)

@@ -15,8 +15,8 @@ from urllib.parse import quote
 from django.db import connection
 
 from tools_app import ConfigParam, OAuthConfig, ToolContext, ToolError, exulu
-from tools_app.calls.listeners import GRACE_SECONDS
 from tools_app.calls.notifying import posting
+from tools_app.calls.repeating.listeners import GRACE_SECONDS
 from tools_app.runtime import compiled
 
 KEY = [ConfigParam("key", type="variable")]

@@ -14,10 +14,10 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.views.generic import TemplateView
 
-from tools_app.agents import revoking
 from tools_app.models import ApplicationUser
 from tools_app.pages import unsent
 from tools_app.pages.base import View, notice, open_page, page
+from tools_app.people import revoking
 
 SECONDS_BETWEEN_MAILS = 60
 

@@ -20,15 +20,17 @@ class ToolsAppConfig(AppConfig):
 
     def ready(self) -> None:
         # These need the models. Those marked F401 are imported for the checks, receivers and task that they register.
-        from tools_app import builtin, checks  # noqa: F401
-        from tools_app.agents import registered_clients, roles, variables  # noqa: F401
-        from tools_app.agents.sign_on import groups, setup  # noqa: F401
-        from tools_app.agents.sources import following  # noqa: F401
+        from tools_app import builtin, checks, lifecycle  # noqa: F401
+        from tools_app.agents import variables  # noqa: F401
         from tools_app.audit import leaving  # noqa: F401
-        from tools_app.calls import approvals, direct, pausing  # noqa: F401
+        from tools_app.calls import direct, pausing  # noqa: F401
+        from tools_app.calls.checking import approvals  # noqa: F401
         from tools_app.calls.notifying import outbox  # noqa: F401
         from tools_app.calls.running import tasks  # noqa: F401
+        from tools_app.people import registered_clients, roles  # noqa: F401
+        from tools_app.people.sign_on import groups, setup  # noqa: F401
         from tools_app.runtime import callbacks, masking, tracing
+        from tools_app.setup.sources import following  # noqa: F401
 
         setup.require_complete()
         masking.mask_logs()

@@ -10,8 +10,8 @@ from typing import Any
 from django.urls import get_script_prefix, reverse
 from django.utils.http import parse_header_parameters
 
+from tools_app import lifecycle
 from tools_app.api import bodies, problems
-from tools_app.calls.upkeep import lifecycle
 from tools_app.definition import config
 from tools_app.definition.errors import Refusal
 from tools_app.runtime import fairness, log_ids, tracing

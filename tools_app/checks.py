@@ -11,10 +11,10 @@ from django.db import Error
 from django.urls import NoReverseMatch, reverse
 
 from tools_app import catalog
-from tools_app.catalog.sources import programs
 from tools_app.definition import config, dialects
 from tools_app.files import storage
 from tools_app.models import Variable, encryption
+from tools_app.sources import programs
 
 REQUIRED_APPS = ("rest_framework", "drf_spectacular", "drf_spectacular_sidecar", "simple_history")
 TOOLKIT_SETTINGS = {
@@ -85,7 +85,7 @@ def sign_on_names_its_clients(**kwargs: Any) -> list[checks.CheckMessage]:
 
 @checks.register()
 def new_passwords_revoke_tokens(**kwargs: Any) -> list[checks.CheckMessage]:
-    ours = "tools_app.agents.revoking.OnNewPassword"
+    ours = "tools_app.people.revoking.OnNewPassword"
     if not config.current().password_login or any(each["NAME"] == ours for each in settings.AUTH_PASSWORD_VALIDATORS):
         return []
     hint = f"Add {{'NAME': {ours!r}}} to AUTH_PASSWORD_VALIDATORS."

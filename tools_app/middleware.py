@@ -5,9 +5,9 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from tools_app.agents import origins
 from tools_app.definition import config
 from tools_app.pages.sign_on.sessions import Guard as SignOn
+from tools_app.people import origins
 from tools_app.runtime import log_ids
 
 __all__ = ["SignOn", "browser_origins", "request_ids"]

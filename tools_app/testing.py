@@ -13,10 +13,11 @@ from typing import Any
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 
-from tools_app.calls import decide, direct, representation
+from tools_app.calls import decide, direct
 from tools_app.calls import submit as pipeline
 from tools_app.calls.order import Order
 from tools_app.calls.running.run import Run
+from tools_app.calls.telling import representation
 from tools_app.credentials import connections, user_keys
 from tools_app.credentials.provider import Grant
 from tools_app.definition.oauth import OAuthToken

@@ -10,11 +10,12 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from exulu_platform.demo import calendar, shop, warehouse
-from tools_app.agents import manifest, tokens
-from tools_app.agents.sources import accepting, syncing
-from tools_app.catalog import sources
-from tools_app.catalog.sources.base import Listing
+from tools_app import sources
 from tools_app.models import Agent, Source, Variable
+from tools_app.people import tokens
+from tools_app.setup import manifest
+from tools_app.setup.sources import accepting, syncing
+from tools_app.sources.base import Listing
 
 KEY_VARIABLE = "demo_catalog_key"
 
@@ -94,7 +95,7 @@ def _connect(name: str, path: str, tools: Callable[[Source], Listing], **fields:
 
 
 def _warehouse_tools(source: Source) -> Listing:
-    from tools_app.catalog.sources.mcp import listing
+    from tools_app.sources.mcp import listing
 
     return listing.of(warehouse.TOOLS)
 

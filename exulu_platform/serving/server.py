@@ -14,9 +14,8 @@ from exulu_platform.serving import handover
 from exulu_platform.serving.protocol import NeverUpgrading
 from exulu_platform.serving.replacement import Replacement
 from exulu_platform.serving.supervisor import Supervisor
-from tools_app import exulu
+from tools_app import exulu, lifecycle
 from tools_app.calls import timing
-from tools_app.calls.upkeep import lifecycle
 
 
 class Server(uvicorn.Server):

@@ -183,7 +183,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ["UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword"]
 ]
-AUTH_PASSWORD_VALIDATORS.append({"NAME": "tools_app.agents.revoking.OnNewPassword"})
+AUTH_PASSWORD_VALIDATORS.append({"NAME": "tools_app.people.revoking.OnNewPassword"})
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher", "exulu_platform.hashers.ClientSecretHasher"]
 
 # A lock applies to one username at one address, so a stranger can't lock out a user, nor one user a whole office.

@@ -15,7 +15,7 @@ import json
 from django.contrib.auth.models import Group, User
 from oauth2_provider.models import get_application_model
 from tools_app import exulu, models
-from tools_app.agents import tokens
+from tools_app.people import tokens
 
 agent = models.Agent.objects.create(id="support", name="Support", open_to_all=True)
 finance = Group.objects.create(name="finance")

@@ -11,7 +11,7 @@ LATER_VERSION = """
 import json
 from django.contrib.auth.models import Group, Permission
 from django.core.management import call_command
-from tools_app.agents import roles
+from tools_app.people import roles
 
 for permissions in roles.ROLES.values():
     permissions.append("tools_app.view_call_contents")

@@ -3,7 +3,7 @@ import json
 from django.test import Client
 
 from tests.support.events import read_events
-from tools_app.agents import tokens
+from tools_app.people import tokens
 
 ALL_SCOPES = ("tools:read", "tools:call", "tools:approve")
 

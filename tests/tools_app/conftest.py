@@ -15,7 +15,7 @@ from tests.support.api import Api
 from tests.support.serving import serving
 from tests.support.waiting import wait_for
 from tools_app import ExuluTool, asgi, exulu
-from tools_app.calls import rate_limit
+from tools_app.calls.checking import rate_limit
 from tools_app.calls.notifying import courier
 from tools_app.calls.running import pool, watchdog
 from tools_app.definition.short_form import tool_from

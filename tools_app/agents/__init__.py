@@ -1,1 +1,1 @@
-"""Who may use which tool, and with what settings."""
+"""Reading the configuration: what an agent offers to whom, and with what settings."""

@@ -1,4 +1,4 @@
-"""What a webhook's settings must be, and who may change them. The admin, manifests and the history all ask here."""
+"""What a webhook's settings must be. They are checked on saving, and again before each delivery."""
 
 import base64
 import binascii
@@ -6,10 +6,7 @@ import re
 from fnmatch import fnmatchcase
 
 from tools_app import catalog
-from tools_app.agents import permissions
-from tools_app.agents.sources import checking
 from tools_app.models import Agent, Variable, Webhook
-from tools_app.models.fields import User
 from tools_app.models.webhook import Event, Format
 from tools_app.runtime import addresses
 
@@ -24,9 +21,9 @@ def problems(webhook: Webhook) -> dict[str, str]:
         found["url"] = "Give either an address or a variable that holds one."
     elif webhook.url and webhook.format == Format.SLACK:
         found["url"] = "Slack's address is a secret. Put it in a variable, and choose that."
-    elif webhook.url and (problem := checking.address_problem(webhook.url)):
+    elif webhook.url and (problem := addresses.problem_with(webhook.url)):
         found["url"] = problem
-    elif _is_usable(webhook.url_variable) and not _is_address(address_of(webhook)):
+    elif _is_usable(webhook.url_variable) and not _is_address(webhook.address):
         found["url_variable"] = "The variable holds no valid address that begins with https:// or http://."
     if webhook.secret is None and webhook.format == Format.STANDARD:
         found["secret"] = f"Choose a variable with a signing secret. {SECRET_FORM}"
@@ -57,16 +54,6 @@ def idle_filters(webhook: Webhook) -> list[str]:
         if idle := [pattern for pattern in patterns if not any(fnmatchcase(each, pattern) for each in ids)]:
             warnings.append(f"No {kind}'s id matches {', '.join(idle)}. Check the spelling and the case.")
     return warnings
-
-
-def address_of(webhook: Webhook) -> str:
-    return webhook.url_variable.value.strip() if webhook.url_variable else webhook.url
-
-
-def may_save(user: User, old: Webhook | None, new: Webhook) -> bool:
-    """Whoever chooses the address, the variables or the format decides where a secret goes, or what it signs."""
-    routes = {(each.url, each.url_variable_id, each.secret_id, each.format) for each in (old, new) if each}
-    return (old is not None and len(routes) == 1) or permissions.may_use_variables(user)
 
 
 def _is_usable(variable: Variable | None) -> bool:

@@ -5,16 +5,17 @@ from typing import Any
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from tools_app.agents import access, scopes
+from tools_app.agents import access
 from tools_app.api import pagination, shapes
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import list_of, operation
-from tools_app.calls import approvals
+from tools_app.calls.checking import approvals
 from tools_app.catalog import Summary
 from tools_app.definition import dialects
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent
 from tools_app.models.fields import User
+from tools_app.people import scopes
 
 
 class AgentList(Endpoint):

@@ -15,14 +15,14 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from tools_app.agents import tokens
-from tools_app.agents.sign_on import people
-from tools_app.agents.tokens import Caller
 from tools_app.api import problems
 from tools_app.calls import refusals
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, describe
 from tools_app.models import Origin
+from tools_app.people import tokens
+from tools_app.people.sign_on import people
+from tools_app.people.tokens import Caller
 from tools_app.runtime import database
 
 logger = logging.getLogger(__name__)

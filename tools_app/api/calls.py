@@ -9,16 +9,17 @@ from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from rest_framework.request import Request
 
-from tools_app.agents import scopes
 from tools_app.api import pagination, shapes, waiting
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import list_of, operation
-from tools_app.calls import decide, representation, submit, timing
+from tools_app.calls import decide, submit, timing
 from tools_app.calls.order import Order
+from tools_app.calls.telling import representation
 from tools_app.calls.watching import waits
 from tools_app.definition import plain_json
 from tools_app.definition.errors import Forbidden, NotFound, Refusal
 from tools_app.models import Call, Origin, Status
+from tools_app.people import scopes
 
 LARGE = ("inputs", "context_items", "memory", "progress", "result", "items", "files")
 FINAL_OR_NOT = {200: shapes.Call, 202: shapes.Call}

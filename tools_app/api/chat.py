@@ -4,12 +4,12 @@ from django.http.response import HttpResponseBase
 from pydantic import ValidationError
 from rest_framework.request import Request
 
-from tools_app.agents import scopes
 from tools_app.api import shapes, waiting
 from tools_app.api.base import Endpoint
 from tools_app.api.documentation import operation
 from tools_app.definition.errors import Refusal
 from tools_app.models import Origin
+from tools_app.people import scopes
 
 
 class Chat(Endpoint):

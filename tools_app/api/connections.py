@@ -6,7 +6,6 @@ from django.http import HttpResponse
 from rest_framework.request import Request
 
 from tools_app import catalog
-from tools_app.agents import scopes
 from tools_app.api import shapes
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import list_of, operation
@@ -15,6 +14,7 @@ from tools_app.credentials import attempts, connections
 from tools_app.definition.errors import Conflict, NotFound
 from tools_app.definition.user_key import UserKey
 from tools_app.models import ApplicationUser, Connection
+from tools_app.people import scopes
 
 
 class ConnectionEndpoint(Endpoint):

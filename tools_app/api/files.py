@@ -9,16 +9,17 @@ from django.http.response import HttpResponseBase
 from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 
-from tools_app.agents import scopes
 from tools_app.api import pagination, problems, shapes, uploads, waiting
 from tools_app.api.base import DatabaseAway, Endpoint, LengthRequired, json_response
 from tools_app.api.documentation import BINARY, list_of, operation
-from tools_app.calls import files, rate_limit
+from tools_app.calls import files
+from tools_app.calls.checking import rate_limit
 from tools_app.definition.errors import NotFound, Refusal
 from tools_app.definition.file import CHUNK_BYTES
 from tools_app.files import downloads, store
 from tools_app.models import StoredFile
 from tools_app.models.fields import User
+from tools_app.people import scopes
 from tools_app.runtime import database, handoff, threads
 from tools_app.runtime.handoff import Message, Receive, Send
 

@@ -3,11 +3,12 @@
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from tools_app.agents import manifest, scopes
 from tools_app.api import shapes
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import operation
 from tools_app.definition.errors import Refusal
+from tools_app.people import scopes
+from tools_app.setup import manifest
 
 YAML = "application/yaml"
 

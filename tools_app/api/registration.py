@@ -6,8 +6,8 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from tools_app.agents import registered_clients
 from tools_app.definition import config, plain_json
+from tools_app.people import registered_clients
 
 GRANTS = ("authorization_code", "refresh_token")
 AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")

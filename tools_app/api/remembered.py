@@ -5,12 +5,12 @@ from typing import Any
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from tools_app.agents import scopes
 from tools_app.api import pagination, shapes
 from tools_app.api.base import Endpoint
 from tools_app.api.documentation import list_of, operation
 from tools_app.definition.errors import NotFound
 from tools_app.models import RememberedApproval
+from tools_app.people import scopes
 
 
 class RememberedList(Endpoint):

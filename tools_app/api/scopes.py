@@ -9,9 +9,9 @@ from oauth2_provider.scopes import BaseScopes, get_scopes_backend
 from oauthlib.oauth2 import InvalidGrantError
 from oauthlib.oauth2.rfc6749.utils import scope_to_list
 
-from tools_app.agents import application_users, scopes, tokens
-from tools_app.agents.sign_on import people
 from tools_app.definition import config
+from tools_app.people import application_users, scopes, tokens
+from tools_app.people.sign_on import people
 
 # Clients ask any server for these. Every sign-in gets a refresh token anyway, and we give out no profiles.
 CUSTOMARY_SCOPES = ("offline_access", "openid", "profile", "email")

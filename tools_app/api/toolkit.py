@@ -16,9 +16,9 @@ from oauth2_provider.models import AbstractApplication, get_application_model
 from oauth2_provider.settings import oauth2_settings
 from oauth2_provider.views import base, dynamic_client_registration
 
-from tools_app.agents import scopes
 from tools_app.api import registration
 from tools_app.definition import config
+from tools_app.people import scopes
 
 
 @functools.cache

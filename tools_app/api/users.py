@@ -3,13 +3,13 @@
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from tools_app.agents import scopes
 from tools_app.api import shapes
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import operation
 from tools_app.audit import erasure
 from tools_app.definition.errors import Forbidden
 from tools_app.models import ApplicationUser
+from tools_app.people import scopes
 
 
 class UserDetail(Endpoint):

@@ -17,11 +17,11 @@ from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Coalesce, Length
 from django.utils import timezone
 
-from tools_app.agents.history import changes, versions
-from tools_app.agents.history.differences import Differences
 from tools_app.calls import refusals, timeline
 from tools_app.models import AuditEvent, Call, RefusedCall
 from tools_app.models.fields import User
+from tools_app.setup.history import changes, versions
+from tools_app.setup.history.differences import Differences
 
 Entry = dict[str, Any]
 

@@ -15,7 +15,6 @@ from django.db import transaction
 from django.db.models import ProtectedError, Q, RestrictedError
 from oauth2_provider.models import get_application_model
 
-from tools_app.agents.sources import sessions as source_sessions
 from tools_app.audit import mentions
 from tools_app.audit.mentions import ERASED
 from tools_app.calls import states
@@ -26,6 +25,7 @@ from tools_app.files import store
 from tools_app.models import ApplicationUser, AuditEvent, Call, Connection, FileUse, Progress, StoredFile
 from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
+from tools_app.setup.sources import sessions as source_sessions
 from tools_app.signals import erasing
 
 BATCH = 200

@@ -12,12 +12,13 @@ from django.db.models import TextField, Value
 from django.db.models.functions import Cast, Replace
 from oauth2_provider.models import get_application_model
 
-from tools_app.agents.history import changes
-from tools_app.calls import model_output, timeline
+from tools_app.calls import timeline
+from tools_app.calls.telling import model_output
 from tools_app.definition import plain_json
 from tools_app.models import ApplicationUser, AuditEvent, Call, RefusedCall, SourceTool, Status
 from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
+from tools_app.setup.history import changes
 
 ERASED = "(erased)"  # Django allows no brackets in a username, so this is nobody's.
 NAME_COLUMNS = frozenset({"first_name", "last_name", "name", "full_name"})  # Where user models keep a person's name.
@@ -113,7 +114,7 @@ def _from_parents(decided: CallQuerySet) -> None:
         for column in _QUOTING_COLUMNS:
             as_text = Replace(column, Value(said), output_field=TextField())
             cleared[column] = Replace(as_text, Value(plain_json.dumps(said)[1:-1]))
-        parent_id = first_parent
+        parent_id: Any = first_parent
         while parent_id:
             parent = Call.objects.filter(pk=parent_id)
             parent.update(**cleared)

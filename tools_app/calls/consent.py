@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tools_app import catalog
-from tools_app.calls import approvals, states
+from tools_app.calls import states
+from tools_app.calls.checking import approvals
 from tools_app.calls.running import dispatch
 from tools_app.calls.timeline import Fact, Kind
 from tools_app.credentials import connections, kinds, provider, scopes, user_keys

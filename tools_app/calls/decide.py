@@ -10,10 +10,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from tools_app import catalog
-from tools_app.agents import scopes
-from tools_app.agents.sign_on import people
-from tools_app.agents.tokens import Caller
-from tools_app.calls import approvals, states, timing
+from tools_app.calls import states, timing
+from tools_app.calls.checking import approvals
 from tools_app.calls.running import dispatch
 from tools_app.calls.timeline import Fact, Kind
 from tools_app.definition import config, plain_json
@@ -21,6 +19,9 @@ from tools_app.definition.errors import Conflict, Forbidden, Refusal
 from tools_app.models import Agent, Approver, Call, RememberedApproval, Status
 from tools_app.models.call import Basis, reviewer_groups
 from tools_app.models.fields import User
+from tools_app.people import scopes
+from tools_app.people.sign_on import people
+from tools_app.people.tokens import Caller
 
 SCOPE = scopes.APPROVE
 MAX_REASON_CHARS = 2000

@@ -16,10 +16,11 @@ from django.db import connection
 from django.dispatch import receiver
 from pydantic import BaseModel
 
-from tools_app.calls import files, representation, stand_ins, submit
+from tools_app.calls import files, submit
+from tools_app.calls.checking import stand_ins
 from tools_app.calls.order import Order
 from tools_app.calls.running import dispatch, run, values, watchdog
-from tools_app.calls.upkeep import lifecycle
+from tools_app.calls.telling import representation
 from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
 from tools_app.definition.config import ExuluConfig
 from tools_app.definition.errors import CallFailed, InvalidInputs, Refusal
@@ -259,7 +260,9 @@ def maker_here() -> Maker:
         return Maker(Origin.TOOL, parent)
     in_request = getattr(_thread, "in_request", False)
     is_known = in_request or threading.current_thread() is threading.main_thread() or bool(celery.current_task)
-    runs_for_others = lifecycle.has_started() or any(call.origin != Origin.DIRECT for call in watchdog.running_here())
+    runs_for_others = database.is_serving.is_set() or any(
+        call.origin != Origin.DIRECT for call in watchdog.running_here()
+    )
     return Maker(Origin.DIRECT if is_known or not runs_for_others else Origin.TOOL)
 
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tools_app import catalog
-from tools_app.agents import access, language_model, standing
-from tools_app.calls import approvals, files, outdated, resolving, states
+from tools_app.agents import access, language_model
+from tools_app.calls import files, states
+from tools_app.calls.checking import approvals, outdated, resolving
+from tools_app.calls.checking.outdated import ToolChanged
 from tools_app.calls.order import ORIGINS
-from tools_app.calls.outdated import ToolChanged
 from tools_app.credentials import connections, kinds
 from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
 from tools_app.definition.context import ToolContext
@@ -20,6 +21,7 @@ from tools_app.definition.errors import Conflict, InvalidInputs, NotFound, Refus
 from tools_app.definition.tool import Credential, ExuluTool
 from tools_app.models import Call, Connection, Origin, Status
 from tools_app.models.encryption import EncryptionKeyError
+from tools_app.people import standing
 from tools_app.runtime import bridge, callbacks, database, masking
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from django.utils.crypto import salted_hmac
 from tools_app import catalog
 from tools_app.agents import access
 from tools_app.calls import files
-from tools_app.calls.listeners import Listener
+from tools_app.calls.repeating.listeners import Listener
 from tools_app.definition import fixed_inputs, plain_json, secret_inputs
 from tools_app.definition import inputs as input_parsing
 from tools_app.definition.errors import Refusal, Unauthenticated

@@ -13,9 +13,10 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from tools_app import catalog
-from tools_app.calls import representation, states, timing
+from tools_app.calls import states, timing
 from tools_app.calls.running import dispatch, endings
 from tools_app.calls.running.endings import Ending, Paused
+from tools_app.calls.telling import representation
 from tools_app.calls.timeline import Fact, Kind
 from tools_app.models import Call, Status
 from tools_app.models.call import WAITING

@@ -19,9 +19,11 @@ from django.db import IntegrityError, connection, transaction
 
 from tools_app import catalog
 from tools_app.agents import access
-from tools_app.calls import files, gate, quotas, rate_limit, refusals, repeats, states, twins
-from tools_app.calls.listeners import Listener
+from tools_app.calls import files, gate, refusals, states
+from tools_app.calls.checking import quotas, rate_limit
 from tools_app.calls.order import Order
+from tools_app.calls.repeating import repeats, twins
+from tools_app.calls.repeating.listeners import Listener
 from tools_app.calls.running import dispatch, pool
 from tools_app.calls.running.run import Run
 from tools_app.definition.errors import Conflict, DeclarationError, Unavailable

@@ -10,9 +10,8 @@ from typing import Any
 from django.db.models import CharField, QuerySet
 from django.utils.functional import cached_property
 
-from tools_app.catalog import sources
+from tools_app import sources
 from tools_app.catalog.source_setup import KEY, SourceSetup, setup_of
-from tools_app.catalog.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, Unauthorized
 from tools_app.definition.context import ToolContext
 from tools_app.definition.json_schema.parser import SchemaParser
 from tools_app.definition.oauth import TokenRejected
@@ -22,6 +21,7 @@ from tools_app.definition.tool import ExuluTool
 from tools_app.models import Source, SourceState, SourceTool
 from tools_app.models.source import digest
 from tools_app.runtime import compiled
+from tools_app.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, Unauthorized
 
 _LARGE = ("schema", "shown", "detail")
 _PREFIX = "source."

@@ -4,7 +4,6 @@ import uuid
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tools_app.catalog.sources.base import Endpoint, SignIn
 from tools_app.definition import oauth, plain_json
 from tools_app.definition.oauth import OAuthConfig
 from tools_app.definition.params import ConfigParam
@@ -12,6 +11,7 @@ from tools_app.definition.providers import PRESETS, Quirks
 from tools_app.definition.user_key import UserKey
 from tools_app.models import Source, SourceState, encryption
 from tools_app.models.source import Auth, digest
+from tools_app.sources.base import Endpoint, SignIn
 
 KEY = ConfigParam("key", "Another key for this agent. Empty uses the source's.", type="variable", required=False)
 

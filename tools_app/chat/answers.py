@@ -9,8 +9,8 @@ from typing import Any
 
 from tools_app import catalog
 from tools_app.agents import tool_search
-from tools_app.agents.tokens import Caller
-from tools_app.calls import decide, files, twins
+from tools_app.calls import decide, files
+from tools_app.calls.repeating import twins
 from tools_app.chat import long_numbers
 from tools_app.chat.history import NESTED, Part
 from tools_app.chat.speaker import Speaker
@@ -19,6 +19,7 @@ from tools_app.definition import inputs, plain_json
 from tools_app.definition.errors import Refusal
 from tools_app.models import Approver, Call, Origin, Status
 from tools_app.models.call import WAITING
+from tools_app.people.tokens import Caller
 
 UNKNOWN = "There is no record of this call's outcome. It may not have run. Do not repeat it unless the user asks."
 

@@ -6,7 +6,8 @@ import re
 
 from django.utils.functional import cached_property
 
-from tools_app.calls import files, model_output
+from tools_app.calls import files
+from tools_app.calls.telling import model_output
 from tools_app.chat.history import Message, Part
 from tools_app.chat.speaker import Speaker
 from tools_app.chat.tool_calls import BUDGET_CHARS

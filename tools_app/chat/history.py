@@ -9,7 +9,7 @@ from pydantic_ai import messages as ai
 from pydantic_ai.ui.vercel_ai import VercelAIAdapter
 from pydantic_ai.ui.vercel_ai.request_types import UIMessage
 
-from tools_app.calls import model_output
+from tools_app.calls.telling import model_output
 from tools_app.chat.tool_calls import BUDGET_CHARS
 from tools_app.definition import plain_json
 from tools_app.definition.errors import Refusal

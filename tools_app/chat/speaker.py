@@ -16,8 +16,8 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from tools_app.agents import access, language_model, tool_search
-from tools_app.calls.listeners import Listener
 from tools_app.calls.order import Order
+from tools_app.calls.repeating.listeners import Listener
 from tools_app.chat import searching
 from tools_app.definition import dialects, fixed_inputs
 from tools_app.definition.errors import Conflict, ToolError

@@ -10,8 +10,9 @@ from pydantic_ai import messages as ai
 
 from tools_app import catalog
 from tools_app.agents import tool_search
-from tools_app.calls import model_output, submit
+from tools_app.calls import submit
 from tools_app.calls.running.run import Run
+from tools_app.calls.telling import model_output
 from tools_app.calls.watching import waits
 from tools_app.chat import searching
 from tools_app.chat.speaker import Speaker

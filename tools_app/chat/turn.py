@@ -12,9 +12,9 @@ import anyio
 from pydantic_ai import messages as ai
 from pydantic_ai.ui.vercel_ai import response_types as ui
 
-from tools_app.agents.tokens import Caller
-from tools_app.calls import model_output, rate_limit, representation
-from tools_app.calls.listeners import Listener
+from tools_app.calls.checking import rate_limit
+from tools_app.calls.repeating.listeners import Listener
+from tools_app.calls.telling import model_output, representation
 from tools_app.chat import answers, attachments, history
 from tools_app.chat.history import NESTED, Message, Part
 from tools_app.chat.speaker import Speaker, TurnFailed, shortfall
@@ -23,6 +23,7 @@ from tools_app.definition import plain_json
 from tools_app.definition.config import page_url
 from tools_app.files import store
 from tools_app.models import Call, Status
+from tools_app.people.tokens import Caller
 from tools_app.runtime import database, threads
 
 Events = AsyncGenerator[Any, None]  # These are pydantic-ai's events, mixed with chunks that are ready to send.

@@ -13,16 +13,18 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from tools_app.agents.tokens import Caller
-from tools_app.calls import decide, repeats, representation, submit
-from tools_app.calls.listeners import Listener
+from tools_app.calls import decide, submit
 from tools_app.calls.order import Order
+from tools_app.calls.repeating import repeats
+from tools_app.calls.repeating.listeners import Listener
+from tools_app.calls.telling import representation
 from tools_app.calls.watching import waits
 from tools_app.definition import inputs
 from tools_app.definition.errors import Conflict, NotFound, Refusal
 from tools_app.mcp import files, results
 from tools_app.mcp.results import JOB_RESULT
 from tools_app.models import Call, Origin
+from tools_app.people.tokens import Caller
 from tools_app.runtime import database, threads
 
 __all__ = ["JOB_RESULT", "Exchange", "Result", "Visit"]

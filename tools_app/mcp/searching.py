@@ -8,11 +8,12 @@ import dataclasses
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
 
-from tools_app.agents import access, scopes, tool_search
+from tools_app.agents import access, tool_search
 from tools_app.definition import inputs, plain_json
 from tools_app.definition.errors import InvalidInputs, Refusal
 from tools_app.mcp import results
 from tools_app.mcp.calling import Exchange, Result
+from tools_app.people import scopes
 from tools_app.runtime import database, threads
 
 SCHEMA_CHARS = 24_000  # For all the schemas of one answer.

@@ -12,10 +12,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from tools_app import catalog
-from tools_app.agents import access, scopes
+from tools_app.agents import access
 from tools_app.definition import config, plain_json
 from tools_app.mcp import calling, delivery, files, searching
 from tools_app.mcp.calling import Visit
+from tools_app.people import scopes
 from tools_app.runtime import database, threads
 from tools_app.runtime.handoff import Message, Receive, Send
 

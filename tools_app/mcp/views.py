@@ -9,11 +9,13 @@ from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 
-from tools_app.agents import access, origins, scopes, tokens
-from tools_app.calls import listeners, refusals
+from tools_app.agents import access
+from tools_app.calls import refusals
+from tools_app.calls.repeating import listeners
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Forbidden, Refusal, Unauthenticated, Unavailable
 from tools_app.models import Origin
+from tools_app.people import origins, scopes, tokens
 from tools_app.runtime import database, handoff
 
 INVALID_REQUEST = -32600

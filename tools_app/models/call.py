@@ -112,7 +112,7 @@ class Call(models.Model):
     step = models.PositiveIntegerField(null=True)  # Its place among its parent's steps, from 1.
     depth = models.PositiveSmallIntegerField(default=0)
     inputs = VerbatimJSONField(default=dict)  # A secret input appears here as stars.
-    resolved = VerbatimJSONField(null=True, db_column="shown")  # What it runs with. See `calls.resolving`.
+    resolved = VerbatimJSONField(null=True, db_column="shown")  # What it runs with. See `calls.checking.resolving`.
     # The real inputs, until the call ends, if one is secret.
     ciphertext = models.TextField(blank=True, default="", db_default="")
     fixed = VerbatimJSONField(null=True)  # The path and value of each input that an administrator has fixed.
@@ -127,7 +127,7 @@ class Call(models.Model):
     traceparent = models.CharField(max_length=64, blank=True)  # With this, its runs join the request's trace.
     joinable = models.BooleanField(default=False)  # It has waited since it was made, so an identical request joins it.
 
-    # Whether an MCP or chat client has yet to get the outcome, and who waits for it. See `calls.listeners`.
+    # Whether an MCP or chat client has yet to get the outcome, and who waits for it. See `calls.repeating.listeners`.
     undelivered = models.BooleanField(default=False)
     listener = models.CharField(max_length=40, blank=True, default="", db_default="")
     listener_seen_at = models.DateTimeField(null=True)
@@ -170,7 +170,7 @@ class Call(models.Model):
     items_truncated = models.BooleanField(default=False, db_default=False)
     whole_items = VerbatimJSONField(null=True)  # Only when `items` is truncated.
     files = VerbatimJSONField(null=True)  # The id, name, media type and size of each file that the tool gave.
-    stand_ins = VerbatimJSONField(null=True)  # What takes the place of a secret in all that. See `calls.stand_ins`.
+    stand_ins = VerbatimJSONField(null=True)  # What takes the place of a secret in all that. See `stand_ins.py`.
     job = models.TextField(blank=True)
     error_code = models.CharField(max_length=40, blank=True)
     error_message = models.TextField(blank=True)

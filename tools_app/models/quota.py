@@ -5,7 +5,7 @@ from tools_app.models.agent_tool import Period
 
 
 class QuotaUse(models.Model):
-    """How many calls one user has made of one agent's tool, in one hour, day or month. See `calls.quotas`."""
+    """How many calls one user has made of one agent's tool, in one hour, day or month. See `calls.checking.quotas`."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False)
     agent_id = models.CharField(max_length=64)

@@ -39,7 +39,7 @@ def digest(*parts: object) -> str:
 
 
 class Source(models.Model):
-    """An MCP server or HTTP API, as an administrator has set it up. `agents.sources.checking` has the rules."""
+    """An MCP server or HTTP API, as an administrator has set it up. `setup.sources.checking` has the rules."""
 
     id = models.CharField(
         "name",

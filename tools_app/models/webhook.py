@@ -62,6 +62,10 @@ class Webhook(models.Model):
     def __str__(self) -> str:
         return self.id
 
+    @property
+    def address(self) -> str:
+        return self.url_variable.value.strip() if self.url_variable else self.url
+
     def wants(self, event: str, call: Call) -> bool:
         filters = ((self.agents, call.agent_id), (self.tools, call.tool_id))
         fits = all(not patterns or any(fnmatchcase(name, it) for it in patterns) for patterns, name in filters)

@@ -13,10 +13,10 @@ from django.utils import timezone
 from oauth2_provider.models import get_access_token_model, get_grant_model, get_refresh_token_model
 from oauth2_provider.scopes import get_scopes_backend
 
-from tools_app.agents import scopes, tokens
 from tools_app.models.fields import User
 from tools_app.pages import unsent
 from tools_app.pages.base import page
+from tools_app.people import scopes, tokens
 
 
 @page

@@ -14,7 +14,9 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from tools_app import catalog
-from tools_app.calls import approvals, decide, files, outcomes, outdated
+from tools_app.calls import decide, files
+from tools_app.calls.checking import approvals, outdated
+from tools_app.calls.telling import outcomes
 from tools_app.definition.errors import Refusal
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Approver, Call, RememberedApproval, Status

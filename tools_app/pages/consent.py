@@ -12,8 +12,6 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_GET
 
-from tools_app.agents import origins
-from tools_app.agents.sources import syncing
 from tools_app.calls import consent
 from tools_app.catalog import imported
 from tools_app.credentials import attempts, connections, issuer, provider, scopes
@@ -27,6 +25,8 @@ from tools_app.models.fields import User
 from tools_app.pages import source_account, user_key
 from tools_app.pages.approvals import Card, cards
 from tools_app.pages.base import no_such_call, notice, open_page, page, to_login
+from tools_app.people import origins
+from tools_app.setup.sources import syncing
 
 COOKIE = "exulu_consent"
 DECLINED = ("access_denied", "user_denied")

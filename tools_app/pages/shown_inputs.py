@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
-from tools_app.calls import resolving
+from tools_app.calls.checking import resolving
 from tools_app.definition.schema import GIVE_AN_ID
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call

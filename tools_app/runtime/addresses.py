@@ -6,12 +6,18 @@ Private and loopback addresses are allowed, since that is where a company's own 
 import asyncio
 import contextlib
 import ipaddress
+import re
 import socket
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 # These serve the same purpose at some clouds, from outside the link-local ranges.
 _METADATA = {ipaddress.ip_address(each) for each in ("fd00:ec2::254", "fd20:ce::254", "100.100.100.200")}
+_NAMES_A_SECRET = re.compile(
+    r"^(key|code|sig|auth|pass|pwd|jwt)$|(token|secret|password|signature|authorization)$"
+    r"|(api|app|access|auth|license|private|secret|subscription|user)[_-]?key$",
+    re.IGNORECASE,
+)
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -64,3 +70,27 @@ def origin_of(url: str) -> str:
         raise ValueError("It must begin with https:// or http://.")
     usual = port in (None, {"http": 80, "https": 443}[parts.scheme])
     return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{'' if usual else f':{port}'}"
+
+
+def problem_with(url: str) -> str | None:
+    """Why an administrator can't store this address, or None if they can."""
+    try:
+        origin_of(url)
+        require_allowed(urlsplit(url).hostname or "")
+    except (ValueError, Refused) as error:
+        return str(error)
+
+    in_clear = "An address is shown and kept in the history, so it can't hold"
+    if urlsplit(url).username is not None:
+        return f"{in_clear} a password. Use a key, sent as HTTP Basic."
+    for name, _ in parse_qsl(urlsplit(url).query):
+        if _NAMES_A_SECRET.search(name):
+            return (
+                f"{in_clear} the secret in `{name[:50]}`. Take that out, and use a key, sent as a query parameter. "
+                "A document can also be given as a file."
+            )
+    if re.search(r"[\s\x00-\x1f]", url):
+        return "An address can't hold spaces or line breaks."
+    if not url.isprintable():
+        return "It holds an invisible character, which may have been pasted. Type it again."
+    return None

@@ -3,9 +3,9 @@ from urllib.parse import urlencode, urlsplit
 
 from django import template
 
-from tools_app.agents.sign_on import setup
 from tools_app.definition import config
 from tools_app.pages import shown_inputs
+from tools_app.people.sign_on import setup
 
 register = template.Library()
 register.filter(shown_inputs.spelled_out)

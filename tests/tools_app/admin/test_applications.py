@@ -5,8 +5,8 @@ from django.test import Client
 from oauth2_provider.models import AccessToken, Application, RefreshToken
 
 from tests.support.api import Api
-from tools_app.agents import application_users, tokens
 from tools_app.models import ApplicationGrant
+from tools_app.people import application_users, tokens
 
 APPLICATIONS, TOKENS = "/admin/oauth2_provider/application/", "/admin/oauth2_provider/accesstoken/"
 BACKEND = {"name": "Shop", "kind": "confidential client-credentials"}

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.accessibility import assert_accessible
-from tools_app.agents import tokens
 from tools_app.models import Agent, AgentTool, Suspension
+from tools_app.people import tokens
 
 
 @pytest.fixture

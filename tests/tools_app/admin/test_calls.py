@@ -9,9 +9,9 @@ from oauth2_provider.models import Application
 
 from tools_app import ConfigParam, ToolContext, testing
 from tools_app.admin.calls import dashboard
-from tools_app.agents import application_users
 from tools_app.calls import timeline
 from tools_app.models import Call, RefusedCall
+from tools_app.people import application_users
 
 CALLS, REFUSALS = "/admin/tools_app/call/", "/admin/tools_app/refusedcall/"
 

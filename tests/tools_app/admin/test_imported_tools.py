@@ -8,8 +8,8 @@ from django.urls import reverse
 from tests.tools_app.admin.test_trying import entered, finished
 from tests.tools_app.sources.conftest import connect, no_links_left, server  # noqa: F401 (fixtures)
 from tools_app import UserKey
-from tools_app.agents.sources import accepting, syncing
 from tools_app.models import AgentTool, Call, Source
+from tools_app.setup.sources import accepting, syncing
 
 OURS = "/admin/tools_app/"
 FIELDS = {

@@ -15,8 +15,8 @@ from tests.tools_app.admin.conftest import Controls
 from tests.tools_app.admin.test_browser_setup import press
 from tests.tools_app.openapi.conftest import TEXT, document
 from tools_app import catalog
-from tools_app.agents import manifest, switching
 from tools_app.models import AgentTool, Source, Variable
+from tools_app.setup import manifest, switching
 from tools_app.templatetags.exulu_pages import beyond
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -5,8 +5,8 @@ from django.core.management import call_command
 from oauth2_provider.models import Application
 
 from tools_app import ConfigParam, ExuluTool
-from tools_app.agents import application_users
 from tools_app.models import Agent, AgentTool, Connection, Skill
+from tools_app.people import application_users
 
 SUPPORT = "/admin/tools_app/agent/support/change/"
 BROWSER_APP = {"name": "Chat", "kind": "public authorization-code", "redirect_uris": "http://localhost:3000/back"}

@@ -3,8 +3,8 @@ from django.apps import apps
 from django.contrib.auth.models import Group, User
 from oauth2_provider.models import AccessToken, Application, RefreshToken
 
-from tools_app.agents import roles, tokens
 from tools_app.models import Role, Suspension
+from tools_app.people import roles, tokens
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from oauth2_provider.models import Application
 
 from tools_app import ConfigParam, ToolContext
-from tools_app.agents import manifest
 from tools_app.models import Agent, AgentTool, Policy, Suspension, Variable
+from tools_app.setup import manifest
 
 pytestmark = pytest.mark.usefixtures("rows", "quote")
 

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from tools_app.agents import manifest
 from tools_app.models import Agent, Skill
+from tools_app.setup import manifest
 
 pytestmark = pytest.mark.usefixtures("rows")
 

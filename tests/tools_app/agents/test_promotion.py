@@ -13,9 +13,10 @@ from oauth2_provider.models import Application
 from tests.support.api import Api
 from tests.support.http_api import HttpApi
 from tools_app import ConfigParam, ToolContext
-from tools_app.agents import applications, manifest, scopes
-from tools_app.agents.history import reverting, versions
 from tools_app.models import Agent, AgentTool, Call, Skill, Source, Variable
+from tools_app.people import applications, scopes
+from tools_app.setup import manifest
+from tools_app.setup.history import reverting, versions
 
 pytestmark = pytest.mark.usefixtures("rows", "quote")
 

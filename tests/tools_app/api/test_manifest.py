@@ -12,8 +12,9 @@ from oauth2_provider.models import AccessToken, Application
 from tests.support.api import Api, problem
 from tests.support.http_api import HttpApi
 from tools_app import ConfigParam, ToolContext
-from tools_app.agents import application_users, manifest, roles, scopes
 from tools_app.models import Agent, AgentTool, ApplicationGrant, Skill
+from tools_app.people import application_users, roles, scopes
+from tools_app.setup import manifest
 
 STORED = """\
 variables:

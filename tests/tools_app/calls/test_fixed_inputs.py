@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field, RootModel, SecretStr
 
 from tests.support.api import Api, problem
 from tools_app import ExuluTool
-from tools_app.agents import manifest
 from tools_app.definition import dialects
 from tools_app.definition.errors import InvalidInputs
 from tools_app.models import AgentTool, Call
+from tools_app.setup import manifest
 
 FIXED = {"owner": "acme", "body.labels": ["bot"]}
 SENT = {"body": {"title": "Bug"}}

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, SecretStr, computed_field, field_serializ
 
 from tests.tools_app.steps.helpers import ended, step_of
 from tools_app import ToolContext, exulu
-from tools_app.calls import resolving
+from tools_app.calls.checking import resolving
 from tools_app.models import Call
 
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 from oauth2_provider.models import AccessToken, Grant, RefreshToken
 
 from tools_app import ExuluConfig
-from tools_app.agents import tokens
 from tools_app.calls.upkeep import retention, sweep, totals
 from tools_app.models import Call, OutcomeTotal, Progress, RefusedCall
+from tools_app.people import tokens
 
 
 @pytest.fixture(autouse=True)

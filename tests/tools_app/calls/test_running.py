@@ -301,11 +301,11 @@ def test_no_connection_is_held_while_a_tool_runs(api, offer):
 @pytest.mark.parametrize("shared", [False, True])
 def test_the_rate_limit(api, offer, settings, request, monkeypatch, shared):
     settings.EXULU_RATE_LIMIT = 2
-    monkeypatch.setattr("tools_app.calls.rate_limit.time", type("Clock", (), {"time": lambda: 6e10 + 45}))
+    monkeypatch.setattr("tools_app.calls.checking.rate_limit.time", type("Clock", (), {"time": lambda: 6e10 + 45}))
     tool = offer(lambda: None, id="work")
     if shared:
         settings.EXULU_REDIS_URL = request.getfixturevalue("redis_server").url
-        monkeypatch.setattr("tools_app.calls.rate_limit._LocalCounts.add", lambda *arguments: 1)  # a process each
+        monkeypatch.setattr("tools_app.calls.checking.rate_limit._LocalCounts.add", lambda *arguments: 1)  # one each
 
     replies = [api.execute(tool) for _ in range(3)]
 

@@ -7,7 +7,7 @@ from tests.support.model import Use
 from tests.support.provider import Provider
 from tests.support.waiting import wait_for
 from tools_app import OAuthConfig, ToolContext
-from tools_app.calls import listeners
+from tools_app.calls.repeating import listeners
 from tools_app.models import Agent, AgentTool, Call
 
 

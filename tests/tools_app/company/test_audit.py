@@ -8,9 +8,9 @@ from django.contrib.auth.models import Permission
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from tools_app.agents import manifest
 from tools_app.audit import entries
 from tools_app.models import AgentTool, AuditEvent, Call
+from tools_app.setup import manifest
 
 
 def note(text: str) -> str:

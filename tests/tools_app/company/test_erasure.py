@@ -15,7 +15,6 @@ from pydantic import BaseModel, field_validator
 from tests.support.api import Api, problem
 from tests.tools_app.steps.helpers import ended, step_of
 from tools_app import File, ToolContext, ToolError, UserKey
-from tools_app.agents import tokens
 from tools_app.audit import erasure, mentions
 from tools_app.calls import decide, timeline
 from tools_app.calls.upkeep import totals
@@ -24,6 +23,7 @@ from tools_app.definition.errors import Refusal, Unavailable
 from tools_app.files import storage, store
 from tools_app.models import AuditEvent, Call, Connection, Delivery, RefusedCall, StoredFile, Webhook
 from tools_app.models.webhook import Event
+from tools_app.people import tokens
 
 NAME, WORDS = "zoe.quill", "zebra-marmalade"
 

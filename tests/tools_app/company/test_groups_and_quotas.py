@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from tests.support.api import Api, problem
 from tools_app import Refusal
-from tools_app.agents import manifest
-from tools_app.calls import quotas
+from tools_app.calls.checking import quotas
 from tools_app.calls.upkeep import sweep
 from tools_app.models import AgentTool, Call, QuotaUse, RefusedCall
+from tools_app.setup import manifest
 
 
 def pay(amount: int = 1) -> str:

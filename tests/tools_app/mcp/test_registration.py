@@ -77,7 +77,7 @@ def test_it_never_acts_without_a_person(client):
 
 
 def test_registrations_are_limited_and_unused_ones_are_deleted(ada, monkeypatch):
-    monkeypatch.setattr("tools_app.agents.registered_clients.AN_HOUR", 2)
+    monkeypatch.setattr("tools_app.people.registered_clients.AN_HOUR", 2)
     used, _ = sign_up().json(), sign_up()
     assert sign_up().status_code == 401
     AccessToken.objects.create(

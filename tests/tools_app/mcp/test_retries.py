@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from tests.support.mcp_request import REVISIONS, McpRequest
 from tests.support.waiting import wait_for
-from tools_app.calls import listeners, states, twins
+from tools_app.calls import states
+from tools_app.calls.repeating import listeners, twins
 from tools_app.models import Call
 
 

@@ -144,7 +144,7 @@ def test_a_document_with_nothing_that_we_offer_is_refused(client, ada, publish, 
 
 
 def test_clients_with_a_document_count_towards_the_limit_on_registrations(client, ada, publish, monkeypatch):
-    monkeypatch.setattr("tools_app.agents.registered_clients.AN_HOUR", 0)
+    monkeypatch.setattr("tools_app.people.registered_clients.AN_HOUR", 0)
     publish(PUBLIC | SHAPES["cursor-alone"])
     client.force_login(ada)
 

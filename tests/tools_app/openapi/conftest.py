@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support.http_api import HttpApi
-from tools_app.agents import manifest
+from tools_app.setup import manifest
 
 TEXT = {"type": "string"}
 

@@ -11,10 +11,10 @@ from django.core.management import call_command
 
 from tests.support.http_api import HttpApi
 from tests.tools_app.openapi.conftest import TEXT, body, document, fields, one
-from tools_app.agents import manifest
-from tools_app.catalog.sources import openapi
-from tools_app.catalog.sources.base import SourceUnavailable
 from tools_app.models import Source, SourceState
+from tools_app.setup import manifest
+from tools_app.sources import openapi
+from tools_app.sources.base import SourceUnavailable
 
 SHOP = b"""\
 openapi: 3.0.3

@@ -12,8 +12,8 @@ from starlette.routing import Route
 
 from tests.support.serving import serving
 from tests.tools_app.openapi.conftest import body, document, fields, one
-from tools_app.agents import manifest
 from tools_app.models import SourceState
+from tools_app.setup import manifest
 
 FORM = "application/x-www-form-urlencoded"
 ROUTES = {

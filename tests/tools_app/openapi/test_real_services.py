@@ -16,8 +16,8 @@ from tests.support.node import FOLDER
 from tests.support.process import Process
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.openapi.conftest import TEXT, body, document, fields
-from tools_app.agents import manifest
 from tools_app.models import SourceState
+from tools_app.setup import manifest
 
 pytestmark = [pytest.mark.slow, pytest.mark.database("sqlite")]
 

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from tests.support.accessibility import assert_accessible
 from tests.support.browser import sign_in
 from tests.support.mail import smtp_server
-from tools_app.agents import application_users, tokens
+from tools_app.people import application_users, tokens
 
 NEW = {"new_password1": "a much better one", "new_password2": "a much better one"}
 

@@ -14,8 +14,8 @@ from django.utils.http import urlsafe_base64_encode
 from oauth2_provider.models import AccessToken, Application, Grant, RefreshToken, set_token_value
 
 from tests.support.api import Api
-from tools_app.agents.sign_on import links
 from tools_app.models import RememberedApproval
+from tools_app.people.sign_on import links
 
 PASSWORD = "a much better one"
 NEW = {"new_password1": PASSWORD, "new_password2": PASSWORD}

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.tools_app.search.conftest import operation, shop
-from tools_app.agents import duplicating, manifest
-from tools_app.agents.sources import accepting, syncing
 from tools_app.catalog import imported
 from tools_app.models import Agent, AgentTool, Source, Suspension
+from tools_app.setup import duplicating, manifest
+from tools_app.setup.sources import accepting, syncing
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from django.db.models import F
 from django.test import Client
 
 from tests.support.sign_on import AUDIENCE, Issuer
-from tools_app.agents import roles
 from tools_app.models import GroupLink, Identity
+from tools_app.people import roles
 
 
 class Browser(Client):

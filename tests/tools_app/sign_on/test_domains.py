@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 
 from tests.support.api import Api
-from tools_app.agents.sign_on import setup
+from tools_app.people.sign_on import setup
 
 
 @pytest.mark.parametrize("hd", [None, "other.example", "sub.example.com", "ample.com", ["example.com"]])

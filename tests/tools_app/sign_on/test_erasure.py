@@ -1,5 +1,5 @@
 from tests.tools_app.company.test_erasure import erase, everything
-from tools_app.agents.sign_on import links
+from tools_app.people.sign_on import links
 
 
 def test_nothing_stays_of_what_the_provider_said(browser, finance, tmp_path):

@@ -13,10 +13,10 @@ from django.db import connection
 from playwright.sync_api import expect
 
 from tests.support.browser import sign_in
-from tools_app.agents import manifest
-from tools_app.agents.sign_on import groups
 from tools_app.definition.errors import Forbidden
 from tools_app.models import GroupLink, Identity
+from tools_app.people.sign_on import groups
+from tools_app.setup import manifest
 
 LINK = "groups: {payments: {from_provider: 'acme:pay'}}"
 

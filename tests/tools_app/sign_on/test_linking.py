@@ -3,9 +3,9 @@ from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission, User
 
 from tests.support.api import Api
-from tools_app.agents import application_users
-from tools_app.agents.sign_on import links
 from tools_app.models import Identity, SignInLink
+from tools_app.people import application_users
+from tools_app.people.sign_on import links
 
 ADMIN = "/admin/tools_app/identity/"
 

@@ -10,8 +10,8 @@ from django.utils.http import urlsafe_base64_encode
 from oauth2_provider.models import Application
 
 from tools_app import checks
-from tools_app.agents.sign_on import setup
 from tools_app.models import SignInLink
+from tools_app.people.sign_on import setup
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from tests.support.environment import free_port
 from tests.support.gitea import PASSWORD, Gitea
 from tests.support.provider import Provider
 from tests.support.sign_on import AUDIENCE, CLIENT_ID, CLIENT_SECRET
-from tools_app.agents import manifest
+from tools_app.setup import manifest
 
 VERIFIER = "v" * 50
 PKCE = {

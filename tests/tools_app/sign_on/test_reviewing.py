@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.api import Api, problem
-from tools_app.agents.sign_on import people
 from tools_app.models import Call
+from tools_app.people.sign_on import people
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from django.contrib.auth.models import User
 
 from tests.support.api import Api
 from tools_app import Refusal, ToolContext
-from tools_app.agents import applications
 from tools_app.models import ApplicationGrant, Call
+from tools_app.people import applications
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from oauth2_provider.models import AccessToken, Application, RefreshToken, set_t
 
 from tests.support.api import Api, problem
 from tests.support.sign_on import CLIENT_ID, new_key
-from tools_app.agents.sign_on import provider
+from tools_app.people.sign_on import provider
 
 NOW = int(time.time())
 

@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from tests.support.mcp_server import McpServer
-from tools_app.agents import manifest
-from tools_app.catalog.sources.mcp import links
 from tools_app.runtime import bridge
+from tools_app.setup import manifest
+from tools_app.sources.mcp import links
 
 
 @pytest.fixture(autouse=True)

@@ -17,9 +17,9 @@ from tests.support.process import has_ended
 from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
-from tools_app.catalog.sources.mcp import link, links, stdio, surrogates
 from tools_app.models import Source
 from tools_app.runtime import addresses, bridge, masking
+from tools_app.sources.mcp import link, links, stdio, surrogates
 
 MAY_HAVE_HAPPENED = "may have happened"
 

@@ -12,9 +12,9 @@ from tests.support.api import problem
 from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
-from tools_app.catalog.sources.mcp import links
 from tools_app.models import SourceState
 from tools_app.runtime import bridge
+from tools_app.sources.mcp import links
 
 
 @pytest.fixture

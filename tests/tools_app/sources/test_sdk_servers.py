@@ -13,8 +13,8 @@ from starlette.responses import Response
 
 from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
-from tools_app.catalog.sources.mcp import links
 from tools_app.runtime import bridge
+from tools_app.sources.mcp import links
 
 
 class Name(BaseModel):

@@ -11,9 +11,9 @@ from django.urls import reverse
 from tests.support.provider import Provider
 from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
-from tools_app.agents import manifest
-from tools_app.agents.sources import syncing
 from tools_app.models import AgentTool, Connection, ProposedTool, SourceState
+from tools_app.setup import manifest
+from tools_app.setup.sources import syncing
 
 
 def browser_of(user):

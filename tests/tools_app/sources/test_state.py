@@ -14,10 +14,10 @@ from tests.support.deployment import wait_until_final
 from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
 from tools_app import catalog
-from tools_app.catalog.sources.mcp import links
 from tools_app.credentials import user_keys
 from tools_app.models import AgentTool, SourceSession, SourceState, Variable
 from tools_app.runtime import bridge
+from tools_app.sources.mcp import links
 
 PROGRAM = """
 import json, os, sys

@@ -8,10 +8,10 @@ from tests.support.waiting import wait_for
 from tests.tools_app.admin.conftest import Staff
 from tests.tools_app.sources.conftest import error_of
 from tools_app import catalog
-from tools_app.agents import manifest, switching
-from tools_app.agents.sources import accepting
 from tools_app.credentials import user_keys
 from tools_app.models import Agent, AgentTool, Source, Variable
+from tools_app.setup import manifest, switching
+from tools_app.setup.sources import accepting
 
 ADMIN = "/admin/tools_app"
 

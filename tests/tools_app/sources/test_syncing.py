@@ -12,10 +12,10 @@ from tests.support.api import problem
 from tests.support.environment import free_port
 from tests.tools_app.sources.conftest import error_of
 from tools_app import catalog
-from tools_app.agents import manifest
-from tools_app.agents.sources import accepting, syncing
 from tools_app.definition.errors import Conflict
 from tools_app.models import AgentTool, ProposedTool, Source, SourceState
+from tools_app.setup import manifest
+from tools_app.setup.sources import accepting, syncing
 
 
 def sync(*flags):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from tests.support.waiting import wait_for
 from tests.tools_app.steps.helpers import ended, statuses, step_of
 from tools_app import ConfigParam, ToolContext
-from tools_app.calls import rate_limit
+from tools_app.calls.checking import rate_limit
 from tools_app.calls.running import stepping
 from tools_app.calls.upkeep import sweep
 from tools_app.models import Call

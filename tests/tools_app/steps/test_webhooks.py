@@ -15,11 +15,11 @@ from tests.support.environment import free_port
 from tests.support.receiver import SECRET, Receiver
 from tests.support.waiting import wait_for
 from tools_app import ToolContext
-from tools_app.agents import manifest
 from tools_app.calls import decide
 from tools_app.calls.notifying import courier, posting
 from tools_app.models import Call, Delivery, Variable, Webhook
 from tools_app.models.webhook import Event
+from tools_app.setup import manifest
 from tools_app.signals import call_waiting
 
 

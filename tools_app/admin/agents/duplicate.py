@@ -9,10 +9,10 @@ from django.shortcuts import redirect
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import ModelForm
-from tools_app.agents import duplicating, permissions
 from tools_app.definition.errors import Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models import Agent
+from tools_app.setup import duplicating, use_variable
 
 
 class DuplicateForm(ModelForm):
@@ -40,7 +40,7 @@ def view(owner: Any, request: HttpRequest, object_id: str) -> HttpResponse:
             messages.success(request, f"Made “{copy}”. Only superusers can use it until you open it to others.")
             owner.warn_if_the_id_was_used(request, copy)
             if left_out:
-                why = f"Copying the settings of these needs {permissions.USE_VARIABLE_WORDS}"
+                why = f"Copying the settings of these needs {use_variable.IN_WORDS}"
                 messages.warning(request, f"{why}, so they are off and unset: {', '.join(left_out)}.")
             if agent.skills.exists() and not copy.skills.exists():
                 messages.warning(request, "It has no skills: giving them needs the permission “Can change skill”.")

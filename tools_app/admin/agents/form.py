@@ -12,10 +12,10 @@ from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area
 from tools_app.admin.common.versioned import VersionedForm
 from tools_app.admin.tools.form import ToolForm
-from tools_app.agents import permissions
 from tools_app.definition import plain_json
 from tools_app.models import Agent, AgentTool
 from tools_app.models.agent import MODEL_FIELDS
+from tools_app.setup import use_variable
 
 
 def tool_prefix(tool_id: str) -> str:
@@ -36,17 +36,17 @@ class AgentForm(VersionedForm):
         self.editor = editor
         self.stored: Agent | None = self.instance if self.instance.pk else None
         self.tool_forms: dict[str, ToolForm] = {}
-        if not permissions.may_use_variables(editor.user):
+        if not use_variable.may_use_variables(editor.user):
             self._lock_the_key()
         if self.stored:
             self.merge()
 
     def _lock_the_key(self) -> None:
-        may_change = permissions.may_change_model(self.editor.user, has_key=bool(self.instance.model_key_id))
+        may_change = use_variable.may_change_model(self.editor.user, has_key=bool(self.instance.model_key_id))
         for name in self.fields.keys() & (["model_key"] if may_change else MODEL_FIELDS):
             self.fields[name].disabled = True
         if key := self.fields.get("model_key"):
-            key.help_text = f"Choosing a key, or changing a model that has one, needs {permissions.USE_VARIABLE_WORDS}."
+            key.help_text = f"Choosing a key, or changing a model that has one, needs {use_variable.IN_WORDS}."
 
     def _check_where_the_key_goes(self) -> None:
         """A key must not go to an address that the person who chose it never saw."""

@@ -8,11 +8,11 @@ from django.core.exceptions import ValidationError
 
 from tools_app.admin.common.forms import text_area
 from tools_app.admin.common.versioned import VersionedForm
-from tools_app.agents import application_users, applications
-from tools_app.agents.applications import ADDRESS_FIELDS, GRANT_FIELDS, Kind, kind_of
 from tools_app.definition.errors import Forbidden
 from tools_app.models import ApplicationGrant
 from tools_app.models.fields import User
+from tools_app.people import application_users, applications
+from tools_app.people.applications import ADDRESS_FIELDS, GRANT_FIELDS, Kind, kind_of
 
 
 def _grant_field(name: str, **options: Any) -> Any:

@@ -13,10 +13,10 @@ from oauth2_provider.models import get_application_model
 from tools_app.admin.applications.form import ApplicationForm
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import STYLES, LockingAdmin, replaces_stock_admin, with_arguments
-from tools_app.agents import applications, scopes
-from tools_app.agents.applications import ADDRESS_FIELDS, GRANT_FIELDS, Kind, kind_of
 from tools_app.definition import config
 from tools_app.definition.errors import Refusal
+from tools_app.people import applications, scopes
+from tools_app.people.applications import ADDRESS_FIELDS, GRANT_FIELDS, Kind, kind_of
 
 
 @replaces_stock_admin(get_application_model(), stock.ApplicationAdmin)

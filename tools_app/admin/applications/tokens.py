@@ -14,8 +14,8 @@ from oauth2_provider.models import get_access_token_model, get_refresh_token_mod
 
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import STYLES, SavingAdmin, replaces_stock_admin
-from tools_app.agents import scopes, tokens
 from tools_app.models import ApplicationUser
+from tools_app.people import scopes, tokens
 
 _RELATED: tuple[str, ...] = ("application", "user__exulu_owner__application")
 _SEARCHED: tuple[str, ...] = ("application__name", *stock.USER_SEARCH_FIELDS)

@@ -14,10 +14,10 @@ from tools_app.admin.common.editor import Editor
 from tools_app.admin.sign_on import attention as sign_on_attention
 from tools_app.admin.sources import attention
 from tools_app.admin.tools import states
-from tools_app.agents.sign_on import setup
 from tools_app.calls.notifying import courier
 from tools_app.models import Agent, AgentTool, Call, SourceTool, Stall, Worker
 from tools_app.models.fields import User
+from tools_app.people.sign_on import setup
 
 SHOWN = 5
 COUNTED = 1000

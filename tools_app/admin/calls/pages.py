@@ -15,7 +15,8 @@ from tools_app.admin.calls import auditing, call_record, erasing, trying
 from tools_app.admin.calls.call_search import CallSearch
 from tools_app.admin.calls.listing import LogAdmin, as_uuid, may_read_contents
 from tools_app.admin.common import own_pages
-from tools_app.calls import decide, outcomes
+from tools_app.calls import decide
+from tools_app.calls.telling import outcomes
 from tools_app.definition.errors import Refusal
 from tools_app.files import downloads
 from tools_app.models import Call, StoredFile

@@ -8,11 +8,11 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q
 
 from tools_app.admin.common import own_pages
-from tools_app.agents.history import changes, versions
-from tools_app.agents.history.changes import Change, Step
-from tools_app.agents.history.differences import Difference, Differences
 from tools_app.models import Agent
 from tools_app.models.fields import User
+from tools_app.setup.history import changes, versions
+from tools_app.setup.history.changes import Change, Step
+from tools_app.setup.history.differences import Difference, Differences
 
 TOOLS_SHOWN = 10  # One change can switch thousands.
 

@@ -21,12 +21,12 @@ from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import digest
 from tools_app.admin.common.model_admin import STYLES, LockingAdmin, SavingAdmin
 from tools_app.admin.history import entries
-from tools_app.agents.history import changes, reverting, versions
-from tools_app.agents.history.differences import Differences
-from tools_app.agents.history.reverting import Reversion
 from tools_app.definition.errors import Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models import Agent, AgentTool
+from tools_app.setup.history import changes, reverting, versions
+from tools_app.setup.history.differences import Differences
+from tools_app.setup.history.reverting import Reversion
 
 ROWS_SHOWN = 100
 

@@ -5,9 +5,9 @@ from typing import Any
 from django.contrib.auth.models import Group
 from django.db.models import Q
 
-from tools_app.agents.sign_on import setup, statements
 from tools_app.definition import config
 from tools_app.models import AgentTool, GroupLink, Identity, Role
+from tools_app.people.sign_on import setup, statements
 
 SHOWN = 10
 

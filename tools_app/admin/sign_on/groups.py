@@ -13,11 +13,11 @@ from tools_app.admin.common import own_pages
 from tools_app.admin.common.forms import ModelForm
 from tools_app.admin.common.model_admin import LockingAdmin, replaces_stock_admin, with_arguments
 from tools_app.admin.history.pages import HistoryOnly
-from tools_app.agents.sign_on import groups, setup
 from tools_app.definition.errors import Forbidden
 from tools_app.models import GroupLink
 from tools_app.models.fields import User
 from tools_app.models.identity import MAX_GROUP_CHARS
+from tools_app.people.sign_on import groups, setup
 
 
 class GroupForm(ModelForm):

@@ -10,9 +10,9 @@ from django.utils.html import format_html
 
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import STYLES, SavingAdmin
-from tools_app.agents.sign_on import people, setup, statements
 from tools_app.definition.errors import Conflict
 from tools_app.models import Identity
+from tools_app.people.sign_on import people, setup, statements
 
 _USERNAME = f"user__{get_user_model().USERNAME_FIELD}"
 

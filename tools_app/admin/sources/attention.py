@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from django.db.models import Q
 
-from tools_app.agents.sources import accepting
 from tools_app.models import ProposedTool, SourceState
 from tools_app.models.source import Health
+from tools_app.setup.sources import accepting
 
 
 def needed() -> list[tuple[SourceState, str]]:

@@ -11,13 +11,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
-from tools_app.catalog.sources.base import MAX_DOCUMENT_BYTES
 from tools_app.definition.errors import Refusal
 from tools_app.definition.file import File
 from tools_app.files import store
 from tools_app.models import Source, StoredFile
 from tools_app.models.fields import User
 from tools_app.models.source import Auth, KeyPlace
+from tools_app.sources.base import MAX_DOCUMENT_BYTES
 
 TOO_LARGE = f"The document is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB."
 

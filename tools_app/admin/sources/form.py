@@ -1,4 +1,4 @@
-"""A source's settings. `agents.sources.checking` has the rules."""
+"""A source's settings. `setup.sources.checking` has the rules."""
 
 from typing import Any
 
@@ -9,14 +9,14 @@ from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area
 from tools_app.admin.common.versioned import Part, VersionedForm
 from tools_app.admin.sources import document
-from tools_app.agents import permissions
-from tools_app.agents.sources import checking
-from tools_app.agents.sources.settings import is_needed
-from tools_app.catalog.sources import KINDS, programs
-from tools_app.catalog.sources.base import MAX_DOCUMENT_BYTES
 from tools_app.definition.providers import PRESETS
 from tools_app.models import Source, StoredFile
 from tools_app.models.source import Auth, SourceKind
+from tools_app.setup import use_variable
+from tools_app.setup.sources import checking
+from tools_app.setup.sources.settings import is_needed
+from tools_app.sources import KINDS, programs
+from tools_app.sources.base import MAX_DOCUMENT_BYTES
 
 
 def program_names() -> list[str]:
@@ -71,7 +71,7 @@ class SourceForm(VersionedForm):
         self._offer("preset", "None of these", list(PRESETS))
         if "key_prefix" in fields:
             fields["key_prefix"].strip = False
-        if not permissions.may_use_variables(editor.user):
+        if not use_variable.may_use_variables(editor.user):
             self._lock_the_credential()
         if self.stored:
             self.merge(*[Part((name,), self.stored_file) for name in self.fields if name == "document"])
@@ -90,9 +90,7 @@ class SourceForm(VersionedForm):
             if name in ("key", "client_secret") or (has_one and name not in ("timeout", "version", "upload")):
                 field.disabled = True
         if auth := self.fields.get("auth"):
-            auth.help_text = (
-                f"Choosing a sign-in, or changing a source that has one, needs {permissions.USE_VARIABLE_WORDS}."
-            )
+            auth.help_text = f"Choosing a sign-in, or changing a source that has one, needs {use_variable.IN_WORDS}."
 
     def clean(self) -> dict[str, Any] | None:
         entered = self.cleaned_data
@@ -146,9 +144,7 @@ class SourceForm(VersionedForm):
         if not self.is_bound or self.errors:
             return
         if not checking.may_save(self.editor.user, self.stored, self.instance):
-            self.add_error(
-                None, f"This chooses where a credential is sent, so you need {permissions.USE_VARIABLE_WORDS}."
-            )
+            self.add_error(None, f"This chooses where a credential is sent, so you need {use_variable.IN_WORDS}.")
             return
         for name, problem in checking.problems(self.instance).items():
             is_all_there_is = name == "url" and "server" not in self.fields and not self.instance.url

@@ -14,15 +14,15 @@ from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import digest
 from tools_app.admin.sources import tool_lists
-from tools_app.agents import permissions
-from tools_app.agents.sources import accepting, syncing
 from tools_app.calls import consent
 from tools_app.catalog import imported
-from tools_app.catalog.sources.base import Endpoint
 from tools_app.credentials import connections
 from tools_app.definition.errors import Conflict, InvalidInputs, Refusal
 from tools_app.models import Agent, Source, SourceState
 from tools_app.models.source import Auth, Health
+from tools_app.setup import use_variable
+from tools_app.setup.sources import accepting, syncing
+from tools_app.sources.base import Endpoint
 
 AGENTS_SHOWN = 8
 
@@ -139,7 +139,7 @@ def _decline(request: HttpRequest, source: Source) -> None:
 
 
 def _accept_sign_in(request: HttpRequest, source: Source) -> None:
-    if not permissions.may_use_variables(request.user):
+    if not use_variable.may_use_variables(request.user):
         raise PermissionDenied
     if accepting.accept_sign_in(source, request.POST.get("seen", ""), by=request.user):
         messages.success(request, "The sign-in is accepted.")

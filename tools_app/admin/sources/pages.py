@@ -20,13 +20,13 @@ from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.sources import document, overview, trial
 from tools_app.admin.sources.form import SourceForm, program_names
-from tools_app.agents.sources.settings import NEEDED_WHEN
 from tools_app.catalog import imported
-from tools_app.catalog.sources import KINDS
-from tools_app.catalog.sources.base import MAX_DOCUMENT_BYTES
 from tools_app.definition.config import page_url
 from tools_app.models import AgentTool, Connection, ProposedTool, Source, SourceTool
 from tools_app.models.source import SourceKind
+from tools_app.setup.sources.settings import NEEDED_WHEN
+from tools_app.sources import KINDS
+from tools_app.sources.base import MAX_DOCUMENT_BYTES
 
 
 def _accounts_at(source: Source) -> int:

@@ -14,9 +14,9 @@ from django.http import Http404
 from tools_app import catalog
 from tools_app.admin.common.forms import digest
 from tools_app.admin.sources import word_diff
-from tools_app.agents.sources import accepting
 from tools_app.models import AgentTool, ProposedTool, Source, SourceTool
 from tools_app.models.source import Difference
+from tools_app.setup.sources import accepting
 
 A_PAGE = 25
 LONGEST_INPUTS = 6000  # Characters. Longer ones get a page of their own.

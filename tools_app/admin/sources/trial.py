@@ -14,10 +14,10 @@ from django.shortcuts import render
 
 from tools_app.admin.sources import document
 from tools_app.admin.sources.form import SourceForm
-from tools_app.agents.sources import signing_in, syncing
-from tools_app.catalog.sources.base import Endpoint
 from tools_app.models import Source, SourceState
 from tools_app.models.source import Auth, Health, SourceKind
+from tools_app.setup.sources import signing_in, syncing
+from tools_app.sources.base import Endpoint
 
 TOOLS_SHOWN = 12
 UNNAMED = "new"  # A file is tried as soon as it is chosen, which may be before its source is named.

@@ -14,8 +14,8 @@ from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.tools.form import ToolForm
 from tools_app.admin.tools.states import Standings, State, unready_rows, warn_of_missing_settings
-from tools_app.agents import permissions
 from tools_app.models import AgentTool
+from tools_app.setup import use_variable
 
 MOST_CHOICES = 600
 
@@ -92,7 +92,7 @@ class AgentToolAdmin(ConfigurationAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: AgentTool | None = None) -> bool:
         has_settings = obj and (obj.config or obj.variables or obj.fixed)  # Finding the tool may cost a query.
-        if obj and has_settings and not permissions.may_reset(request.user, obj, catalog.find(obj.tool_id)):
+        if obj and has_settings and not use_variable.may_reset(request.user, obj, catalog.find(obj.tool_id)):
             return False
         return super().has_delete_permission(request, obj)
 

@@ -12,10 +12,10 @@ from tools_app import catalog
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import digest
 from tools_app.admin.tools.states import lacking_settings
-from tools_app.agents import switching
 from tools_app.definition.errors import Conflict, Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models import Agent
+from tools_app.setup import switching
 
 
 def chosen(query: Mapping[str, Any], *, for_agent: str = "") -> catalog.Selection:

@@ -12,12 +12,13 @@ from tools_app.admin.common.forms import TextField, digest, text_area
 from tools_app.admin.common.versioned import Part, VersionedForm, stamp
 from tools_app.admin.tools.fixed import FixedInputs, Row
 from tools_app.admin.tools.params import Setting
-from tools_app.agents import permissions, settings
-from tools_app.agents.history import versions
+from tools_app.agents import settings
 from tools_app.definition import fixed_inputs
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Policy
 from tools_app.models.agent_tool import Period
+from tools_app.setup import use_variable
+from tools_app.setup.history import versions
 
 _POLICY_FIELDS = ("approval", "reviewer_group", "description")
 _QUOTA_FIELDS = ("quota_calls", "quota_per")
@@ -64,7 +65,7 @@ class ToolForm(VersionedForm):
         self.tool = catalog.find(self.instance.tool_id)
         self.switch_only = switch_only
         self.may_change = editor.may_change(self.instance)
-        self.may_configure = self.may_change and permissions.may_configure(editor.user, self.tool)
+        self.may_configure = self.may_change and use_variable.may_configure(editor.user, self.tool)
         self.may_add_variable = editor.user.has_perm("tools_app.add_variable")
         self._stored_state = _state(self.instance)
         self.settings: list[Setting] = []

@@ -16,9 +16,9 @@ from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.tools import choosing
 from tools_app.admin.tools.states import Standings, State, warn_of_missing_settings
-from tools_app.agents import switching
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, AgentTool
+from tools_app.setup import switching
 
 # A page of switches that are all on stays below Django's default cap of 1,000 fields in a request.
 TOOLS_A_PAGE, AGENTS_A_PAGE = 40, 20

@@ -24,11 +24,11 @@ from tools_app.admin.history.pages import HistoryPages
 from tools_app.admin.tools import choosing, grid, tool_facts
 from tools_app.admin.tools.form import declared_policy
 from tools_app.admin.tools.states import Standings
-from tools_app.calls import suspending
 from tools_app.definition.errors import Forbidden
 from tools_app.definition.plain_json import storable
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Policy, SourceTool, Suspension, Tool
+from tools_app.setup import suspending
 
 
 class SuspendForm(forms.Form):

@@ -6,7 +6,8 @@ from django.core.exceptions import ValidationError
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area, with_plain_newlines
 from tools_app.admin.common.versioned import Part, VersionedForm
-from tools_app.agents import permissions, variables
+from tools_app.agents import variables
+from tools_app.setup import use_variable
 
 
 class WriteOnlyTextarea(forms.Textarea):
@@ -37,8 +38,8 @@ class VariableForm(VersionedForm):
 
     def clean_name(self) -> str:
         name = str(self.cleaned_data["name"])
-        if name != self.instance.name and not permissions.may_take_name(self.editor.user, name):
-            raise ValidationError(f"Tools use the variable of this name, so you need {permissions.USE_VARIABLE_WORDS}.")
+        if name != self.instance.name and not use_variable.may_take_name(self.editor.user, name):
+            raise ValidationError(f"Tools use the variable of this name, so you need {use_variable.IN_WORDS}.")
         if problem := variables.why_not_rename(self.instance, name):
             raise ValidationError(problem)
         return name
@@ -69,7 +70,7 @@ class VariableForm(VersionedForm):
             raise ValidationError("Enter a new value. A secret is never revealed, so it can't become a plain value.")
         if secret and not entered.strip():
             raise ValidationError("Enter the secret.")
-        if not permissions.may_change_value(self.editor.user, self.instance):
+        if not use_variable.may_change_value(self.editor.user, self.instance):
             raise ValidationError(
                 "Tools use this variable, so a new value needs the permission to change the settings of tools "
                 "that are given a variable."

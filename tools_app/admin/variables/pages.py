@@ -15,9 +15,9 @@ from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.tools.params import label_of
 from tools_app.admin.variables.form import VariableForm
-from tools_app.agents import permissions
 from tools_app.agents.variables import Dependent, dependents, dependents_of_many
 from tools_app.models import Variable
+from tools_app.setup import use_variable
 
 
 @admin.register(Variable)
@@ -35,7 +35,7 @@ class VariableAdmin(ConfigurationAdmin):
     def choices_view(self, request: HttpRequest) -> JsonResponse:
         """What a setting's picker lists, for a page that is already open."""
         editor = Editor(request.user)
-        if not (editor.may_view and permissions.may_use_variables(request.user)):
+        if not (editor.may_view and use_variable.may_use_variables(request.user)):
             raise PermissionDenied
         return JsonResponse({"variables": [(key, label_of(each)) for key, each in editor.variables.items()]})
 

@@ -4,10 +4,11 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from tools_app.admin.common.versioned import VersionedForm
-from tools_app.agents import permissions, webhooks
+from tools_app.agents import webhooks
 from tools_app.models import Webhook
 from tools_app.models.fields import User
 from tools_app.models.webhook import Event
+from tools_app.setup import use_variable
 
 
 class NamesField(forms.CharField):
@@ -49,8 +50,8 @@ class WebhookForm(VersionedForm):
         if self.errors:
             return cleaned
         new = Webhook(**{name: value for name, value in self.cleaned_data.items() if name != "version"})
-        if not webhooks.may_save(self.user, None if self.is_new else self.instance, new):
-            raise ValidationError(f"Choosing a webhook's address or secret needs {permissions.USE_VARIABLE_WORDS}.")
+        if not use_variable.may_save_webhook(self.user, None if self.is_new else self.instance, new):
+            raise ValidationError(f"Choosing a webhook's address or secret needs {use_variable.IN_WORDS}.")
         if new.enabled or self.changed_data != ["enabled"]:  # One that is broken can always be switched off.
             for name, problem in webhooks.problems(new).items():
                 self.add_error(name, problem)

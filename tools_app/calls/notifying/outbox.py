@@ -9,8 +9,8 @@ from django.db import transaction
 from django.dispatch import receiver
 from django.utils import timezone
 
-from tools_app.calls import representation
 from tools_app.calls.notifying import courier, mailing
+from tools_app.calls.telling import representation
 from tools_app.models import Approver, Call, Delivery, Status, Webhook
 from tools_app.models.webhook import TEST_EVENT, Event, Format
 from tools_app.signals import call_moving

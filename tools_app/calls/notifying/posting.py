@@ -10,12 +10,12 @@ import standardwebhooks
 from django.utils import timezone
 
 from tools_app.agents import webhooks
-from tools_app.calls import representation
 from tools_app.calls.notifying import slack
-from tools_app.catalog.sources import http
+from tools_app.calls.telling import representation
 from tools_app.models import Call, Delivery, Webhook
 from tools_app.models.webhook import TEST_EVENT, Format
 from tools_app.runtime import addresses, bridge, masking
+from tools_app.sources import http
 
 SECONDS = 15  # For the whole attempt, however slowly the answer trickles in.
 
@@ -38,7 +38,7 @@ def send(delivery: Delivery, webhook: Webhook) -> str:
     }
     if webhook.secret:
         headers["webhook-signature"] = standardwebhooks.Webhook(webhook.secret.value.strip()).sign(key, now, body)
-    url = webhooks.address_of(webhook)
+    url = webhook.address
     # httpx logs the address of each request, in its own spelling.
     with masking.hidden_from_logs(masking.Mask([url, str(httpx2.URL(url))] if webhook.url_variable else [])):
         return bridge.wait_for(_post(url, body, headers), bridge.webhooks_loop())

@@ -12,7 +12,8 @@ from typing import Any
 
 from django.db import connection
 
-from tools_app.calls import files, stand_ins, states, timing
+from tools_app.calls import files, states, timing
+from tools_app.calls.checking import stand_ins
 from tools_app.calls.gate import Plan
 from tools_app.calls.running import endings, invocation, progress, values, watchdog
 from tools_app.calls.running.endings import Ending

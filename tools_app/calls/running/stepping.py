@@ -18,8 +18,10 @@ from typing import NoReturn
 from asgiref.sync import sync_to_async
 from django.db import IntegrityError, transaction
 
-from tools_app.calls import direct, pausing, rate_limit, repeats, states, submit
+from tools_app.calls import direct, pausing, states, submit
+from tools_app.calls.checking import rate_limit
 from tools_app.calls.order import Order
+from tools_app.calls.repeating import repeats
 from tools_app.calls.running.run import Run
 from tools_app.calls.timeline import Kind
 from tools_app.definition import plain_json

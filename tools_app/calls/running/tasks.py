@@ -1,12 +1,11 @@
-"""The Celery task that runs a job, and the hooks for a worker's start and stop."""
+"""The Celery task that runs a job."""
 
 import time
 from typing import Any
 
-from celery import shared_task, signals
+from celery import shared_task
 
 from tools_app.calls.running import dispatch, pool
-from tools_app.calls.upkeep import lifecycle
 from tools_app.runtime import shutdown
 
 
@@ -26,13 +25,3 @@ def run_call(task: Any, call_id: str) -> None:
     slot.run(lambda: dispatch.resume(call_id, slot))
     slot.vacated.wait()
     return None
-
-
-@signals.worker_ready.connect
-def _start(sender: Any, **kwargs: Any) -> None:
-    lifecycle.start(worker=sender.hostname)
-
-
-@signals.worker_shutting_down.connect
-def _begin_shutdown(**kwargs: Any) -> None:
-    lifecycle.begin_shutdown()

@@ -1,1 +1,1 @@
-"""Background work that no request asks for: the sweeper, totals, deleting old records, starting and stopping."""
+"""Background work that no request asks for: the sweeper, totals, and deleting old records."""

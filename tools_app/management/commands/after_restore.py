@@ -1,8 +1,8 @@
 from typing import Any
 
-from tools_app.agents import revoking
 from tools_app.calls.upkeep import restoring
 from tools_app.management.base import AppCommand
+from tools_app.people import revoking
 
 
 class Command(AppCommand):

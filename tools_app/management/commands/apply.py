@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from tools_app.agents import manifest
 from tools_app.management.base import AppCommand
+from tools_app.setup import manifest
 
 
 class Command(AppCommand):

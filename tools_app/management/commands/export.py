@@ -1,7 +1,7 @@
 from typing import Any
 
-from tools_app.agents import manifest
 from tools_app.management.base import AppCommand
+from tools_app.setup import manifest
 
 
 class Command(AppCommand):

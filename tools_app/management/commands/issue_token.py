@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from tools_app.agents import scopes, tokens
 from tools_app.management.base import AppCommand, user_named
+from tools_app.people import scopes, tokens
 
 MAX_DAYS, MAX_NAME_CHARS = 3650, 100
 

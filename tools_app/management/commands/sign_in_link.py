@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from tools_app.agents.sign_on import links
 from tools_app.management.base import AppCommand, user_named
 from tools_app.models import ApplicationUser
+from tools_app.people.sign_on import links
 
 
 class Command(AppCommand):

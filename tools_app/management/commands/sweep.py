@@ -1,9 +1,9 @@
 from typing import Any
 
-from tools_app.agents.sources import syncing
 from tools_app.calls.notifying import courier
 from tools_app.calls.upkeep import sweep
 from tools_app.management.base import AppCommand
+from tools_app.setup.sources import syncing
 
 
 class Command(AppCommand):

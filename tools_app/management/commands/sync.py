@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from tools_app.agents.sources import accepting, describing, documents, syncing
 from tools_app.management.base import AppCommand, user_named
 from tools_app.models import Source
 from tools_app.models.source import Health
+from tools_app.setup.sources import accepting, describing, documents, syncing
 
 
 class Command(AppCommand):

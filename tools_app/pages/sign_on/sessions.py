@@ -12,10 +12,10 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from tools_app.agents.sign_on import people, setup
 from tools_app.definition import config
 from tools_app.models.fields import User
 from tools_app.pages.base import notice, open_page
+from tools_app.people.sign_on import people, setup
 
 LINK_HOURS = 4
 _HOW = "exulu_signed_in_by"  # It holds the primary key of the identity, or `_BY_LINK`. A password leaves nothing here.

@@ -9,13 +9,13 @@ from django.utils.encoding import iri_to_uri
 from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.http import require_GET
 
-from tools_app.agents.sign_on import links, people, provider, setup, statements
 from tools_app.credentials.provider import ProviderError, quoted
 from tools_app.definition import config
 from tools_app.definition.errors import Refusal, Unauthenticated
 from tools_app.pages.base import notice, open_page, page
 from tools_app.pages.sign_on import attempts, sessions
 from tools_app.pages.sign_on.attempts import Attempt
+from tools_app.people.sign_on import links, people, provider, setup, statements
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Giving a request that is sent again the call that it has made already."""

@@ -1,0 +1,1 @@
+"""Who is calling: tokens, applications and their users, sign-on, and roles."""

@@ -1,0 +1,1 @@
+"""Changing the configuration: its history, manifests, and syncing sources."""

@@ -1,0 +1,89 @@
+"""The difference between two versions of a row, in an administrator's words."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import Group
+from django.utils.text import capfirst
+
+from tools_app.models import Agent, AgentTool, Source, Variable
+from tools_app.setup.history import versions
+from tools_app.setup.history.versions import Version
+from tools_app.setup.sources.settings import is_needed
+
+_FIXED = "Fixed input "
+
+
+@dataclass(frozen=True)
+class Difference:
+    label: str
+    old: str | None  # None for a new row.
+    new: str
+
+
+class Differences:
+    """Reads the names of each kind of related row once, however many versions it compares."""
+
+    def __init__(self) -> None:
+        self._names: dict[Any, dict[Any, str]] = {}
+
+    def name(self, row: Any) -> str:
+        return row.full_name if isinstance(row, Agent) else str(row)
+
+    def between(self, model: Any, old: Version | None, new: Version) -> list[Difference]:
+        after = dict(self._lines(model, new))
+        if old is None:
+            unused = [it for it in versions.fields(model) if model is Source and not is_needed(it.name, new)]
+            for field in unused:
+                del after[capfirst(field.verbose_name)]
+            return [Difference(label, None, text) for label, text in after.items() if text]
+        before = dict(self._lines(model, old))
+        found = []
+        for label in {**before, **after}:
+            if before.get(label) != after.get(label):
+                absent = "not fixed" if label.startswith(_FIXED) else "the default"
+                was, now = (side.get(label, absent) or "none" for side in (before, after))
+                found.append(Difference(label, was, now))
+        return found
+
+    def _lines(self, model: Any, version: Version) -> Iterator[tuple[str, str]]:
+        for field in versions.fields(model):
+            value = version[field.attname]
+            if model is not AgentTool:
+                yield capfirst(field.verbose_name), self._text(field, value)
+            elif field.name == "config":
+                yield from ((f"Setting {name}", json.dumps(it, ensure_ascii=False)) for name, it in value.items())
+            elif field.name == "fixed":
+                yield from ((f"{_FIXED}{name}", json.dumps(it, ensure_ascii=False)) for name, it in value.items())
+            elif field.name == "variables":
+                for name, key in value.items():
+                    yield f"Setting {name}", f"the variable {self._name(Variable, key)}"
+            elif field.name == "groups":
+                yield capfirst(field.verbose_name), ", ".join(sorted(self._name(Group, key) for key in value))
+            elif field.name == "quota_calls":
+                yield "Quota", AgentTool(quota_calls=value, quota_per=version["quota_per"]).quota_in_words
+            elif field.name not in {"agent", "tool_id", "quota_per"}:
+                yield capfirst(field.verbose_name), self._text(field, value)
+        for field in versions.relations(model):
+            names = sorted(self._name(field.related_model, key) for key in version[field.name])
+            yield capfirst(field.verbose_name), ", ".join(names)
+
+    def _text(self, field: Any, value: Any) -> str:
+        if value is None:
+            return ""
+        if field.is_relation:
+            return self._name(field.related_model, value)
+        if isinstance(value, list):
+            return ", ".join(map(str, value))
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return str(dict(field.flatchoices).get(value, value) if field.choices else value)
+
+    def _name(self, model: Any, key: Any) -> str:
+        if model not in self._names:
+            gone = Variable.history.filter(history_type=versions.DELETED) if model is Variable else ()
+            self._names[model] = {record.id: f"{record.name} (deleted)" for record in gone}
+            self._names[model] |= {row.pk: self.name(row) for row in model.objects.all()}
+        return self._names[model].get(key, f"(deleted, number {key})")

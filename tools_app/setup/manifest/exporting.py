@@ -1,0 +1,30 @@
+"""The database's set-up as a manifest, with no secret in it."""
+
+import yaml
+
+from tools_app.models.fields import User
+from tools_app.people import permissions
+from tools_app.setup.manifest.parts import PARTS
+from tools_app.setup.manifest.reading import LAST_LINE, NUMBER
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes text such as 1e3, which our reader would take for a number although PyYAML doesn't."""
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+    """Write text of several lines as a block. Unicode's other line breaks survive only inside double quotes."""
+    style = '"' if set(text) & set("\x85\u2028\u2029") else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER, list("-0123456789"))
+
+
+def export(*, by: User | None = None) -> str:
+    """Raises `Forbidden` unless `by` may view all of it. Nobody should take a part for the whole, and prune by it."""
+    for model in (model for part in PARTS.values() for model in part.models) if by else ():
+        permissions.require_view(by, model)
+    described = {name: part.describe() for name, part in PARTS.items()}
+    return f"{yaml.dump(described, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)}{LAST_LINE}\n"

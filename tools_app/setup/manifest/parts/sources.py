@@ -1,0 +1,163 @@
+"""The `sources` of a manifest. `importing.py` gives a new one its tools."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from tools_app.definition.providers import PRESETS
+from tools_app.models import Source
+from tools_app.models.source import Auth, KeyPlace, SourceKind
+from tools_app.setup.manifest.parts import importing, variables
+from tools_app.setup.manifest.reading import Entry
+from tools_app.setup.manifest.work import Part, Work, locked, snapshot
+from tools_app.setup.sources import checking, documents
+
+_SENDING = ("header", "prefix", "query", "basic")
+_CLIENT = ("preset", "token_url", "client_id", "client_secret", "scopes")
+_AUTH_KEYS: dict[str, tuple[str, ...]] = {
+    Auth.NONE: (),
+    Auth.KEY: ("variable", *_SENDING),
+    Auth.USER_KEY: ("variable", *_SENDING, "label", "help_url"),
+    Auth.OAUTH: (*_CLIENT, "authorization_url"),
+    Auth.CLIENT_CREDENTIALS: _CLIENT,
+}
+# The fields that a key under `auth` sets as it stands.
+_TEXTS = {"label": "key_label", "help_url": "key_help_url"} | {
+    name: name for name in ("authorization_url", "token_url", "client_id")
+}
+_VARIABLES = {"variable": "key", "client_secret": "client_secret"}
+_OF_AUTH = ("key_place", "key_name", "key_prefix", "preset", "scopes", *_TEXTS.values(), *_VARIABLES.values())
+_IN_THE_FILE = {field: f"auth.{name}" for name, field in (_TEXTS | _VARIABLES).items()}
+
+
+def apply(work: Work, entries: dict[str, Entry]) -> None:
+    for name, entry in entries.items():
+        _source(work, source := locked(Source, pk=name), entry)
+        if look := work.first_looks.get(name):
+            importing.accept_first(work, source, look)
+
+
+def _source(work: Work, source: Source, entry: Entry) -> None:
+    before, old = snapshot(source), None if source._state.adding else copy.copy(source)
+    path = _read_into(source, entry, work.folder)
+    work.guard(entry, lambda user: checking.may_save(user, old, source), "This changes where a credential is sent")
+    content, source.new_document = source.new_document, None
+    work.save(source, before, entry)
+    if content is not None and documents.store(source, content, path) and old:
+        work.changes.append(f"~ sources.{source}.document: new content, which `exulu sync {source}` shows and accepts")
+
+
+def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None:
+    """Raises `ManifestError`. An `auth` that is given replaces the whole of the earlier one.
+
+    If the document is a file in `folder`, that becomes the source's `new_document`, and its path is returned.
+    """
+    given = entry.fields(("kind", "url", "server", "document", "timeout", "allowed_origins", "auth"))
+    if "kind" in given:
+        source.kind = given["kind"].choice(SourceKind.values)
+    elif "document" in given:
+        source.kind = SourceKind.OPENAPI
+    if any(name in given and not given[name].is_null for name in ("url", "server")):
+        source.url, source.server = (given[it].address() if it in given else "" for it in ("url", "server"))
+    path = _document(source, given["document"], folder) if "document" in given else None
+    if "timeout" in given:
+        source.timeout = given["timeout"].number()
+        if not isinstance(source.timeout, int):
+            raise given["timeout"].error("expected a whole number of seconds.")
+    if "allowed_origins" in given:
+        source.allowed_origins = "\n".join(given["allowed_origins"].addresses())
+    if "auth" in given:
+        _auth(source, given["auth"])
+    for field, problem in checking.problems(source).items():
+        raise given.get(field, entry).error(
+            problem if field in given else f"{_IN_THE_FILE.get(field, field)}: {problem}"
+        )
+    if source.kind == SourceKind.OPENAPI and source.auth != Auth.NONE and not source.url:
+        raise entry.error(
+            "give the API's address as `url`. Otherwise the document would say where the credential goes."
+        )
+    return path
+
+
+def _document(source: Source, entry: Entry, folder: Path | None) -> Path | None:
+    source.document = entry.address()
+    if source.fetches_its_document or not source.document:
+        return None
+    if folder is None:
+        if documents.is_stored(source):
+            return None
+        raise entry.error("no file is read here. Give the document's URL, or first make the source in the admin.")
+    try:
+        source.new_document = documents.read(path := folder / Path(source.document).expanduser())
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and documents.is_stored(source):
+            return None  # An export names an uploaded document too.
+        advice = "An export doesn't hold the document, so put it there or give its URL."
+        raise entry.error(f"can't read {folder / source.document}: {error.strerror}. {advice}") from None
+    return path
+
+
+def _auth(source: Source, entry: Entry) -> None:
+    for name in _OF_AUTH:
+        setattr(source, name, Source._meta.get_field(name).get_default())  # type: ignore[union-attr]
+    kind = entry if entry.is_scalar else entry.fields().get("type")
+    if kind is None:
+        raise entry.error(f"give a `type`, one of {', '.join(Auth.values)}.")
+    source.auth = kind.choice(Auth.values) or Auth.NONE
+    if source.auth not in Auth.values:
+        raise kind.error(f"expected one of {', '.join(Auth.values)}.")
+    fields = {} if entry.is_scalar else entry.fields(("type", *_AUTH_KEYS[source.auth]))
+    given = {name: each for name, each in fields.items() if not each.is_null}
+    for name, each in given.items():
+        if name in _TEXTS:
+            setattr(source, _TEXTS[name], each.address())
+        elif name in _VARIABLES:
+            setattr(source, _VARIABLES[name], variables.named(each))
+        elif name == "preset":
+            source.preset = each.choice(PRESETS)
+        elif name == "scopes":
+            source.scopes = " ".join(it.text() for it in ([each] if each.is_scalar else each.items()))
+    _sending(source, entry, given)
+
+
+def _sending(source: Source, entry: Entry, given: dict[str, Entry]) -> None:
+    if "basic" in given and given["basic"].text().lower() == "false":
+        del given["basic"]
+    places = [each for each in KeyPlace.values if each in given]
+    if len(places) > 1 or ("prefix" in given and places not in ([], [KeyPlace.HEADER])):
+        raise entry.error("a key is sent in one way: as a `header` with a `prefix`, as a `query`, or as `basic`.")
+    if places:
+        source.key_place, name = places[0], given[places[0]].text().strip()
+        source.key_name = "" if places[0] == KeyPlace.BASIC and name.lower() == "true" else name
+    if "prefix" in given:
+        source.key_prefix = given["prefix"].text()
+    elif source.key_place != KeyPlace.HEADER or source.key_name.lower() != "authorization":
+        source.key_prefix = ""  # A header such as X-Api-Key takes the bare key.
+
+
+def prune(work: Work, section: Entry) -> None:
+    for name, source in work.unlisted(section, {each.pk: each for each in Source.objects.select_for_update()}).items():
+        work.notes.append(f"{name}: restoring a deleted source brings back its settings, but no tools or connections.")
+        work.delete(section, name, source)
+
+
+def describe() -> dict[str, Any]:
+    return {each.pk: _described(each) for each in Source.objects.select_related("key", "client_secret")}
+
+
+def _described(source: Source) -> dict[str, Any]:
+    values: dict[str, Any] = {name: getattr(source, field) for name, field in _TEXTS.items()}
+    values |= {name: (variable := getattr(source, field)) and variable.name for name, field in _VARIABLES.items()}
+    values |= {"preset": source.preset, "scopes": source.scopes.split(), source.key_place: source.key_name or True}
+    auth = {name: values[name] for name in _AUTH_KEYS[source.auth] if values.get(name)}
+    return {
+        "kind": str(source.kind),
+        **({"server": source.server} if source.server else {"url": source.url or None}),
+        **({"document": source.document} if source.document else {}),
+        "auth": {"type": str(source.auth), **auth, **({"prefix": source.key_prefix} if "header" in auth else {})},
+        "timeout": source.timeout,
+        "allowed_origins": source.allowed_origins.split(),
+    }
+
+
+PART = Part((Source,), describe, apply, prune)

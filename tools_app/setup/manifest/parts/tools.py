@@ -1,0 +1,234 @@
+"""The `tools` of an agent in a manifest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from django.template.defaultfilters import pluralize
+from simple_history.utils import bulk_create_with_history
+
+from tools_app import catalog
+from tools_app.definition import fixed_inputs, plain_json
+from tools_app.definition.params import ConfigParam
+from tools_app.definition.tool import ExuluTool
+from tools_app.models import Agent, AgentTool, Call, Policy
+from tools_app.models.agent_tool import Period
+from tools_app.models.changes import moment
+from tools_app.setup import use_variable
+from tools_app.setup.manifest import reading
+from tools_app.setup.manifest.parts import importing, variables
+from tools_app.setup.manifest.reading import Entry
+from tools_app.setup.manifest.work import REASON, Work, changed, snapshot
+
+Known = Mapping[str, ExuluTool]
+
+_KEYS = (
+    *("enabled", "approval", "reviewer_group", "description", "groups", "quota"),
+    *("config", "config_from_env", "fixed"),
+)
+
+
+def apply(work: Work, agent: Agent, section: Entry, known: Known) -> None:
+    rows, written = {row.tool_id: row for row in agent.tools.select_for_update().order_by("pk")}, []
+    for tool_id, entries in _by_tool(work, agent, section, known).items():
+        row, last = rows.get(tool_id) or AgentTool(agent=agent, tool_id=tool_id), entries[-1]
+        before = snapshot(row)
+        for entry in entries:
+            _read_into(work, row, known[tool_id], entry)
+        if row.approval == Policy.REVIEWER and row.reviewer_group_id is None:
+            raise last.error("`approval: reviewer` needs a `reviewer_group`.")
+        if work.by and changed(row, before) & {"config", "variables", "fixed"}:
+            _guard_settings(work, last, known[tool_id])
+        if work.admit(row, before, last, exclude=("agent", "reviewer_group")):  # Each would cost a query, and is known.
+            written.append(row)
+    _save(work, agent, written)
+
+
+def _by_tool(work: Work, agent: Agent, section: Entry, known: Known) -> dict[str, list[Entry]]:
+    """What is said of one tool is added to what the patterns say of it, and wins over that."""
+    patterns = {name: given for name, given in section.fields().items() if _is_a_pattern(name)}
+    entries: dict[str, list[Entry]] = defaultdict(list)
+    for pattern, given in patterns.items():
+        matching = [it for it in known if fnmatchcase(it, pattern) and not catalog.asks_itself(known[it], agent.pk)]
+        given.fields(_KEYS)
+        if not matching:
+            work.notes.append(f"{agent.pk}: no tool matches {pattern!r} yet. Apply the file again once one does.")
+        for tool_id in matching:
+            entries[tool_id].append(given)
+    awaited = importing.awaited(section.fields().keys() - known.keys() - patterns.keys())
+    if awaited:
+        work.notes.append(
+            f"{agent.pk}: left out until their source has its tools: {', '.join(sorted(awaited))}. "
+            "Apply the file again then."
+        )
+    for tool_id, given in section.fields(known.keys() | patterns.keys() | awaited, kind="tool").items():
+        if tool_id in known:
+            if catalog.asks_itself(known[tool_id], agent.pk):
+                raise given.error("an agent can't ask itself.")
+            entries[tool_id].append(given)
+    return entries
+
+
+def _is_a_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def _guard_settings(work: Work, entry: Entry, tool: ExuluTool) -> None:
+    work.guard(entry, lambda user: use_variable.may_configure(user, tool), f"This changes the settings of {tool.id}")
+
+
+def _save(work: Work, agent: Agent, rows: list[AgentTool]) -> None:
+    """A pattern may match thousands, so they are written together.
+
+    That sends no signal, so a tool with unfinished calls is saved by itself, and those follow its reviewer group.
+    """
+    if not rows:
+        return
+    busy = _unfinished_calls(agent)
+    for row in rows:
+        if row.tool_id in busy:
+            work.signed(row).save()
+    rows = [row for row in rows if row.tool_id not in busy]
+    old, new = [row for row in rows if row.pk], [row for row in rows if not row.pk]
+    names = [field.name for field in AgentTool._meta.concrete_fields if not field.primary_key]
+    record = {"batch_size": 500, "default_user": work.by, "default_change_reason": REASON, "default_date": moment()}
+    AgentTool.objects.bulk_create(old, 500, update_conflicts=True, unique_fields=["id"], update_fields=names)
+    AgentTool.history.bulk_history_create(old, update=True, **record)
+    bulk_create_with_history(new, AgentTool, **record)
+
+
+def _unfinished_calls(agent: Agent) -> Counter[str]:
+    return Counter(Call.objects.unfinished().filter(agent_id=agent.pk).values_list("tool_id", flat=True))
+
+
+def _read_into(work: Work, row: AgentTool, tool: ExuluTool, entry: Entry) -> None:
+    given = entry.fields(_KEYS)
+    if "enabled" in given:
+        row.enabled = given["enabled"].boolean()
+    if "description" in given:
+        row.description = given["description"].optional_text()
+    if "approval" in given:
+        row.approval = Policy.DEFAULT if given["approval"].is_null else given["approval"].choice(Policy.values)
+        if row.approval not in Policy.values:
+            raise given["approval"].error(f"expected one of {', '.join(Policy.values)}, not {row.approval!r}.")
+    if "reviewer_group" in given:
+        row.reviewer_group = None if given["reviewer_group"].is_null else work.group(given["reviewer_group"])
+    if "groups" in given:
+        row.groups = sorted({work.group(each).pk for each in given["groups"].items()})
+    if "quota" in given:
+        row.quota_calls, row.quota_per = _quota(given["quota"])
+    if "fixed" in given:
+        row.fixed = _fixed(tool, given["fixed"])
+    _configure(work, row, tool, given)
+
+
+def _configure(work: Work, row: AgentTool, tool: ExuluTool, given: dict[str, Entry]) -> None:
+    params = {param.name: param for param in tool.config}
+    written, named = (
+        given[it].fields(params, kind="param") if it in given else {} for it in ("config", "config_from_env")
+    )
+    values = {name: None if each.is_null else _setting(params[name], each) for name, each in written.items()}
+    for name, each in written.items():
+        if params[name].type == "json" and each.names_the_environment:
+            work.notes.append(f"{each.place}: this is stored as it stands. For a json setting, use `config_from_env`.")
+    for name, each in named.items():  # These win, so that a line can be added to an export.
+        values[name] = _setting(params[name], each.from_env(as_json=params[name].type == "json"))
+    for name, value in values.items():
+        row.config.pop(name, None)
+        row.variables.pop(name, None)
+        if value is not None:  # null goes back to the default.
+            (row.variables if params[name].type == "variable" else row.config)[name] = value
+
+
+def _setting(param: ConfigParam, entry: Entry) -> Any:
+    if param.type != "json":  # There, {from_env: NAME} is a value like any other.
+        entry = entry.or_from_env()
+    if param.type == "variable":
+        return variables.named(entry).pk
+    value = {"string": entry.text, "number": entry.number, "boolean": entry.boolean, "json": entry.json}[param.type]()
+    if param.type == "string" and param.choices:
+        value = entry.choice([str(each) for each in param.choices])
+    if not param.fits(value):
+        raise entry.error(f"this is not {param.expected}{'' if param.choices else ' that can be stored'}.")
+    return value
+
+
+def _quota(entry: Entry) -> tuple[int | None, str]:
+    if entry.is_null:
+        return None, Period.DAY
+    if len(given := {} if entry.is_scalar else entry.fields(("calls", "per"))) < 2:
+        raise entry.error("expected both `calls` and `per`, such as {calls: 20, per: day}, or null for no quota.")
+    if not isinstance(calls := given["calls"].number(), int) or calls < 1:
+        raise given["calls"].error("expected a whole number from 1 up. To allow no calls, switch the tool off.")
+    if (per := given["per"].choice(Period.values)) not in Period.values:
+        raise given["per"].error(f"expected one of {', '.join(Period.values)}, not {per!r}.")
+    return calls, per
+
+
+def _fixed(tool: ExuluTool, entry: Entry) -> dict[str, Any]:
+    """The mapping replaces the earlier one."""
+    given = entry.fields()
+    fixed = {name: _fixed_value(tool, name, each) for name, each in given.items()}
+    for name, problem in fixed_inputs.problems(tool, fixed).items():
+        hint = "" if tool._parser.place_of(name) else f" {reading.hint(name, tool.json_schema['properties'])}"
+        raise given[name].error(f"{tool.id}: {problem}{hint}")
+    return fixed
+
+
+def _fixed_value(tool: ExuluTool, name: str, entry: Entry) -> Any:
+    """Where an input takes only text, `007` and `no` are text. Where it takes an object, `from_env` is a plain key."""
+    if not (place := tool._parser.place_of(name)):
+        return entry.json()
+    is_text = place[1].types <= {"string", "null"}
+    if entry.names_the_environment and "object" not in place[1].types:
+        text = entry.or_from_env().text()
+        with suppress(ValueError):
+            return text if is_text else plain_json.loads(text)
+        return text
+    return entry.text() if is_text and entry.is_scalar and not entry.is_null else entry.json()
+
+
+def prune(work: Work, agent: Agent, section: Entry, known: Known) -> None:
+    """A row whose tool is gone stays. No export has it, and the tool may be back after the next deploy."""
+    patterns = list(filter(_is_a_pattern, section.fields()))
+    waiting = _unfinished_calls(agent)
+    for tool_id, row in work.unlisted(section, {row.tool_id: row for row in agent.tools.all()}).items():
+        if is_exported(row, known) and not any(fnmatchcase(tool_id, pattern) for pattern in patterns):
+            require_deletable(work, section, row, known[tool_id])
+            if count := waiting[tool_id]:
+                work.notes.append(f"{row}: it has {count:,} unfinished call{pluralize(count)}. None can start now.")
+            work.delete(section, tool_id, row)
+
+
+def require_deletable(work: Work, entry: Entry, row: AgentTool, tool: ExuluTool | None) -> None:
+    work.require(entry, "delete", AgentTool)
+    work.guard(entry, lambda user: use_variable.may_reset(user, row, tool), f"This deletes the settings of {row}")
+
+
+def is_exported(row: AgentTool, known: Known) -> bool:
+    return row.tool_id in known and not catalog.asks_itself(known[row.tool_id], row.agent_id)
+
+
+def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: dict[int, str]) -> dict[str, Any]:
+    """What is unset is written as null, so that applying it elsewhere unsets it there too."""
+    config: dict[str, Any] = {}
+    for param in tool.config:
+        if param.type == "variable" and row.variables.get(param.name) in names:
+            config[param.name] = names[row.variables[param.name]]
+        elif param.name not in row.config and param.name not in row.variables:
+            config[param.name] = None
+        elif row.config.get(param.name) is not None and param.fits(row.config[param.name]):
+            config[param.name] = row.config[param.name]
+    return {
+        "enabled": row.enabled,
+        "approval": row.approval,
+        "reviewer_group": row.reviewer_group.name if row.reviewer_group else None,
+        "description": row.description,
+        "config": config,
+        "fixed": row.fixed,
+        # A deleted group gets a name too. An empty list would open the tool to everybody.
+        "groups": sorted(groups.get(key, f"Deleted group {key}") for key in row.groups),
+        "quota": {"calls": row.quota_calls, "per": str(row.quota_per)} if row.quota_calls else None,
+    }

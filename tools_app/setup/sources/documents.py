@@ -1,0 +1,36 @@
+"""OpenAPI documents that come as files. We keep a copy, so that any process can sync the source."""
+
+import zlib
+from pathlib import Path
+
+from django.utils import timezone
+
+from tools_app.models import Source, SourceDocument, SourceState
+from tools_app.sources.base import MAX_DOCUMENT_BYTES
+
+
+def read(path: Path) -> bytes:
+    """Raises OSError. Of a file that is too large, it reads just enough for that to be noticed."""
+    with path.open("rb") as stream:
+        return stream.read(MAX_DOCUMENT_BYTES + 1)
+
+
+def store(source: Source, content: bytes, path: Path | None = None) -> bool:
+    """Returns whether the content is new. The next sync, which is then due, proposes what has changed."""
+    old = SourceDocument.objects.filter(pk=source.pk).first()
+    is_new = old is None or zlib.decompress(old.content) != content
+    packed = zlib.compress(content, 1) if is_new or old is None else old.content
+    SourceDocument(source=source, content=packed, path=str(path.resolve()) if path else "").save()
+    if is_new:
+        SourceState.objects.filter(pk=source.pk).update(next_sync_at=timezone.now())
+    return is_new
+
+
+def is_stored(source: Source) -> bool:
+    return SourceDocument.objects.filter(source__pk=source.pk, source__document=source.document).exists()
+
+
+def path_of(source: Source) -> Path | None:
+    """Where a manifest's document was read, if that file exists here."""
+    path = SourceDocument.objects.filter(pk=source.pk).values_list("path", flat=True).first()
+    return Path(path) if path and Path(path).is_file() else None

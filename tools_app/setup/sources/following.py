@@ -1,0 +1,104 @@
+"""What follows when a source is saved or deleted, by whichever door."""
+
+import uuid
+from typing import Any
+
+from django.db import transaction
+from django.db.models.signals import post_save, pre_delete
+from django.dispatch import receiver
+
+from tools_app.catalog import imported
+from tools_app.models import (
+    AgentTool,
+    Call,
+    Connection,
+    ConsentAttempt,
+    QuotaUse,
+    RememberedApproval,
+    Source,
+    SourceDocument,
+    SourceState,
+    SourceTool,
+    Variable,
+)
+from tools_app.models.changes import one_change
+from tools_app.setup import switching
+from tools_app.setup.sources import documents, signing_in, succession
+
+
+@receiver(post_save, sender=Source)
+@transaction.atomic
+def _after_a_save(instance: Source, raw: bool, **kwargs: Any) -> None:
+    if raw:
+        return
+    target = signing_in.target_of(instance)
+    state, is_new = SourceState.objects.select_for_update().get_or_create(source=instance, defaults={"target": target})
+    if is_new:
+        _inherit_nothing(instance)
+    if state.target != target:
+        # The accepted tools stay. All else that was learned is about another place.
+        SourceState(source=instance, target=target).save()
+        instance.proposals.all().delete()
+        RememberedApproval.objects.filter(tool_id__in=_tool_ids(instance)).delete()
+    elif not is_new:
+        SourceState.objects.filter(pk=instance.pk).update(stamp=uuid.uuid4())
+    if not instance.document or instance.fetches_its_document:
+        SourceDocument.objects.filter(pk=instance.pk).delete()
+    elif instance.new_document is not None:
+        documents.store(instance, instance.new_document)
+    instance.state = SourceState.objects.get(pk=instance.pk)
+    setup = imported.setup_for(instance)
+    if not setup.needs:  # What users gave for another address could never be used again.
+        credential = setup.oauth or setup.user_key
+        _connections(instance).exclude(bound_to=credential.bound_to if credential else "").delete()
+
+
+@receiver(pre_delete, sender=Source)
+def _before_a_deletion(instance: Source, **kwargs: Any) -> None:
+    """Its tools' other settings stay, in case it is restored."""
+    rows = list(
+        AgentTool.objects.select_for_update().filter(tool_id__in=_tool_ids(instance), enabled=True).order_by("pk")
+    )
+    for row in rows:
+        row.enabled = False
+    with one_change():
+        switching.store(rows, by=None, reason="Its source was deleted")
+    SourceTool.objects.filter(source=instance.pk).update(is_gone=True, schema={}, shown={}, detail={})
+    _void_what_users_gave(instance)
+
+
+def _inherit_nothing(source: Source) -> None:
+    """A new source's tools get the ids that those of a deleted one with its name had."""
+    _void_what_users_gave(source)
+    moment = succession.took_over_at(source.pk)
+    if moment is None or moment < source.history.latest().history_date:  # It is the first, or it was restored.
+        return
+    QuotaUse.objects.filter(tool_id__in=_tool_ids(source)).delete()
+    for row in AgentTool.objects.select_for_update().filter(tool_id__in=_tool_ids(source)).order_by("pk"):
+        vars(row).update(
+            _history_date=moment,
+            _history_user=getattr(source, "_history_user", None),
+            _change_reason="Another source took its source's name",
+        )
+        row.delete()
+
+
+def _void_what_users_gave(source: Source) -> None:
+    # A call is run only for the revision of the tool that it was made for, and no tool has this one.
+    Call.objects.unfinished().filter(tool_id__in=_tool_ids(source)).update(tool_revision="deleted")
+    RememberedApproval.objects.filter(tool_id__in=_tool_ids(source)).delete()
+    ConsentAttempt.objects.filter(provider=imported.provider_of(source.pk)).exclude(bound_to="").delete()
+    _connections(source).delete()
+
+
+@receiver(post_save, sender=Variable)
+def _after_a_variable(instance: Variable, **kwargs: Any) -> None:
+    SourceState.objects.filter(source__client_secret=instance).update(stamp=uuid.uuid4())
+
+
+def _tool_ids(source: Source) -> Any:
+    return succession.tool_ids(source.pk)
+
+
+def _connections(source: Source) -> Any:
+    return Connection.objects.filter(provider=imported.provider_of(source.pk)).exclude(bound_to__in=("", "key"))

@@ -1,0 +1,133 @@
+"""Looks things up in a document, whichever its version. Real ones are rarely valid, so any part may have any type."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
+
+from tools_app.definition.json_schema.normal import bad_reference
+from tools_app.sources.base import quoted
+from tools_app.sources.openapi import parsing
+from tools_app.sources.openapi.parsing import BadDocument
+
+Part = dict[str, Any]
+
+METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+
+_OWN_REFERENCE = re.compile(rb"""\$ref['"]?: *['"](#/[^'"\s]+)['"]""")
+
+_LACKS_A_SCHEME = re.compile(r"//|([\w-]+\.)+(?!php|aspx?|cgi|json|svc)[a-z]{2,}(:\d+)?(/|$)")
+
+
+def mapping(value: object) -> Part:
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    """YAML reads an unquoted name such as 404 as a number."""
+    return str(value).strip() if isinstance(value, str | int | float) and not isinstance(value, bool) else ""
+
+
+class Document:
+    def __init__(self, content: bytes, url: str = "") -> None:
+        """`url` is where it was fetched, if it was. Raises `BadDocument`."""
+        data, is_json = parsing.parse(content)
+        self.data, self._url = mapping(data), url
+        if not (version := text(self.data.get("openapi") or self.data.get("swagger"))):
+            if data is None:
+                raise BadDocument("is empty.")
+            hint = "" if is_json or not self.data else " It may be cut off."
+            raise BadDocument(f"is no OpenAPI document: it has no `openapi` or `swagger` at its top.{hint}")
+        if version[0] not in "23":
+            raise BadDocument(f"has the version {quoted(version, 20)}. We read Swagger 2.0, and OpenAPI 3.0 to 3.2.")
+        self.is_swagger = version[0] == "2"
+        if not is_json:
+            self._require_whole(content)
+        self.main_server = self._swagger_server() if self.is_swagger else self._server(self.data.get("servers"))
+
+    def follow(self, part: object) -> Part:
+        """The part, or what it refers to. Raises ValueError if that isn't inside the document."""
+        found = mapping(part)
+        for _ in range(20):
+            if not isinstance(reference := found.get("$ref"), str):
+                return found
+            if (target := self.at(reference)) is None:
+                raise bad_reference(reference)
+            found = mapping(target) | {key: value for key, value in found.items() if key != "$ref"}
+        raise ValueError("Its references lead in a circle.")
+
+    def at(self, reference: str) -> Any:
+        """What a reference points to, or None if that isn't inside the document."""
+        found: Any = self.data if reference.startswith("#/") else None
+        for step in unquote(reference).split("/")[1:]:
+            holder = {str(index): each for index, each in enumerate(found)} if isinstance(found, list) else found
+            found = mapping(holder).get(step.replace("~1", "/").replace("~0", "~"))
+        return found
+
+    def paths(self) -> Iterator[tuple[str, Part]]:
+        for path, item in mapping(self.data.get("paths")).items():
+            if path == "$ref":
+                yield "paths", {"$ref": item}
+            elif not path.startswith("x-"):
+                yield path, mapping(item)
+
+    def address(self) -> str:
+        """Where the document says that the API is, or "" if it doesn't say so in full."""
+        url = urljoin(self._url, self.main_server or "/").rstrip("/")
+        return url if re.match("https?://[^{}]+$", url) else ""
+
+    def server_of(self, operation: Part, item: Part) -> str:
+        """Its own server, or "" for the main one. One at the main one's origin is given relative to that."""
+        servers = [self._server([each]) for each in listed(operation.get("servers")) or listed(item.get("servers"))]
+        own, main = next(iter(servers), ""), self.main_server
+        if not own or (main and main in servers):
+            return ""
+        if main and own.startswith(f"{main}/"):
+            return f".{own.removeprefix(main)}"
+        parts = urlsplit(own)
+        return f"/{parts.path.lstrip('/')}" if parts.netloc in ("", urlsplit(main).netloc) else own
+
+    def security_schemes(self) -> list[Part]:
+        """Those that the whole API asks for come first."""
+        holder = self.data if self.is_swagger else mapping(self.data.get("components"))
+        schemes = mapping(holder.get("securityDefinitions" if self.is_swagger else "securitySchemes"))
+        asked = [name for each in listed(self.data.get("security")) for name in mapping(each)]
+        return [mapping(schemes.get(name)) for name in dict.fromkeys([*asked, *schemes])]
+
+    def _server(self, servers: object) -> str:
+        server = mapping(next(iter(listed(servers)), None))
+
+        def value_of(place: re.Match[str]) -> str:
+            variable = mapping(mapping(server.get("variables")).get(place[1]))
+            given = variable.get("default", next(iter(listed(variable.get("enum"))), None))
+            return place[0] if given is None else text(given)
+
+        url = re.sub(r"\{([^{}]*)\}", value_of, text(server.get("url")))
+        if _LACKS_A_SCHEME.match(url):
+            url = f"{urlsplit(self._url).scheme or 'https'}://{url.removeprefix('//')}"
+        try:
+            urlsplit(url)
+        except ValueError:
+            return ""
+        return url.rstrip("/") or url
+
+    def _swagger_server(self) -> str:
+        schemes = listed(self.data.get("schemes")) or [urlsplit(self._url).scheme or "https"]
+        scheme = "https" if "https" in schemes else "http"
+        host = text(self.data.get("host")).rstrip("/")
+        origin = f"{scheme}://{host}" if host and "://" not in host else host
+        return self._server([{"url": f"{origin}/{text(self.data.get('basePath')).strip('/')}"}])
+
+    def _require_whole(self, content: bytes) -> None:
+        """YAML that is cut off is usually still valid. What gives it away is references to parts that are missing."""
+        references = {each.decode(errors="replace") for each in _OWN_REFERENCE.findall(content)}
+        missing = sorted(each for each in references if self.at(each) is None)
+        ends_in_a_line = content.rstrip(b"\0")[-1:] not in b"\r\n"
+        lacks_many = len(missing) >= max(3, len(references) / 4)
+        if lacks_many or (missing and ends_in_a_line):
+            advice = " If it is whole, end it with a line break." * (not lacks_many)
+            raise BadDocument(f"seems to be cut off: it lacks {quoted(missing[0], 100)}, to which it refers.{advice}")

@@ -1,0 +1,100 @@
+"""What generators and people often write against the specification, and what they mean by it."""
+
+import contextlib
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from tools_app.definition.schema import Schema
+from tools_app.sources.openapi.document import Document, listed, mapping
+
+COMBINING = ("allOf", "anyOf", "oneOf")
+
+_QUERY_TEMPLATE = re.compile(r"\{[?&][^{}]*\}")
+_IN_BRACES = re.compile(r"\{((?:[^{}]|\{[^{}]*\})+)\}")
+_WITHOUT_BRACES = re.compile(r"(?<=/)(?::(\w+)|<(?:\w+:)?(\w+)>)")
+_JAVASCRIPT_PATTERN = re.compile(r"/(\^.*|.*\$)/([gimsu]*)")
+
+
+def path_template(path: str, declared: Collection[str]) -> str:
+    """The path with each parameter as `{id}`, where a framework has written `:id`, `<int:id>` or `{id:[0-9]+}`."""
+    unplaced = {name.lower(): name for name in declared if f"{{{name}}}" not in path}
+
+    def in_braces(found: re.Match[str]) -> str:
+        bare = re.split(r"[:=*+?]", found[1].lstrip("+*"))[0].strip()
+        return found[0] if found[1] in declared or not bare else f"{{{unplaced.get(bare.lower(), bare)}}}"
+
+    def without_braces(found: re.Match[str]) -> str:
+        name = unplaced.get((found[1] or found[2]).lower())
+        return f"{{{name}}}" if name else found[0]
+
+    path = _WITHOUT_BRACES.sub(without_braces, _IN_BRACES.sub(in_braces, _QUERY_TEMPLATE.sub("", path)))
+    return path.partition("#")[0]  # Documents add a fragment to tell two uses of a path apart.
+
+
+def as_meant(schema: Schema) -> Schema:
+    """The schema without the slips that would refuse good values."""
+    made = dict(schema)
+    if "oneOf" in made and "anyOf" not in made:  # Real alternatives overlap, and a value that fits two is meant well.
+        made["anyOf"] = made.pop("oneOf")
+    if isinstance(pattern := made.get("pattern"), str) and (literal := _JAVASCRIPT_PATTERN.fullmatch(pattern)):
+        made["pattern"] = "(?i)" * ("i" in literal[2]) + literal[1]
+    choices = listed(made.get("enum"))
+    if made.get("type") == "array" and choices and not any(isinstance(each, list) for each in choices):
+        made["items"] = {"enum": made.pop("enum"), **mapping(made.get("items"))}
+    elif choices:
+        made["enum"] = [_of_type(each, made.get("type")) for each in choices]
+    return made
+
+
+def _of_type(choice: object, kind: object) -> object:
+    """YAML makes a number of an unquoted 12, and some generators quote every number."""
+    if kind == "string" and isinstance(choice, int | float):
+        return json.dumps(choice)
+    if kind in ("integer", "number", "boolean") and isinstance(choice, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(choice)
+    return choice
+
+
+def open_extended_types(document: Document) -> None:
+    """Takes `additionalProperties: false` from each schema to which another one adds fields.
+
+    Generators write it on both a base class and its subclass. Taken at its word, each would refuse the other's fields.
+    """
+    for schema in _mappings(document.data):
+        if schema.keys().isdisjoint(COMBINING):
+            continue
+        bases = [each for each in listed(schema.get("allOf")) if _may_have_fields(each)]
+        choices = [each for key in ("anyOf", "oneOf") for each in listed(schema.get(key)) if _may_have_fields(each)]
+        extended = [schema] if bases or choices else []
+        if len(bases) + bool(choices) + bool(schema.get("properties")) > 1:
+            extended += [part for each in (*bases, *choices) for part in _with_its_bases(document, each)]
+        for each in extended:
+            if each.get("additionalProperties") is False:
+                del each["additionalProperties"]
+
+
+def _may_have_fields(schema: object) -> bool:
+    return any(mapping(schema).get(key) for key in ("properties", "$ref", *COMBINING))
+
+
+def _with_its_bases(document: Document, schema: object, levels: int = 4) -> Iterator[Schema]:
+    """A schema may only stand for another, by a `$ref` or by an `allOf` with one member."""
+    yield mapping(schema)
+    reference, members = mapping(schema).get("$ref"), listed(mapping(schema).get("allOf"))
+    if levels and isinstance(reference, str):
+        yield from _with_its_bases(document, document.at(reference), levels - 1)
+    elif levels and len(members) == 1:
+        yield from _with_its_bases(document, members[0], levels - 1)
+
+
+def _mappings(data: Any) -> Iterator[Schema]:
+    waiting = [data]
+    while waiting:
+        if isinstance(value := waiting.pop(), dict):
+            yield value
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
