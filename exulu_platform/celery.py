@@ -25,7 +25,8 @@ def keep_django_logging(**kwargs: Any) -> None:
 @signals.beat_init.connect
 def name_the_schedule(**kwargs: Any) -> None:
     """Beat with the wrong settings module would otherwise look healthy, and never send anything."""
-    if entries := ", ".join(app.conf.beat_schedule):
+    entries = ", ".join(app.conf.beat_schedule)
+    if entries:
         logger.info("The schedule in %s has: %s.", settings.SETTINGS_MODULE, entries)
     else:
         logger.warning("%s has no beat_schedule. Is DJANGO_SETTINGS_MODULE set?", settings.SETTINGS_MODULE)

@@ -54,7 +54,8 @@ class Channel(virtual.Channel):
                 logger.warning("Set aside an unreadable message: %s", taken.rename(file.with_suffix(".unreadable")))
                 continue
             taken.unlink()
-            if link := self._link(queue, message):
+            link = self._link(queue, message)
+            if link:
                 link.unlink(missing_ok=True)
             return message
         raise Empty
@@ -81,7 +82,9 @@ class Channel(virtual.Channel):
         """A symbolic link, named for a call's id, to its message. It leads nowhere once the message has been taken."""
         headers = message.get("headers") or {}
         is_a_call = headers.get("task") == "tools_app.run_call" and headers.get("id")
-        return self._folder(queue) / f"{quote(str(headers['id']), safe='')}.link" if is_a_call else None
+        if is_a_call:
+            return self._folder(queue) / f"{quote(str(headers['id']), safe='')}.link"
+        return None
 
     def _waiting(self, queue: str) -> list[Path]:
         return sorted(self._folder(queue).glob("*.message"), key=str)

@@ -33,7 +33,9 @@ def probes(get_response: View) -> View:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path_info in {"/healthz", "/readyz"}:
-            reason = (_process_trouble() or _database_trouble()) if request.path_info == "/readyz" else None
+            reason = None
+            if request.path_info == "/readyz":
+                reason = _process_trouble() or _database_trouble()
             return HttpResponse(f"{reason or 'ok'}\n", content_type="text/plain", status=503 if reason else 200)
         response = get_response(request)
         if response.status_code >= 500:
@@ -52,13 +54,17 @@ def answer_liveness(inner: ASGIApp) -> ASGIApp:
         if check is None or check.done():  # Probes share one check, so a silent database holds only one thread.
             check = threads.start(_database_trouble)
         done, _ = await asyncio.wait([asyncio.wrap_future(check)], timeout=_ANSWER_SECONDS)
-        return done.pop().result() if done else f"The database has not answered for {_ANSWER_SECONDS} s."
+        if done:
+            return done.pop().result()
+        return f"The database has not answered for {_ANSWER_SECONDS} s."
 
     async def application(scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http" or scope["path"] not in {"/healthz", "/readyz"}:
             await inner(scope, receive, send)
             return
-        reason = (_process_trouble() or await database_trouble()) if scope["path"] == "/readyz" else None
+        reason = None
+        if scope["path"] == "/readyz":
+            reason = _process_trouble() or await database_trouble()
         headers = [(b"content-type", b"text/plain")]
         await send({"type": "http.response.start", "status": 503 if reason else 200, "headers": headers})
         await send({"type": "http.response.body", "body": f"{reason or 'ok'}\n".encode()})
@@ -83,7 +89,9 @@ def _database_trouble() -> str | None:
     except Error as error:
         logger.warning("Not ready: %s", error)
         return "The database is unreachable."
-    return None if _has_room() else "The database can't be written to. Its disk may be full."
+    if _has_room():
+        return None
+    return "The database can't be written to. Its disk may be full."
 
 
 def _has_room() -> bool:

@@ -80,6 +80,7 @@ def _address(request: HttpRequest) -> str:
     """One IPv6 subscriber has a whole /64 network, which therefore counts as one address."""
     text = str(request.META.get("REMOTE_ADDR", ""))
     with contextlib.suppress(ValueError):
-        if not (address := ipaddress.IPv6Address(text)).ipv4_mapped:
+        address = ipaddress.IPv6Address(text)
+        if not address.ipv4_mapped:
             return str(ipaddress.IPv6Network((int(address), 64), strict=False))
     return text

@@ -161,7 +161,8 @@ def _require_readable(scope: Message) -> None:
 def _refusal_headers(scope: Message, refusal: Refusal) -> list[tuple[bytes, bytes]]:
     """The headers of an early refusal, including those that middleware would have added."""
     headers = {**problems.headers(refusal), log_ids.HEADER: log_ids.request_id.get()}
-    if (origin := _header(scope, b"origin")) and config.current().allows_origin(origin):
+    origin = _header(scope, b"origin")
+    if origin and config.current().allows_origin(origin):
         headers["Access-Control-Allow-Origin"] = origin
     return [(name.lower().encode(), value.encode("latin-1")) for name, value in headers.items()]
 

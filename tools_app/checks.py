@@ -101,8 +101,11 @@ def _is_routed(name: str) -> bool:
 
 @checks.register()
 def files_have_a_usable_address(**kwargs: Any) -> list[checks.CheckMessage]:
-    problem = (url := config.current().files_url) and storage.problem_with(url)
-    return [checks.Error("EXULU_FILES_URL can't be used.", problem, id="tools_app.E020")] if problem else []
+    url = config.current().files_url
+    problem = url and storage.problem_with(url)
+    if problem:
+        return [checks.Error("EXULU_FILES_URL can't be used.", problem, id="tools_app.E020")]
+    return []
 
 
 @checks.register()

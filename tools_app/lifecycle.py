@@ -23,7 +23,7 @@ RECORDING_SECONDS = 3  # Once the running calls' time is up, this much is left f
 @functools.cache
 def start(worker: str | None = None) -> None:
     """Start this process's sweeper. A worker also records, with each sweep, that it is alive."""
-    last_success = in_touch_since = time.monotonic() - timing.silence().total_seconds()
+    last_success = in_touch_since = time.monotonic() - timing.heartbeat_timeout().total_seconds()
 
     def step() -> None:
         nonlocal last_success, in_touch_since
@@ -79,5 +79,5 @@ def _sync_a_source() -> None:
 
 
 def _show_life(name: str) -> None:
-    worker = Worker(name=name, alive_until=timezone.now() + timing.silence())
+    worker = Worker(name=name, alive_until=timezone.now() + timing.heartbeat_timeout())
     Worker.objects.bulk_create([worker], update_conflicts=True, update_fields=["alive_until"], unique_fields=["name"])

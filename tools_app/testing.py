@@ -122,14 +122,15 @@ def _folder_for_files() -> tempfile.TemporaryDirectory[str]:
 
 
 def _see_through(call: Call, run: Run | None) -> Outcome:
-    for _ in direct.see_through(_submitted.get(call.tool_id), call, run):
+    for _ in direct.run_until_settled(_submitted.get(call.tool_id), call, run):
         pass
     return representation.as_outcome(call)
 
 
 def _configure(tool: ExuluTool, config: Mapping[str, Any]) -> None:
     params = {param.name: param for param in tool.config}
-    if unknown := set(config) - set(params):
+    unknown = set(config) - set(params)
+    if unknown:
         raise TypeError(f"Tool {tool.id!r} has no config param {min(unknown)!r}.")
     values, variables = {}, {}
     for name, value in config.items():

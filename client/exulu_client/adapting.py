@@ -111,7 +111,10 @@ class AgentTools:
                 call = await self.client.wait(call, seconds=deadline - time.monotonic(), for_people=False)
             if not call.action:
                 return Standing(call.model_output, call)
-            asked = await self.client.get(call.action.call) if call.action.call else call
+            if call.action.call:
+                asked = await self.client.get(call.action.call)
+            else:
+                asked = call
             if asked.action or time.monotonic() >= deadline:
                 break
             call = await self.client.wait(call, seconds=1)  # Its nested call is decided, and it is about to follow.
@@ -146,7 +149,10 @@ class AgentTools:
 
         It can't ask about this tool call again. So a call that goes on to wait for something else is cancelled.
         """
-        if not (call := await self.find(key)):
+        call = await self.find(key)
+        if not call:
             return None
         now = await self.answer(call, (call.action and call.action.call) or call.id, False, reason)
-        return await self.answer(call, call.id, False, reason) if now.waiting else now
+        if now.waiting:
+            return await self.answer(call, call.id, False, reason)
+        return now

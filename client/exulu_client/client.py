@@ -114,7 +114,10 @@ class AsyncClient:
         `wait` is 30 by default, 0 for a job, and 60 at most. Give an `idempotency_key` of your own if your program may
         repeat this after a restart.
         """
-        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        if idempotency_key is None:
+            key = str(uuid.uuid4())
+        else:
+            key = idempotency_key
         if not re.fullmatch(r"[!-~]([ -~]{0,253}[!-~])?", key):
             raise ValueError(f"An idempotency key is 1 to 255 ASCII characters with no space at either end: {key!r}")
         where = {"conversation": conversation, "project": project, "items": items}
@@ -290,7 +293,8 @@ class _OfUnknownLength:
 
 def _checked_url(url: str) -> str:
     """No complaint quotes the URL, which may hold a password, or be a token in the wrong place."""
-    if not (url := url.strip()):
+    url = url.strip()
+    if not url:
         raise ValueError("Pass a url such as https://tools.example.com, or set EXULU_URL.")
     if not url.lower().startswith(("http://", "https://")):
         raise ValueError("The platform's URL must begin with https:// or http://.")
@@ -313,7 +317,13 @@ def _path(*parts: str | Call | File) -> str:
 
 def _json(method: str, path: str, **fields: Any) -> Request:
     body = json.dumps({name: value for name, value in fields.items() if value is not None}, default=_plain)
-    wait = 0 if "wait" not in fields else DEFAULT_WAIT if fields["wait"] is None else min(fields["wait"], MAX_WAIT)
+    if "wait" not in fields:
+        wait = 0
+    else:
+        if fields["wait"] is None:
+            wait = DEFAULT_WAIT
+        else:
+            wait = min(fields["wait"], MAX_WAIT)
     return Request(method, path, {"content": body}, {"Content-Type": "application/json"}, wait=max(wait, 0))
 
 
@@ -324,4 +334,6 @@ def _plain(value: object) -> object:
         return value.get_secret_value()
     if isinstance(value, BaseModel):
         return value.model_dump(by_alias=True)
-    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return to_jsonable_python(value)

@@ -75,12 +75,17 @@ def _read(answer: object, waiting: Waiting, must_be_named: bool) -> tuple[str, b
     """
     given: Mapping[str, Any] = answer if isinstance(answer, Mapping) else {"approve": answer}
     about = given.get("call") or (None if must_be_named else waiting["call"])
-    return (about, given["approve"], given.get("reason")) if about and isinstance(given.get("approve"), bool) else None
+    if about and isinstance(given.get("approve"), bool):
+        return about, given["approve"], given.get("reason")
+    return None
 
 
 def _messages(runtime: ToolRuntime[Any, Any]) -> list[Any]:
     state = runtime.state
-    messages = state.get("messages", []) if isinstance(state, Mapping) else getattr(state, "messages", state)
+    if isinstance(state, Mapping):
+        messages = state.get("messages", [])
+    else:
+        messages = getattr(state, "messages", state)
     return messages if isinstance(messages, list) else []
 
 
@@ -103,7 +108,9 @@ def _run_id(runtime: ToolRuntime[Any, Any]) -> str | None:
 def _message_with_the_call(runtime: ToolRuntime[Any, Any]) -> AIMessage | None:
     for message in reversed(_messages(runtime)):
         if isinstance(message, AIMessage):
-            return message if any(each["id"] == runtime.tool_call_id for each in message.tool_calls) else None
+            if any(each["id"] == runtime.tool_call_id for each in message.tool_calls):
+                return message
+            return None
     return None
 
 

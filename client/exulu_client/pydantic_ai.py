@@ -69,13 +69,18 @@ class _Toolset(AbstractToolset[Any]):
     ) -> str:
         source, (key, conversation) = self._source, _key(self._source, ctx.messages, ctx.tool_call_id or "")
         # A yes is for a call that was shown, never for one that is only made now.
-        shown = await source.run(source.find(key)) if ctx.tool_call_approved else None
+        shown = None
+        if ctx.tool_call_approved:
+            shown = await source.run(source.find(key))
         now = await source.run(source.ask(name, tool_args, key, conversation))
         if shown and not now.call:  # The user has edited its arguments.
-            if (first := await source.run(source.turn_down(key, "Its arguments were edited."))) and first.call:
+            first = await source.run(source.turn_down(key, "Its arguments were edited."))
+            if first and first.call:
                 raise ToolFailed(f"The edited arguments were not used. As for the original ones: {first.output}")
         elif shown and now.call and now.waiting:
-            named = ctx.tool_call_metadata.get("call") if isinstance(ctx.tool_call_metadata, Mapping) else None
+            named = None
+            if isinstance(ctx.tool_call_metadata, Mapping):
+                named = ctx.tool_call_metadata.get("call")
             if not now.waiting["is_nested"] or named == now.waiting["call"]:
                 now = await source.run(source.answer(now.call, now.waiting["call"], True))
         if now.waiting:

@@ -104,7 +104,9 @@ class Session:
         raise self.unexpected(response, f"a body that can't be read ({words})")  # The cause could quote a token.
 
     def unexpected(self, response: httpx2.Response, what: str) -> UnexpectedReply:
-        hint = "A proxy may have lost the platform." if response.status_code >= 500 else "Is this the platform's URL?"
+        hint = "Is this the platform's URL?"
+        if response.status_code >= 500:
+            hint = "A proxy may have lost the platform."
         where = response.request.url.copy_with(query=None)
         error = UnexpectedReply(self.token.masked(f"{where} answered {response.status_code} with {what}. {hint}"))
         error.status = response.status_code
@@ -141,7 +143,9 @@ class Session:
                     raise await self.foreign(response)
                 yield response
         except httpx2.RequestError as error:
-            what = "can't be reached" if isinstance(error, NEVER_SENT) else "gave no whole reply"
+            what = "gave no whole reply"
+            if isinstance(error, NEVER_SENT):
+                what = "can't be reached"
             cause = f"{type(error).__name__}: {error}".strip(":. ")
             raise Unreachable(self.token.masked(f"The platform at {self.url} {what} ({cause}).")) from error
 
@@ -188,9 +192,12 @@ def _refusal(response: httpx2.Response, text: str) -> Refused | None:
 def _in_words(response: httpx2.Response, text: str) -> str:
     if response.has_redirect_location:
         return f"a redirect to {response.headers['Location'].partition('?')[0]!r}, which is not followed"
-    if title := re.search(r"<title>([^<]{1,200})", text, re.IGNORECASE):
+    title = re.search(r"<title>([^<]{1,200})", text, re.IGNORECASE)
+    if title:
         return f"a page called {title[1].strip()!r}"
-    return f"{media_type(response) or 'a body'} that begins {text[:100]!r}" if text else "an empty body"
+    if text:
+        return f"{media_type(response) or 'a body'} that begins {text[:100]!r}"
+    return "an empty body"
 
 
 def _seconds(retry_after: str) -> float | None:

@@ -81,7 +81,8 @@ def _connect(name: str, path: str, tools: Callable[[Source], Listing], **fields:
     url, key = f"{settings.SERVED_URL}{path}", Variable.objects.filter(name=KEY_VARIABLE).first()
     if Source.history.filter(id=name).exists():
         # The demo may have been started on another port.
-        if source := Source.objects.filter(pk=name, url__endswith=path).exclude(url=url).first():
+        source = Source.objects.filter(pk=name, url__endswith=path).exclude(url=url).first()
+        if source:
             source.url = url
             source.save()
     elif key:

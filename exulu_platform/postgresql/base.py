@@ -40,12 +40,15 @@ class DatabaseWrapper(base.DatabaseWrapper):
         super().__init__(*args, **kwargs)
         self._cursors: weakref.WeakSet[Any] = weakref.WeakSet()
         self.execute_wrappers.append(self._leave_if_read_only)
-        if isinstance(pool := self.settings_dict["OPTIONS"].get("pool"), dict):
+        pool = self.settings_dict["OPTIONS"].get("pool")
+        if isinstance(pool, dict):
             pool.setdefault("connection_class", silence.Connection)
 
     @property
     def pool(self) -> Any:
-        return self._for_tools.pool if database.for_tools.get() and super().pool else super().pool
+        if database.for_tools.get() and super().pool:
+            return self._for_tools.pool
+        return super().pool
 
     @property
     def _for_tools(self) -> Any:
@@ -76,7 +79,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
             raise OperationalError(*error.args) from error  # The platform takes this to mean "try again later".
 
     def create_cursor(self, name: Any = None) -> Any:
-        self._cursors.add(cursor := super().create_cursor(name))
+        cursor = super().create_cursor(name)
+        self._cursors.add(cursor)
         return cursor
 
     def is_unused(self) -> bool:

@@ -97,7 +97,8 @@ class Connection(psycopg.Connection[Any]):
         try:
             wanted = next(steps)
             while True:
-                if ready := (yield wanted):
+                ready = yield wanted
+                if ready:
                     if watch and ready & Ready.R:
                         watch.answered_at = self.answered_at = time.monotonic()
                 elif time.monotonic() > self.deadline or (watch and applies() and watch.gives_up(since)):

@@ -100,7 +100,8 @@ class Bounded(HttpToolsProtocol):
             self._write_timer.cancel()
 
     def _require_reading(self, unsent_before: int | None) -> None:
-        if (unsent := self.transport.get_write_buffer_size()) == unsent_before:
+        unsent = self.transport.get_write_buffer_size()
+        if unsent == unsent_before:
             self.transport.abort()
         elif unsent:
             self._write_timer = self.loop.call_later(UNREAD_SECONDS, self._require_reading, unsent)

@@ -96,11 +96,13 @@ def _folders() -> set[Path]:
     folders: set[Path] = set()
     for module in [os.environ["DJANGO_SETTINGS_MODULE"], *os.environ.get("EXULU_TOOL_MODULES", "").split(",")]:
         package = module.strip().partition(".")[0]  # Finding a top-level name imports nothing.
-        if package and (spec := find_spec(package)):
-            if spec.submodule_search_locations:
-                folders.update(map(Path, spec.submodule_search_locations))
-            elif spec.has_location and spec.origin:
-                folders.add(Path(spec.origin).parent)
+        if package:
+            spec = find_spec(package)
+            if spec:
+                if spec.submodule_search_locations:
+                    folders.update(map(Path, spec.submodule_search_locations))
+                elif spec.has_location and spec.origin:
+                    folders.add(Path(spec.origin).parent)
     return {here, *(folder for folder in folders if not (folder.is_relative_to(here) or _is_installed(folder)))}
 
 

@@ -50,15 +50,19 @@ class Replacement:
 
     def _watch_for_a_freeze(self) -> None:
         # By this time the heartbeats of the process's calls have lapsed, so it has nothing left to lose.
-        seconds = max(math.ceil(timing.silence().total_seconds()), _LEAST_FROZEN_SECONDS)
+        seconds = max(math.ceil(timing.heartbeat_timeout().total_seconds()), _LEAST_FROZEN_SECONDS)
         stacks = handover.Note("stacks")
-        if dump := stacks.read():  # A process that still runs keeps emptying this note.
+        dump = stacks.read()
+        if dump:  # A process that still runs keeps emptying this note.
             _report_freeze(seconds, dump)
-        lit = fuse.Fuse(seconds, grace=seconds // 4, stacks=stacks.descriptor) if fuse.IS_SUPPORTED else None
+        lit = None
+        if fuse.IS_SUPPORTED:
+            lit = fuse.Fuse(seconds, grace=seconds // 4, stacks=stacks.descriptor)
 
         def show_life() -> None:
             while True:
-                if (ending := self._is_called_off) or not lit:
+                ending = self._is_called_off
+                if ending or not lit:
                     faulthandler.dump_traceback_later(seconds, file=sys.stderr.fileno(), exit=ending)
                 stacks.write("")
                 if lit:

@@ -56,7 +56,8 @@ class Supervisor:
     def _keep(self, name: str, command: Sequence[str], shared: dict[str, int], pid: handover.Note) -> None:
         pause = 0.5
         # When this process starts afresh its children go on, so that a healthy worker keeps its jobs.
-        adopted = _Adopted(int(noted)) if (noted := pid.read()) else None
+        noted = pid.read()
+        adopted = _Adopted(int(noted)) if noted else None
         while adopted or not self._stopping.is_set():
             started = time.monotonic()
             try:
@@ -70,7 +71,10 @@ class Supervisor:
             if self._stopping.is_set():
                 return
             # A child that keeps failing at start is tried less and less often.
-            pause = 1 if time.monotonic() - started > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
+            if time.monotonic() - started > _LONGEST_PAUSE:
+                pause = 1
+            else:
+                pause = min(pause * 2, _LONGEST_PAUSE)
             logger.error("The %s %s. Starting another in %g s.", name, what, pause)
             self._stopping.wait(pause)
 

@@ -116,7 +116,8 @@ def _environ(scope: Message, body: bytes) -> dict[str, Any]:
         "wsgi.run_once": False,
         "asgi.scope": scope,  # A view finds its `Handoff` here.
     }
-    if client := scope.get("client"):
+    client = scope.get("client")
+    if client:
         environ.update(REMOTE_ADDR=client[0], REMOTE_PORT=str(client[1]))
     for name, raw in scope["headers"]:
         key, value = name.decode("latin-1").upper().replace("-", "_"), raw.decode("latin-1")

@@ -13,7 +13,8 @@ _FORMS = "redis://host:6379/0, rediss://host:6379/0 or unix:///path/to/socket"
 
 
 def redis_url() -> str:
-    if url := env.text("REDIS_URL"):
+    url = env.text("REDIS_URL")
+    if url:
         _parsed(url)
     return url
 

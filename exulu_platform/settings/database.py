@@ -51,7 +51,9 @@ def _postgresql(url: str) -> dict[str, Any]:
     }
     # Without the keepalives, a server that vanishes holds its callers for the system's TCP timeout.
     limits = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-    prepare_after = 1 if env.read("EXULU_DB_PREPARED", env.boolean, True) else None
+    prepare_after = None
+    if env.read("EXULU_DB_PREPARED", env.boolean, True):
+        prepare_after = 1
     return {
         **parsed,
         "ENGINE": "exulu_platform.postgresql",

@@ -9,7 +9,7 @@ from tools_app.runtime import compiled
 def test_a_compiled_statement_reads_and_writes_as_the_orm_does(api, ada, offer):
     api.call(offer(lambda: {"é": 1.5}, id="echo"), items=["%s"])
     calls = Call.objects.select_related("user__exulu_owner", "reviewer_group")
-    by_name = compiled.Select(calls.filter(username=compiled.Blank("name", models.CharField())))
+    by_name = compiled.Select(calls.filter(username=compiled.Placeholder("name", models.CharField())))
 
     ours, theirs = by_name.first(name="ada"), calls.get()
 

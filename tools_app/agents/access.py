@@ -16,7 +16,7 @@ from oauth2_provider.models import get_application_model
 
 from tools_app import catalog
 from tools_app.agents import settings
-from tools_app.agents.availability import Judge
+from tools_app.agents.availability import Availability
 from tools_app.definition import fixed_inputs
 from tools_app.definition.errors import Conflict, NotFound
 from tools_app.definition.tool import ExuluTool
@@ -57,7 +57,8 @@ class Setup:
 
 
 def agent_for(user: User | None, agent_id: str) -> Agent:
-    if not (agent := _first(_agent_for, user, agent_id)):
+    agent = _first(_agent_for, user, agent_id)
+    if not agent:
         raise NotFound(f"There is no agent {agent_id[:64]!r} that you may use.")
     return cast(Agent, agent)
 
@@ -69,9 +70,9 @@ def offers(agent: Agent, user: User | None, among: Collection[str] | None = None
         switched_on = switched_on.filter(tool_id__in=list(filter(_is_id, among)))
     suspension = Suspension.objects.filter(pk=OuterRef("tool_id"))
     rows = sorted(switched_on.annotate(is_suspended=Exists(suspension)), key=lambda row: row.tool_id)
-    judge = Judge(rows, user=user, suspended={row.tool_id for row in rows if row.is_suspended})
+    availability = Availability(rows, user=user, suspended={row.tool_id for row in rows if row.is_suspended})
     tools = catalog.find_many(row.tool_id for row in rows)
-    ready = (row for row in rows if not any(judge.obstacles_for_new_users(row, tools.get(row.tool_id))))
+    ready = (row for row in rows if not any(availability.obstacles_for_new_users(row, tools.get(row.tool_id))))
     return [Offer(fixed_inputs.as_offered(tools[row.tool_id], row.fixed), row) for row in ready]
 
 
@@ -80,10 +81,10 @@ def search(
 ) -> list[Offer]:
     """The `offers` that best match the query, best first. Only the best hits are built and judged."""
     rows = agent.tools.filter(enabled=True).exclude(tool_id__in=Suspension.objects.values("pk")).order_by()
-    judge = Judge([], user=user, suspended=[])
+    availability = Availability([], user=user, suspended=[])
     # What is hidden from the user isn't ranked at all, so that it has no say in the order of the rest.
     limits = rows.exclude(groups=[]).values_list("groups", flat=True).distinct()
-    rows = rows.exclude(groups__in=[groups for groups in limits if not judge.is_in_one_of(groups)])
+    rows = rows.exclude(groups__in=[groups for groups in limits if not availability.is_in_one_of(groups)])
     descriptions = dict(rows.values_list("tool_id", "description"))
     hits = (each.id for each in filter(is_wanted, catalog.rank(query, descriptions, agent_id=agent.pk)))
     found, at_once = list[Offer](), limit
@@ -95,7 +96,8 @@ def search(
 
 
 def tool_named(tool_id: str, agent_id: str) -> ExuluTool:
-    if tool := catalog.find(tool_id):
+    tool = catalog.find(tool_id)
+    if tool:
         return tool
     reason = f"No tool {tool_id[:64]!r} is registered in this process. Is its module in EXULU_TOOL_MODULES?"
     raise _not_offered(tool_id, agent_id, reason)
@@ -110,14 +112,14 @@ def setup_for(user: User | None, agent_id: str, tool: ExuluTool, *, needs_switch
     row, is_suspended, groups, has_webhooks = _stored_row(user, agent_id, tool)
     if row.pk is None and not needs_switch and not tool.source:
         row.enabled = True
-    judge = Judge([row], user=user, suspended=[tool.id] if is_suspended else [], groups=groups)
-    obstacle = next(judge.obstacles(row, tool), None)
+    availability = Availability([row], user=user, suspended=[tool.id] if is_suspended else [], groups=groups)
+    obstacle = next(availability.obstacles(row, tool), None)
     if obstacle and not obstacle.needs:
         raise _not_offered(tool.id, agent_id, obstacle.reason.value)
     if obstacle:
-        _name_a_lost_key(tool, judge.variables)
+        _name_a_lost_key(tool, availability.variables)
         raise not_configured(tool, agent_id, " and ".join(obstacle.needs))
-    return Setup(tool, row, settings.resolve(tool, row, judge.variables), has_webhooks)
+    return Setup(tool, row, settings.resolve(tool, row, availability.variables), has_webhooks)
 
 
 def not_configured(tool: ExuluTool, agent_id: str, need: str) -> Conflict:
@@ -137,32 +139,39 @@ def _name_a_lost_key(tool: ExuluTool, variables: settings.Variables) -> None:
 
 def _stored_row(user: User | None, agent_id: str, tool: ExuluTool) -> tuple[AgentTool, bool, set[int], bool]:
     """The agent's row for the tool (unsaved if it has none), and the other facts that `_row_for` reads."""
-    if not (found := _first(_row_for, user, agent_id, tool=tool.id)):
+    found = _first(_row_for, user, agent_id, tool=tool.id)
+    if not found:
         exists = _is_id(agent_id) and Agent.objects.filter(pk=agent_id).exists()
-        reason = "The user has no access to the agent." if exists else f"There is no agent {agent_id[:64]!r}."
+        if exists:
+            reason = "The user has no access to the agent."
+        else:
+            reason = f"There is no agent {agent_id[:64]!r}."
         raise _not_offered(tool.id, agent_id, reason)
     is_suspended, groups, has_webhooks, *stored = found
-    values = dict(zip(_ROW_FIELDS, stored, strict=True)) if stored[0] is not None else {}
+    if stored[0] is not None:
+        values = dict(zip(_ROW_FIELDS, stored, strict=True))
+    else:
+        values = {}
     row = compiled.new(AgentTool, agent_id=agent_id, tool_id=tool.id, **values)
     return row, is_suspended, set(map(int, groups.split())) if groups else set(), has_webhooks
 
 
-def _first(statement: Callable[[CallerKind], compiled.Select], user: User | None, agent_id: str, **blanks: str) -> Any:
+def _first(statement: Callable[[CallerKind], compiled.Select], user: User | None, agent_id: str, **values: str) -> Any:
     """What the statement finds, if the user may use the agent."""
     kind, keys = CallerKind.of(user)
     if kind is CallerKind.NOBODY or not _is_id(agent_id):
         return None
-    return statement(kind).first(agent=agent_id, **keys, **blanks)
+    return statement(kind).first(agent=agent_id, **keys, **values)
 
 
 def _if_open_to(kind: CallerKind) -> models.QuerySet[Agent]:
-    application = compiled.Blank("application", get_application_model()._meta.pk)
-    agents = Agent.objects.open_to(kind, user=_blank_user(), application=application)
-    return agents.filter(pk=compiled.Blank("agent", models.CharField())).order_by()
+    application = compiled.Placeholder("application", get_application_model()._meta.pk)
+    agents = Agent.objects.open_to(kind, user=_user_placeholder(), application=application)
+    return agents.filter(pk=compiled.Placeholder("agent", models.CharField())).order_by()
 
 
-def _blank_user() -> compiled.Blank:
-    return compiled.Blank("user", get_user_model()._meta.pk)
+def _user_placeholder() -> compiled.Placeholder:
+    return compiled.Placeholder("user", get_user_model()._meta.pk)
 
 
 @functools.cache
@@ -173,8 +182,8 @@ def _agent_for(kind: CallerKind) -> compiled.Select:
 @functools.cache
 def _row_for(kind: CallerKind) -> compiled.Select:
     """In one statement: access, suspension, the user's groups if they matter, whether a webhook exists, and the row."""
-    tool = compiled.Blank("tool", models.CharField())
-    groups = Group.objects.filter(user=_blank_user()).values(keys=_Spaced("pk"))
+    tool = compiled.Placeholder("tool", models.CharField())
+    groups = Group.objects.filter(user=_user_placeholder()).values(keys=_Spaced("pk"))
     return compiled.Select(
         _if_open_to(kind)
         .annotate(row=FilteredRelation("tools", condition=Q(tools__tool_id=tool)))

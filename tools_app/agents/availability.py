@@ -1,7 +1,7 @@
 """The one answer to "may this user run this tool on this agent now, and if not, why?".
 
-    judge = Judge(rows, suspended=suspended_ids, user=user)
-    obstacle = next(judge.obstacles(row, tool), None)    # None: the tool can run
+    availability = Availability(rows, suspended=suspended_ids, user=user)
+    obstacle = next(availability.obstacles(row, tool), None)    # None: the tool can run
 
 Listings, calls and the admin all ask here. Whether the user may use the agent at all is asked first,
 in the same query that finds the rows (`Agent.objects.usable_by`).
@@ -41,8 +41,8 @@ class Obstacle:
     needs: tuple[str, ...] = ()  # What an administrator must supply, in words that follow "The tool needs".
 
 
-class Judge:
-    """Judges any number of `AgentTool` rows. Each kind of fact is read once, when it is first needed.
+class Availability:
+    """Whether each of these `AgentTool` rows can run. Each kind of fact is read once, when it is first needed.
 
     `suspended` holds the ids of suspended tools, which a call or a listing reads together with its rows. With no
     `user`, it says what stands in everybody's way. `groups` holds the keys of the user's groups, if they are known.
@@ -69,23 +69,29 @@ class Judge:
             yield Obstacle(Reason.SWITCHED_OFF)
         if row.groups and not self.is_in_one_of(row.groups):
             yield Obstacle(Reason.NOT_IN_GROUP)
-        if asked := catalog.agent_asked_by(tool):
+        asked = catalog.agent_asked_by(tool)
+        if asked:
             if asked == row.agent_id:
                 yield Obstacle(Reason.ASKS_ITSELF)
             if self._user is not None and asked not in self._usable_agents:
                 yield Obstacle(Reason.OTHER_AGENT_IS_CLOSED)
         self.variables.update(settings.variables_with(set(tool._variables.values()) - self.variables.keys()))
-        if needs := settings.problems(tool, row, self.variables):
+        needs = settings.problems(tool, row, self.variables)
+        if needs:
             yield Obstacle(Reason.NEEDS_SETTINGS, tuple(needs))
 
     def obstacles_for_new_users(self, row: AgentTool, tool: ExuluTool | None) -> Iterator[Obstacle]:
         """`obstacles`, plus a missing OAuth client. That one doesn't stop a user whose token still works."""
         yield from self.obstacles(row, tool)
-        if tool and (unset := self.unset_client_variables(tool)):
-            yield Obstacle(Reason.NEEDS_OAUTH_CLIENT, tuple(f"a value in the variable {name!r}" for name in unset))
+        if tool:
+            unset = self.unset_client_variables(tool)
+            if unset:
+                yield Obstacle(Reason.NEEDS_OAUTH_CLIENT, tuple(f"a value in the variable {name!r}" for name in unset))
 
     def unset_client_variables(self, tool: ExuluTool) -> list[str]:
-        return [name for name in tool.oauth.variable_names if name in self._unset_clients] if tool.oauth else []
+        if tool.oauth:
+            return [name for name in tool.oauth.variable_names if name in self._unset_clients]
+        return []
 
     def is_in_one_of(self, groups: Iterable[int]) -> bool:
         """As with an agent's groups, a superuser counts as a member of all."""

@@ -26,7 +26,9 @@ def variables_of(rows: Iterable[AgentTool]) -> dict[int, Variable]:
 
 
 def variables_with(keys: Collection[int]) -> dict[int, Variable]:
-    return {each.pk: each for each in Variable.objects.filter(pk__in=keys).order_by()} if keys else {}
+    if keys:
+        return {each.pk: each for each in Variable.objects.filter(pk__in=keys).order_by()}
+    return {}
 
 
 def problems(tool: ExuluTool, row: AgentTool, variables: Variables) -> list[str]:
@@ -45,7 +47,8 @@ def problems(tool: ExuluTool, row: AgentTool, variables: Variables) -> list[str]
 
 def needed_by_others(tool: ExuluTool, row: AgentTool) -> list[ConfigParam]:
     """The settings that are unset or empty, though the values of the others make them required."""
-    if not (conditional := [param for param in tool.config if param.required_when]):
+    conditional = [param for param in tool.config if param.required_when]
+    if not conditional:
         return []
     values = {param.name: param.default for param in tool.config} | row.variables | row.config
     return [it for it in conditional if it.is_needed_with(values) and _is_empty(values[it.name])]
@@ -60,12 +63,16 @@ def _need(param: ConfigParam, row: AgentTool, picked: Mapping[str, int], variabl
         variable = variables.get(picked[param.name])
         if not (variable and variable.has_value):
             return f"a variable with a value for {param.name!r}"
-        return None if variable.is_readable else f"the secret {variable.name!r} to be entered again"
+        if variable.is_readable:
+            return None
+        return f"the secret {variable.name!r} to be entered again"
     if param.name in row.config and param.fits(row.config[param.name]):
         return None
     if param.name in row.config or param.name in row.variables:
         return f"a new value for {param.name!r} (the stored one is not {param.expected})"
-    return repr(param.name) if param.required and param.default is None else None
+    if param.required and param.default is None:
+        return repr(param.name)
+    return None
 
 
 def resolve(tool: ExuluTool, row: AgentTool, variables: Variables) -> Settings:

@@ -52,7 +52,9 @@ def find(agent: Agent, user: User | None, arguments: object) -> list[access.Offe
         fields = [str(each["loc"][0]) for each in error.errors()]
         raise InvalidInputs([plain_json.error_at((name,), needs[name]) for name in fields]) from None
     found = access.search(agent, user, asked.query, min(max(asked.limit or USUAL_HITS, 1), MAX_HITS))
-    return found[:1] if found and found[0].tool.id == asked.query.strip() else found
+    if found and found[0].tool.id == asked.query.strip():
+        return found[:1]
+    return found
 
 
 def cut(text: str, chars: int) -> str:
@@ -76,7 +78,10 @@ def _shortened(schema: Any, depth: int, words: int) -> Any:
         return [_shortened(each, depth, words) for each in schema]
     if not isinstance(schema, dict):
         return schema
-    about = {"description": cut(schema["description"], words)} if words and schema.get("description") else {}
+    if words and schema.get("description"):
+        about = {"description": cut(schema["description"], words)}
+    else:
+        about = {}
     if depth == 0:
         has_few_choices = "enum" in schema and len(schema["enum"]) <= 20
         return {key: schema[key] for key in ("type", *["enum"] * has_few_choices) if key in schema} | about

@@ -54,13 +54,18 @@ def named_by(name: str) -> list[str]:
 
 def why_not_rename(variable: Variable, name: str) -> str | None:
     """Why a stored variable can't be given this name, or None if it can."""
-    if variable.pk and name != variable.name and (tools := named_by(variable.name)):
-        return f"The code of {', '.join(tools)} finds this variable by the name {variable.name}, so it must keep it."
+    if variable.pk and name != variable.name:
+        tools = named_by(variable.name)
+        if tools:
+            return (
+                f"The code of {', '.join(tools)} finds this variable by the name {variable.name}, so it must keep it."
+            )
     return None
 
 
 @receiver(pre_delete, sender=Variable)
 def _protect(instance: Variable, **kwargs: Any) -> None:
     """Settings refer to a variable from inside JSON, so this does what a foreign key's PROTECT would."""
-    if found := dependents(instance):
+    found = dependents(instance)
+    if found:
         raise models.ProtectedError(f"{instance.name!r} is used by {', '.join(map(str, found))}.", {instance})

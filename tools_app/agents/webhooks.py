@@ -34,7 +34,8 @@ def problems(webhook: Webhook) -> dict[str, str]:
     if not webhook.events or set(webhook.events) - set(Event.values):
         found["events"] = f"Choose one or more of {', '.join(Event.values)}."
     for name in "agents", "tools":
-        if wrong := [each for each in getattr(webhook, name) if not re.fullmatch(r"[-\w*?]{1,64}", each, re.ASCII)]:
+        wrong = [each for each in getattr(webhook, name) if not re.fullmatch(r"[-\w*?]{1,64}", each, re.ASCII)]
+        if wrong:
             found[name] = f"{wrong[0][:64]!r} is neither an id nor a pattern such as billing_*."
     return found
 
@@ -51,7 +52,8 @@ def idle_filters(webhook: Webhook) -> list[str]:
         ("agent", webhook.agents, Agent.objects.values_list("pk", flat=True)),
         ("tool", webhook.tools, catalog.select().ids if webhook.tools else []),
     ):
-        if idle := [pattern for pattern in patterns if not any(fnmatchcase(each, pattern) for each in ids)]:
+        idle = [pattern for pattern in patterns if not any(fnmatchcase(each, pattern) for each in ids)]
+        if idle:
             warnings.append(f"No {kind}'s id matches {', '.join(idle)}. Check the spelling and the case.")
     return warnings
 

@@ -60,7 +60,8 @@ class BrowserSession(authentication.SessionAuthentication):
     """A person who is signed in may do all that our own pages let them do."""
 
     def authenticate(self, request: Request) -> tuple[Any, tokens.Caller] | None:
-        if not (signed_in := super().authenticate(request)):
+        signed_in = super().authenticate(request)
+        if not signed_in:
             return None
         people.identity_of(signed_in[0])  # Read now, because a reply may be written on the event loop.
         return signed_in[0], tokens.Caller.of(signed_in[0])

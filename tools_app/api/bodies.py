@@ -33,7 +33,8 @@ class Uploads:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[Upload]:
-        self._held.add(upload := Upload())
+        upload = Upload()
+        self._held.add(upload)
         try:
             yield upload
         finally:

@@ -76,11 +76,13 @@ class CallList(CallEndpoint):
         query = self.query(shapes.CallsQuery)
         calls = Call.objects.light().visible_to(self.caller.user)
         if query.status:
-            if not set(statuses := query.status.split(",")) <= set(Status.values):
+            statuses = query.status.split(",")
+            if not set(statuses) <= set(Status.values):
                 raise Refusal(f"status must be among: {', '.join(Status.values)}.")
             calls = calls.with_status(statuses)
         for name in ("conversation", "idempotency_key"):
-            if value := getattr(query, name):
+            value = getattr(query, name)
+            if value:
                 # The second condition lets the partial index be used.
                 calls = calls.filter(**{name: value, f"{name}__gt": ""})
         return pagination.page(self, calls, "-created_at", self.describe, large=LARGE)

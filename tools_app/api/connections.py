@@ -35,9 +35,11 @@ class ConnectionDetail(ConnectionEndpoint):
     @operation("set_key", {200: shapes.Confirmed}, body=shapes.Key)
     def put(self, request: Request, provider: str) -> HttpResponse:
         """Stores the caller's own key for a provider that takes one. The calls that wait for it go on."""
-        if not isinstance(credential := catalog.credential_named(provider), UserKey):
+        credential = catalog.credential_named(provider)
+        if not isinstance(credential, UserKey):
             raise NotFound("No tool takes a user's key for such a provider.")
-        if (owner := ApplicationUser.of(self.caller.user)) and not owner.external_id:
+        owner = ApplicationUser.of(self.caller.user)
+        if owner and not owner.external_id:
             raise Conflict("A key belongs to a person. Name them in the header Exulu-User.", code="needs_person")
         done = consent.key_given(self.caller.user.pk, credential, self.body(shapes.Key).key)
         calls = [str(call.pk) for call in done.going_on]
@@ -46,7 +48,8 @@ class ConnectionDetail(ConnectionEndpoint):
     @operation("disconnect", {204: None})
     def delete(self, request: Request, provider: str) -> HttpResponse:
         """Forgets the tokens, and revokes them at the provider where it can."""
-        if not (connection := self.mine().get(provider)):
+        connection = self.mine().get(provider)
+        if not connection:
             raise NotFound("You have no such connection.")
         connections.disconnect(connection)
         return HttpResponse(status=204)

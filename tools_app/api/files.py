@@ -48,18 +48,19 @@ class FileList(Endpoint):
     @operation("upload_file", {201: shapes.File}, body={"multipart/form-data": _FORM})
     def post(self, request: Request) -> HttpResponse:
         """A file that no call uses is deleted after a day."""
-        user, handover = self.caller.user, handoff.of(request)
-        length = handover.unread_bytes if handover else None
+        user, rest_of_reply = self.caller.user, handoff.of(request)
+        length = rest_of_reply.unread_bytes if rest_of_reply else None
         if length is None:
-            if not (sent := request.META.get("CONTENT_LENGTH") or "").isdecimal() and not hasattr(request, "scope"):
+            sent = request.META.get("CONTENT_LENGTH") or ""
+            if not sent.isdecimal() and not hasattr(request, "scope"):
                 raise LengthRequired("This server needs a Content-Length.")
             length = int(sent) if sent.isdecimal() else 0
         upload = uploads.Upload(request.META.get("CONTENT_TYPE", ""))
         rate_limit.count(user.pk)
         store.require_room(user, max(length - uploads.OVERHEAD_BYTES, 0))
-        if handover and handover.unread_bytes is not None:
+        if rest_of_reply and rest_of_reply.unread_bytes is not None:
             waiting.require_room(request)
-            handover.application = functools.partial(_receive, upload, user)
+            rest_of_reply.application = functools.partial(_receive, upload, user)
             return HttpResponse()
         database.release()
         while chunk := request.read(CHUNK_BYTES):
@@ -97,7 +98,8 @@ class FileDetail(Endpoint):
     @operation("delete_file", {204: None})
     def delete(self, request: Request, id: UUID) -> HttpResponse:
         """Answers 409 while an unfinished call needs the file."""
-        if not (row := store.own([str(id)], self.caller.user).get(str(id))):
+        row = store.own([str(id)], self.caller.user).get(str(id))
+        if not row:
             raise NotFound("There is no such file of yours.")
         store.delete_unless_needed(row)
         return HttpResponse(status=204)

@@ -28,7 +28,8 @@ def page(
     if large:
         size = sum((Coalesce(Length(name), 0) for name in large), Value(0))
         sized = _paginate(view, rows.only(ordering.lstrip("-")).annotate(size=size), ordering, limit)[1]
-        if (fitting := sum(total <= MAX_CHARS for total in accumulate(row.size for row in sized))) < len(sized):
+        fitting = sum(total <= MAX_CHARS for total in accumulate(row.size for row in sized))
+        if fitting < len(sized):
             limit = max(1, fitting)
     paginator, found = _paginate(view, rows, ordering, limit)
     return json_response({"results": [describe(row) for row in found], "next": paginator.get_next_link()})
@@ -38,7 +39,8 @@ def _paginate(view: Endpoint, rows: QuerySet[Any], ordering: str, limit: int) ->
     paginator = CursorPagination()
     paginator.ordering, paginator.page_size = ordering, limit
     try:
-        if (cursor := paginator.decode_cursor(view.request)) and not plain_json.is_plain(cursor.position):
+        cursor = paginator.decode_cursor(view.request)
+        if cursor and not plain_json.is_plain(cursor.position):
             raise NotFound
         return paginator, paginator.paginate_queryset(rows, view.request) or []
     except (NotFound, ValidationError, ValueError, OverflowError):

@@ -47,13 +47,16 @@ def narrowed(metadata: dict[str, Any], auth_methods: Sequence[str]) -> dict[str,
     that field stays as it is, and the toolkit refuses it.
     """
     kept = {name: value for name, value in metadata.items() if value is not None}
-    if isinstance(grants := kept.get("grant_types"), list) and "authorization_code" in grants:
+    grants = kept.get("grant_types")
+    if isinstance(grants, list) and "authorization_code" in grants:
         kept["grant_types"] = [grant for grant in GRANTS if grant in grants]
     others = kept.get("token_endpoint_auth_methods_supported")
     its_methods = [kept.get("token_endpoint_auth_method"), *(others if isinstance(others, list) else ())]
-    if shared := [method for method in its_methods if method in auth_methods]:
+    shared = [method for method in its_methods if method in auth_methods]
+    if shared:
         kept["token_endpoint_auth_method"] = shared[0]
-    if isinstance(name := kept.get("client_name"), str):
+    name = kept.get("client_name")
+    if isinstance(name, str):
         kept["client_name"] = plain_json.storable(name)[:MAX_NAME_CHARS]
     return kept
 

@@ -25,7 +25,10 @@ class GrantedScopes(BaseScopes):  # type: ignore[misc]
         return {**scopes.DESCRIPTIONS, **_projects("SCOPES", {})}
 
     def get_available_scopes(self, application: Any = None, *args: Any, **kwargs: Any) -> list[str]:
-        projects = _projects("SCOPES", {}) if scopes.is_made_by_an_admin(application) else ()
+        if scopes.is_made_by_an_admin(application):
+            projects = _projects("SCOPES", {})
+        else:
+            projects = ()
         return [*scopes.granted_to(application), *projects]
 
     def get_default_scopes(self, application: Any = None, *args: Any, **kwargs: Any) -> list[str]:
@@ -93,9 +96,9 @@ def _spellings(redirect_uri: str) -> list[str]:
     """Some clients register http://127.0.0.1:33418 and then send it with a slash, which is the same address."""
     url = urlsplit(redirect_uri)
     root = f"http://{url.netloc}"
-    return (
-        [root, f"{root}/"] if url.hostname in LOOPBACK_HOSTS and redirect_uri in (root, f"{root}/") else [redirect_uri]
-    )
+    if url.hostname in LOOPBACK_HOSTS and redirect_uri in (root, f"{root}/"):
+        return [root, f"{root}/"]
+    return [redirect_uri]
 
 
 def _is_private(redirect_uri: str) -> bool:

@@ -71,7 +71,9 @@ def docs(request: HttpRequest) -> HttpResponse:
 @csrf_exempt
 @login_not_required
 def no_such_route(request: HttpRequest) -> HttpResponse:
-    hint = " Routes have no trailing slash." if request.path.endswith("/") else ""
+    hint = ""
+    if request.path.endswith("/"):
+        hint = " Routes have no trailing slash."
     return problems.response(NotFound(f"There is no such route.{hint}"))
 
 

@@ -22,8 +22,13 @@ class UserDetail(Endpoint):
         if owner is None or owner.external_id:
             raise Forbidden("This needs an application's own token, without the header Exulu-User.")
         users = ApplicationUser.objects.filter(application=owner.application_id).exclude(external_id="")
-        found = users.filter(external_id=external_id.strip()).first() if external_id.isprintable() else None
-        report = erasure.erase(erasure.Person.of(found.user), by=self.caller.user) if found else erasure.Report()
+        found = None
+        if external_id.isprintable():
+            found = users.filter(external_id=external_id.strip()).first()
+        if found:
+            report = erasure.erase(erasure.Person.of(found.user), by=self.caller.user)
+        else:
+            report = erasure.Report()
         return json_response({"found": bool(found), "calls": report.done["calls emptied"], "notes": report.notes})
 
     def path_on_record(self) -> str:

@@ -25,7 +25,8 @@ STREAM_HEADERS = {
 
 
 def require_room(request: HttpRequest) -> None:
-    if (handover := handoff.of(request)) and not handover.has_room(request.user.pk):
+    rest_of_reply = handoff.of(request)
+    if rest_of_reply and not rest_of_reply.has_room(request.user.pk):
         raise Unavailable("Too many clients are waiting on this server.", retry_after=2)
 
 
@@ -45,11 +46,11 @@ def when(
     async def wait() -> tuple[int, bytes]:
         return encoded(copy.copy(call) if call.is_final else await waits.until(call, done, seconds))
 
-    handover, now = handoff.of(request), copy.copy(call)
-    if not seconds or done(now) or (handover and not handover.has_room(request.user.pk)):
+    rest_of_reply, now = handoff.of(request), copy.copy(call)
+    if not seconds or done(now) or (rest_of_reply and not rest_of_reply.has_room(request.user.pk)):
         status, body = encoded(now)
-    elif handover:
-        handover.reply, handover.is_ready, status, body = wait, lambda: call.is_final, 200, b""
+    elif rest_of_reply:
+        rest_of_reply.reply, rest_of_reply.is_ready, status, body = wait, lambda: call.is_final, 200, b""
     else:
         database.release()
         [(status, body)] = bridge.iterate(bridge.once(wait()), bridge.replies_loop())

@@ -94,8 +94,12 @@ def _named(selection: Selection, user: str) -> Q:
 
 
 def _calls(selection: Selection) -> Iterator[Entry]:
-    calls = selection.calls if selection.may_view(Call) else Call.objects.none()
-    if name := selection.username:
+    if selection.may_view(Call):
+        calls = selection.calls
+    else:
+        calls = Call.objects.none()
+    name = selection.username
+    if name:
         by_name = Q(username=name) | Q(external_user_id=name) | Q(decided_by_name=name)
         calls = calls.filter(by_name | _named(selection, "user") | _named(selection, "decided_by"))
     columns = [column for column in _OF_A_CALL.values() if column != "created_at"]
@@ -118,8 +122,12 @@ def _with_contents(batch: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any]
 
 
 def _refusals(selection: Selection) -> Iterator[Entry]:
-    rows = selection.refusals if selection.may_view(RefusedCall) else RefusedCall.objects.none()
-    if name := selection.username:
+    if selection.may_view(RefusedCall):
+        rows = selection.refusals
+    else:
+        rows = RefusedCall.objects.none()
+    name = selection.username
+    if name:
         delegated = get_user_model()._default_manager.filter(exulu_owner__external_id=name)
         rows = rows.filter(Q(username=name) | Q(username__in=delegated.values(get_user_model().USERNAME_FIELD)))
     names = {"user": "username", "agent": "agent_id", "tool": "tool_id", "origin": "origin", "code": "code"}
@@ -132,14 +140,21 @@ def _refusals(selection: Selection) -> Iterator[Entry]:
 
 def _changes(selection: Selection, model: Any) -> Iterator[Entry]:
     """One entry for each row that a change wrote. Those of one change have the same time."""
-    records = model.history.all() if selection.may_view(model) else model.history.none()
-    records = records.filter(_named(selection, "history_user")) if selection.username else records
+    if selection.may_view(model):
+        records = model.history.all()
+    else:
+        records = model.history.none()
+    if selection.username:
+        records = records.filter(_named(selection, "history_user"))
     differences = Differences()
     for batch in _batches(records, "history_date", selection):
         to_read = versions.records(model).filter(pk__in=[row["pk"] for row in batch]).select_related("history_user")
         for step in changes.steps(model, to_read):
             record, row = step.record, versions.row_of(step.record)
-            found = differences.between(model, step.old, step.new) if step.new else []
+            if step.new:
+                found = differences.between(model, step.old, step.new)
+            else:
+                found = []
             yield {
                 "type": "change",
                 "time": record.history_date,
@@ -158,7 +173,10 @@ def _admin_log(selection: Selection) -> Iterator[Entry]:
     if not apps.is_installed("django.contrib.admin"):
         return
     log = apps.get_model("admin.LogEntry").objects.select_related("user", "content_type")
-    records = log.filter(_named(selection, "user")) if selection.username else log
+    if selection.username:
+        records = log.filter(_named(selection, "user"))
+    else:
+        records = log
     for batch in _batches(records, "action_time", selection):
         for each in log.filter(pk__in=[row["pk"] for row in batch]).order_by("action_time", "pk"):
             model = each.content_type and each.content_type.model_class()
@@ -174,7 +192,10 @@ def _admin_log(selection: Selection) -> Iterator[Entry]:
 
 
 def _events(selection: Selection) -> Iterator[Entry]:
-    events = AuditEvent.objects.filter(username=selection.username) if selection.username else AuditEvent.objects.all()
+    if selection.username:
+        events = AuditEvent.objects.filter(username=selection.username)
+    else:
+        events = AuditEvent.objects.all()
     for batch in _batches(events, "created_at", selection, "kind", "username", "details"):
         for row in batch:
             yield {"type": row["kind"], "time": row["created_at"], "user": row["username"], "details": row["details"]}

@@ -87,7 +87,9 @@ class Person:
         return StoredFile.objects.filter(owner=None, had_owner=True, pk__in=uses.values("file"))
 
     def connections(self) -> Any:
-        return Connection.objects.filter(user=self.user) if self.user else Connection.objects.none()
+        if self.user:
+            return Connection.objects.filter(user=self.user)
+        return Connection.objects.none()
 
 
 @dataclass
@@ -115,7 +117,10 @@ def erase(person: Person, *, by: User | None = None) -> Report:
     report = Report()
     if person.user:
         _shut_out(person.user)
-    names = mentions.names_of(person.user) if person.user else {person.name}
+    if person.user:
+        names = mentions.names_of(person.user)
+    else:
+        names = {person.name}
     for name in names:
         erasing.send(Person, username=name, user=person.user)
     while True:
@@ -129,7 +134,8 @@ def erase(person: Person, *, by: User | None = None) -> Report:
         if _finish(person, report, by):
             break
     mentions.from_columns(names)  # A request that was under way may have been refused meanwhile.
-    if earlier := Person(person.name).calls().count():
+    earlier = Person(person.name).calls().count()
+    if earlier:
         report.notes.append(
             f"A deleted account had the same name, and its calls ({earlier:,}) stay. "
             "If it was this person's, run `exulu erase` with the name again."

@@ -38,7 +38,8 @@ def export(selection: Selection, format: str, *, asked: dict[str, Any] | None = 
 
 
 def _pieces(selection: Selection, writer: Callable[[io.StringIO], Callable[[Entry], object]]) -> Iterator[str]:
-    write = writer(text := io.StringIO())
+    text = io.StringIO()
+    write = writer(text)
     for entry in entries.of(selection):
         write({name: _plain(value) for name, value in entry.items()})
         if text.tell() > PIECE_CHARS:
@@ -51,7 +52,9 @@ def _pieces(selection: Selection, writer: Callable[[io.StringIO], Callable[[Entr
 def _plain(value: object) -> object:
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-    return str(value) if isinstance(value, UUID) else None if value == "" else value
+    if isinstance(value, UUID):
+        return str(value)
+    return None if value == "" else value
 
 
 def _json_lines(text: io.StringIO) -> Callable[[Entry], object]:

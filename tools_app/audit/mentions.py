@@ -148,5 +148,6 @@ def _from_admin_log(pattern: re.Pattern[str], user: User | None) -> None:
         log.filter(content_type=types.get_for_model(user), object_id=str(user.pk)).update(object_repr=ERASED)
     unrelated = types.get_for_models(*changes.MODELS, Group, get_application_model()).values()
     for key, *texts in list(log.exclude(content_type__in=unrelated).values_list("pk", "object_repr", "change_message")):
-        if (cleared := [pattern.sub(ERASED, text) for text in texts]) != texts:
+        cleared = [pattern.sub(ERASED, text) for text in texts]
+        if cleared != texts:
             log.filter(pk=key).update(object_repr=cleared[0][:200], change_message=cleared[1])

@@ -31,9 +31,10 @@ async def send(inputs: Request, ctx: ToolContext) -> dict[str, Any]:
     base = _base(settings["base_url"])
     url = _below(base, inputs.path)
     url = url.copy_merge_params(inputs.query) if inputs.query else url
-    headers = (
-        {settings["key_header"]: settings["key_prefix"] + settings["api_key"].strip()} if settings["api_key"] else {}
-    )
+    if settings["api_key"]:
+        headers = {settings["key_header"]: settings["key_prefix"] + settings["api_key"].strip()}
+    else:
+        headers = {}
     deadline = asyncio.get_running_loop().time() + settings["timeout_seconds"]
     for _ in range(MAX_REDIRECTS + 1):
         seconds = round(deadline - asyncio.get_running_loop().time(), 2)

@@ -10,10 +10,13 @@ class SkillName(BaseModel):
 
 def read_skill(inputs: SkillName, ctx: ToolContext) -> str:
     skills = Skill.objects.filter(agents=ctx.agent)
-    if skill := skills.filter(name=inputs.name.strip()).first():
+    skill = skills.filter(name=inputs.name.strip()).first()
+    if skill:
         return skill.instructions
     listed = "\n".join(f"- {name}: {about}" for name, about in skills.values_list("name", "description"))
-    known = f"The skills are:\n{listed}" if listed else "This agent has no skills."
+    known = "This agent has no skills."
+    if listed:
+        known = f"The skills are:\n{listed}"
     if inputs.name.strip():
         raise ToolError(f"There is no such skill. {known}")
     return known

@@ -31,17 +31,20 @@ async def search(inputs: Search, ctx: ToolContext) -> ToolResult:
         "GET", url, seconds=20, max_bytes=2**21, headers={"Accept": "application/json", **headers}, params=params
     )
     if reply.status != 200:
-        hint = (
-            " Its settings.yml must list json under search.formats."
-            if (engine, reply.status) == ("searxng", 403)
-            else ""
-        )
+        hint = ""
+        if (engine, reply.status) == ("searxng", 403):
+            hint = " Its settings.yml must list json under search.formats."
         raise ToolError(f"The search engine answered HTTP {reply.status}.{hint}")
     try:
         found = json.loads(reply.text)
-        if not found.get("results") and (silent := found.get("unresponsive_engines")):
-            raise ToolError(f"The search gave nothing, and these engines did not answer: {_engines(silent)}.")
-        results = found.get("web", {}).get("results", []) if engine == "brave" else found["results"]
+        if not found.get("results"):
+            silent = found.get("unresponsive_engines")
+            if silent:
+                raise ToolError(f"The search gave nothing, and these engines did not answer: {_engines(silent)}.")
+        if engine == "brave":
+            results = found.get("web", {}).get("results", [])
+        else:
+            results = found["results"]
         pages = [_page(each) for each in results if each.get("url")][:count]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ToolError("The search engine's reply could not be read.") from None

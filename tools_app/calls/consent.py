@@ -31,12 +31,17 @@ def waiting(user_id: Any, name: str) -> list[Call]:
 def credential_for(call: Call) -> Credential | None:
     """The credential that the call waited for, if its tool is the same and still needs that."""
     tool = catalog.find(call.tool_id)
-    credential = tool.credential if tool and tool.revision == call.tool_revision else None
-    return credential if credential and credential.provider == call.provider else None
+    credential = None
+    if tool and tool.revision == call.tool_revision:
+        credential = tool.credential
+    if credential and credential.provider == call.provider:
+        return credential
+    return None
 
 
 def config_for(call: Call) -> OAuthConfig | None:
-    return credential if isinstance(credential := credential_for(call), OAuthConfig) else None
+    credential = credential_for(call)
+    return credential if isinstance(credential, OAuthConfig) else None
 
 
 def key_given(user_id: Any, credential: UserKey, typed: str) -> Consequences:
@@ -55,11 +60,12 @@ def given(attempt: ConsentAttempt, grant: provider.Grant) -> Consequences:
     denied.
     """
     calls = waiting(attempt.user_id, attempt.provider)
-    lacking = {call: scopes.missing(config, grant.scopes) if (config := config_for(call)) else [] for call in calls}
-    old, config = connections.active(attempt.user_id, attempt.provider), connections.config_of(attempt.provider)
-    is_narrower = (
-        old and config and old.bound_to == attempt.bound_to and scopes.missing(config, grant.scopes, old.scopes)
-    )
+    lacking = {call: _scopes_lacking(call, grant) for call in calls}
+    old = connections.active(attempt.user_id, attempt.provider)
+    config = connections.config_of(attempt.provider)
+    is_narrower = False
+    if old and config and old.bound_to == attempt.bound_to:
+        is_narrower = bool(scopes.missing(config, grant.scopes, old.scopes))
     if not (is_narrower and all(lacking.values())):  # A grant that helps no call doesn't replace a wider one.
         connections.store(attempt.user_id, attempt.provider, grant, bound_to=attempt.bound_to)
     done = Consequences()
@@ -74,6 +80,13 @@ def given(attempt: ConsentAttempt, grant: provider.Grant) -> Consequences:
     return done
 
 
+def _scopes_lacking(call: Call, grant: provider.Grant) -> list[str]:
+    config = config_for(call)
+    if config is None:
+        return []
+    return scopes.missing(config, grant.scopes)
+
+
 def declined(attempt: ConsentAttempt) -> Consequences:
     reason = f"The user declined to connect {attempt.provider}."
     return Consequences(
@@ -83,7 +96,8 @@ def declined(attempt: ConsentAttempt) -> Consequences:
 
 def is_no_longer_needed(call: Call) -> bool:
     """Whether a waiting call can go on after all, because consent came just as it began to wait or its tool changed."""
-    if (tool := catalog.find(call.tool_id)) is None or tool.revision != call.tool_revision:
+    tool = catalog.find(call.tool_id)
+    if tool is None or tool.revision != call.tool_revision:
         return bool(call.tool_revision)  # Its next check will fail it.
     credential = credential_for(call)
     if credential is None or call.user_id is None or kinds.of(credential).question(credential) != call.wanted_key:

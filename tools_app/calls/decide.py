@@ -58,7 +58,9 @@ def approve(
         _require_own_wait(call)
         _require_decider(call, by)
         if call.status != Status.AWAITING_APPROVAL:
-            return call if call.approved and call.status != Status.DENIED else _contradicts(call, "approved")
+            if call.approved and call.status != Status.DENIED:
+                return call
+            return _contradicts(call, "approved")
         if not states.expire_if_overdue(call):
             with transaction.atomic():
                 if states.move(call, Status.QUEUED, Fact.by(by, Kind.APPROVED), **decision):
@@ -78,7 +80,9 @@ def deny(call: Call, *, by: Caller | User, reason: str = "") -> Call:
         if not (call.status == Status.AWAITING_AUTHORIZATION and call.user_id == by.pk):
             _require_decider(call, by)
             if call.status != Status.AWAITING_APPROVAL:
-                return call if call.status == Status.DENIED else _contradicts(call, "denied")
+                if call.status == Status.DENIED:
+                    return call
+                return _contradicts(call, "denied")
         if not states.expire_if_overdue(call) and states.move(call, Status.DENIED, **decision):
             return call
         call = _read_again(call)
@@ -87,7 +91,9 @@ def deny(call: Call, *, by: Caller | User, reason: str = "") -> Call:
 def turn_down(call: Call, *, by: User, reason: str = "") -> Call:
     """End the user's own waiting call, which needs no scope. It is denied if it waits for them, and else cancelled."""
     asks_them = call.status == Status.AWAITING_AUTHORIZATION or call.approver == Approver.USER
-    return (deny if asks_them and not call.blocked_on else cancel)(call, by=by, reason=reason)
+    if asks_them and not call.blocked_on:
+        return deny(call, by=by, reason=reason)
+    return cancel(call, by=by, reason=reason)
 
 
 def cancel(call: Call, *, by: User, reason: str = "") -> Call:
@@ -99,7 +105,9 @@ def cancel(call: Call, *, by: User, reason: str = "") -> Call:
         if states.move(call, Status.CANCELLED, fact):
             return call
         call = _read_again(call)
-    return call if call.status == Status.CANCELLED else _contradicts(call, "cancelled")
+    if call.status == Status.CANCELLED:
+        return call
+    return _contradicts(call, "cancelled")
 
 
 def _user_who_decides(by: Caller | User) -> User:
@@ -116,7 +124,9 @@ def _require_own_wait(call: Call) -> None:
 
 def _require_decider(call: Call, user: User) -> None:
     if not may_decide(call, user):
-        who = "a reviewer other than its user" if call.approver == Approver.REVIEWER else "its user"
+        who = "its user"
+        if call.approver == Approver.REVIEWER:
+            who = "a reviewer other than its user"
         raise Forbidden(f"This call is decided by {who}.")
     if must_sign_in(call, user):
         raise Forbidden(
@@ -143,8 +153,10 @@ def _checked(reason: str) -> str:
 def _remember(call: Call) -> None:
     if call.approver != Approver.USER or not approvals.can_be_remembered(call):
         return
-    if call.tool_revision and not ((tool := catalog.find(call.tool_id)) and tool.revision == call.tool_revision):
-        return  # The user has approved what the tool was.
+    if call.tool_revision:
+        tool = catalog.find(call.tool_id)
+        if not (tool and tool.revision == call.tool_revision):
+            return  # The user has approved what the tool was.
     if Agent.objects.filter(pk=call.agent_id).exists():
         RememberedApproval.objects.update_or_create(
             user=call.user,

@@ -36,7 +36,7 @@ _thread = threading.local()
 
 
 @dataclass(frozen=True)
-class Maker:
+class Sender:
     """Who is making a call from Python: the developer's own code, a model, or the tool that `parent` is running."""
 
     origin: Origin
@@ -44,20 +44,20 @@ class Maker:
 
 
 def execute(tool: ExuluTool, agent: str, execution: Execution) -> Outcome:
-    with database.as_guest():
-        return outcome_of(_performed(tool, agent, execution, maker_here()))
+    with database.platform_connection():
+        return outcome_of(_performed(tool, agent, execution, current_sender()))
 
 
 async def aexecute(tool: ExuluTool, agent: str, execution: Execution) -> Outcome:
-    maker = maker_here()
-    return await _on_a_thread(lambda: outcome_of(_performed(tool, agent, execution, maker)), maker)
+    sender = current_sender()
+    return await _on_a_thread(lambda: outcome_of(_performed(tool, agent, execution, sender)), sender)
 
 
 async def call_for_model(tool: ExuluTool, agent: str, execution: Execution) -> Outcome:
     """Make the call for `tool.tool`. A model chose it, so it still asks for approval. A failure doesn't raise."""
     parent = run.current.get()
-    maker = Maker(Origin.TOOL if parent else Origin.MODEL, parent)
-    return await _on_a_thread(lambda: representation.as_outcome(_performed(tool, agent, execution, maker)), maker)
+    sender = Sender(Origin.TOOL if parent else Origin.MODEL, parent)
+    return await _on_a_thread(lambda: representation.as_outcome(_performed(tool, agent, execution, sender)), sender)
 
 
 async def schema_for_model(tool: ExuluTool, agent: str) -> dict[str, Any]:
@@ -71,57 +71,64 @@ async def schema_for_model(tool: ExuluTool, agent: str) -> dict[str, Any]:
 
 
 def stream(tool: ExuluTool, agent: str, execution: Execution) -> Iterator[ToolResult]:
-    with database.as_guest():
-        call, first_run = _submit(tool, agent, execution, maker_here())
-    steps = see_through(tool, call, first_run)
+    with database.platform_connection():
+        call, first_run = _submit(tool, agent, execution, current_sender())
+    given = run_until_settled(tool, call, first_run)
     try:
         while True:
-            with database.as_guest():  # The caller's code runs between two values, and may open a connection.
-                value = next(steps, None)
+            with (
+                database.platform_connection()
+            ):  # The caller's code runs between two values, and may open a connection.
+                value = next(given, None)
             if value is None:
                 break
             yield value.as_tool_result()
     finally:
-        with database.as_guest():
-            steps.close()
+        with database.platform_connection():
+            given.close()
     outcome = outcome_of(call)
     if call.is_waiting:
         yield outcome
 
 
 def enqueue(tool: ExuluTool, agent: str, execution: Execution) -> str:
-    maker = maker_here()
-    return _enqueue(_order(tool, agent, execution, maker, background=True), maker)
+    sender = current_sender()
+    return _enqueue(_order(tool, agent, execution, sender, background=True), sender)
 
 
 def enqueue_nested(parent: run.Run, tool: ExuluTool | str, inputs: object) -> str:
-    maker = Maker(Origin.TOOL, parent)
-    return _enqueue(_order(tool, parent.call.agent_id, {"inputs": inputs}, maker, background=True), maker)
+    sender = Sender(Origin.TOOL, parent)
+    return _enqueue(_order(tool, parent.call.agent_id, {"inputs": inputs}, sender, background=True), sender)
 
 
 def step_order(parent: run.Run, tool: ExuluTool | str, inputs: object) -> tuple[Order, Refusal | None]:
     """The order for a step. If its inputs are refused already, that comes with an order that has none."""
     _require_no_transaction(tool)
-    order = functools.partial(_order, tool, parent.call.agent_id, maker=Maker(Origin.TOOL, parent), background=False)
+    order = functools.partial(_order, tool, parent.call.agent_id, sender=Sender(Origin.TOOL, parent), background=False)
     try:
         return order({"inputs": inputs}), None
     except Refusal as refusal:
         return order({}), refusal
 
 
-def see_through(tool: ExuluTool | None, call: Call, attempt: run.Run | None) -> Generator[values.Value, None, None]:
+def run_until_settled(
+    tool: ExuluTool | None, call: Call, attempt: run.Run | None
+) -> Generator[values.Value, None, None]:
     """Run the call on this thread, retries included, until it is final or waits for a person."""
     while True:
         if attempt:
-            yield from attempt.steps()
+            yield from attempt.execute()
         if call.is_final or call.is_waiting:
             return
         call.refresh_from_db()
-        if step := dispatch.step_under_way(call):
-            for _ in see_through(None, step, None):
+        step = dispatch.step_under_way(call)
+        if step:
+            for _ in run_until_settled(None, step, None):
                 pass
             call.refresh_from_db()
-        attempt = dispatch.claim(call, tool) if call.status == Status.QUEUED else None
+        attempt = None
+        if call.status == Status.QUEUED:
+            attempt = dispatch.claim(call, tool)
         if not (attempt or call.is_final or call.is_waiting):
             database.release()
             time.sleep(0.05)  # A retry is waiting for its time, or another process has claimed the call.
@@ -156,38 +163,38 @@ def as_sent(inputs: object, user: User | None, parent: run.Run | None = None) ->
     return inputs
 
 
-async def _on_a_thread(function: Callable[[], Outcome], maker: Maker) -> Outcome:
+async def _on_a_thread(function: Callable[[], Outcome], sender: Sender) -> Outcome:
     # Only the thread that has a transaction open sees its rows. Otherwise each execution gets a thread of its own.
     if await sync_to_async(lambda: connection.in_atomic_block)():
         return await sync_to_async(function)()
 
     def work() -> Outcome:
-        run.current.set(maker.parent)
+        run.current.set(sender.parent)
         return function()
 
     return await threads.on_own_thread(work)
 
 
-def _performed(tool: ExuluTool, agent: str, execution: Execution, maker: Maker) -> Call:
-    call, first_run = _submit(tool, agent, execution, maker)
-    for _ in see_through(tool, call, first_run):
+def _performed(tool: ExuluTool, agent: str, execution: Execution, sender: Sender) -> Call:
+    call, first_run = _submit(tool, agent, execution, sender)
+    for _ in run_until_settled(tool, call, first_run):
         pass
     return call
 
 
-def _submit(tool: ExuluTool, agent: str, execution: Execution, maker: Maker) -> tuple[Call, run.Run | None]:
+def _submit(tool: ExuluTool, agent: str, execution: Execution, sender: Sender) -> tuple[Call, run.Run | None]:
     _require_no_transaction(tool)
-    return _submitted(_order(tool, agent, execution, maker, background=False), maker)
+    return _submitted(_order(tool, agent, execution, sender, background=False), sender)
 
 
-def _enqueue(order: Order, maker: Maker) -> str:
-    return str(bridge.off_the_loop(lambda: _submitted(order, maker))[0].pk)
+def _enqueue(order: Order, sender: Sender) -> str:
+    return str(bridge.off_the_loop(lambda: _submitted(order, sender))[0].pk)
 
 
-def _submitted(order: Order, maker: Maker) -> tuple[Call, run.Run | None]:
+def _submitted(order: Order, sender: Sender) -> tuple[Call, run.Run | None]:
     call, first_run = submit.submit_direct(order)
-    if maker.parent and call.is_waiting:
-        maker.parent.has_waiting_child = True
+    if sender.parent and call.is_waiting:
+        sender.parent.has_waiting_child = True
     return call, first_run
 
 
@@ -211,13 +218,15 @@ def outcome_of(call: Call, error: type[CallFailed] = CallFailed) -> Outcome:
     return outcome
 
 
-def _order(tool: ExuluTool | str, agent: str, given: Execution, maker: Maker, *, background: bool) -> Order:
-    if unknown := set(given) - set(Execution.__annotations__):
+def _order(tool: ExuluTool | str, agent: str, given: Execution, sender: Sender, *, background: bool) -> Order:
+    unknown = set(given) - set(Execution.__annotations__)
+    if unknown:
         raise TypeError(f"Unknown argument {min(unknown)!r}. A tool's own fields go in inputs={{...}}.")
     if not isinstance(given.get("config"), ExuluConfig | None):
         raise TypeError("config takes only an ExuluConfig. A tool's settings come from its agent.")
     inherited: dict[str, Any] = {}
-    if parent := maker.parent:
+    parent = sender.parent
+    if parent:
         parent.require_going()
         call = parent.call
         inherited = {
@@ -231,7 +240,7 @@ def _order(tool: ExuluTool | str, agent: str, given: Execution, maker: Maker, *,
     order = Order(
         tool=tool,
         agent_id=str(getattr(agent, "pk", agent)),
-        origin=maker.origin,
+        origin=sender.origin,
         inputs=inputs,
         background=background,
         parent=parent.call if parent else None,
@@ -250,20 +259,21 @@ def _holds_a_secret() -> InvalidInputs:
     return InvalidInputs([plain_json.error_at((), problem)])
 
 
-def maker_here() -> Maker:
+def current_sender() -> Sender:
     """Work out who is calling on this thread. Only the developer's own code counts as the user's approval.
 
     A tool can also pass work through a queue to a thread that was there before it. So in a process that runs tools for
     others, any thread that we know nothing about is assumed to be working for a tool.
     """
-    if (parent := run.current.get()) or callbacks.is_running():
-        return Maker(Origin.TOOL, parent)
+    parent = run.current.get()
+    if parent or callbacks.is_running():
+        return Sender(Origin.TOOL, parent)
     in_request = getattr(_thread, "in_request", False)
     is_known = in_request or threading.current_thread() is threading.main_thread() or bool(celery.current_task)
     runs_for_others = database.is_serving.is_set() or any(
         call.origin != Origin.DIRECT for call in watchdog.running_here()
     )
-    return Maker(Origin.DIRECT if is_known or not runs_for_others else Origin.TOOL)
+    return Sender(Origin.DIRECT if is_known or not runs_for_others else Origin.TOOL)
 
 
 @receiver([request_started, request_finished])

@@ -49,7 +49,8 @@ def with_ids(sent: dict[str, Any], tool: ExuluTool, owner: User | None) -> dict[
 
 def id_in(text: str) -> str | None:
     """A file's id, whether the text is that or the file's URL."""
-    return found[1].lower() if (found := _ID_OR_URL.fullmatch(text)) else None
+    found = _ID_OR_URL.fullmatch(text)
+    return found[1].lower() if found else None
 
 
 def taken(sent: dict[str, Any], tool: ExuluTool, owner: User | None) -> dict[str, File]:
@@ -120,7 +121,7 @@ class Given:
                 raise TooLarge(f"A call may give {MAX_FILES:,} files at most.")
             self._may_be_rolled_back |= database.in_transaction()
             seconds = timing.RECORDING_SECONDS
-            with database.as_guest():
+            with database.platform_connection():
                 row = database.persistently(lambda: self._row_for(file, mask, as_before), seconds=seconds)
                 database.persistently(lambda: link(self._call, [row.pk], is_input=False), seconds=seconds)
             self._rows[row.pk] = self._row_of[file] = row
@@ -167,13 +168,17 @@ def for_pages(call: Call, url_of: Callable[[object], str] = _own_url, *, is_inpu
     """What `tools_app/files.html` shows of the files that the call took, or gave. A deleted one has no `url`."""
     uses = call.file_uses.filter(is_input=is_input, file__is_whole=True).select_related("file").order_by("pk")
     stored = {str(use.file_id): use.file.described for use in uses}
-    listed = stored | ({} if is_input else {each["id"]: each for each in call.files or ()})
-    return [
-        each
-        | {"is_input": is_input}
-        | ({"url": url_of(key), "is_picture": _has_preview(each)} if key in stored else {})
-        for key, each in listed.items()
-    ]
+    listed = dict(stored)
+    if not is_input:
+        listed.update({each["id"]: each for each in call.files or ()})
+
+    shown = []
+    for key, described in listed.items():
+        entry = {**described, "is_input": is_input}
+        if key in stored:
+            entry.update(url=url_of(key), is_picture=_has_preview(described))
+        shown.append(entry)
+    return shown
 
 
 def _has_preview(described: dict[str, Any]) -> bool:

@@ -98,7 +98,9 @@ def examine(call: Call, setup: access.Setup) -> Verdict:
         except (Exception, SystemExit) as error:
             return _crashed(call, error)
 
-    connection = _connection(call, tool.credential) if tool.credential else None
+    connection = None
+    if tool.credential:
+        connection = _connection(call, tool.credential)
     fields = approvals.changes_to_decision(call, setup, approver)
     must_ask = fields.get("approved", True) is None
     if must_ask or tool.retries or tool.resumable:
@@ -123,7 +125,10 @@ def examine_again(call: Call, tool: ExuluTool | None = None) -> Verdict:
             raise ToolChanged("The tool is no longer resumable, so it would repeat what its steps have done.")
         return examine(call, setup_for(call, tool))
     except Refusal as refusal:
-        code = "not_allowed" if isinstance(refusal, NotFound) else refusal.code
+        if isinstance(refusal, NotFound):
+            code = "not_allowed"
+        else:
+            code = refusal.code
         message = f"{states.not_run(call)} {refusal.detail}"
         return Verdict(Status.FAILED, states.failure(code, message, refusal.true_reason))
 
@@ -188,7 +193,9 @@ def _developers_code(tool: ExuluTool) -> Iterator[None]:
 @functools.lru_cache(maxsize=8192)
 def _has_own_checks(tool: ExuluTool) -> bool:
     """Whether it has an approval function, or a validator or default that is a function."""
-    schema = repr(tool.input_schema.__pydantic_core_schema__) if isinstance(tool.input_schema, type) else ""
+    schema = ""
+    if isinstance(tool.input_schema, type):
+        schema = repr(tool.input_schema.__pydantic_core_schema__)
     return callable(tool.needs_approval) or any(
         kind in schema for kind in ("'function-", "default_factory", "post_init")
     )
@@ -197,7 +204,8 @@ def _has_own_checks(tool: ExuluTool) -> bool:
 def _connection(call: Call, credential: Credential) -> Connection | None:
     """The user's connection, or None if they must be asked. If nobody could answer, the call is refused."""
     approvals.require_person(call, f"its user's account at {credential.provider}")
-    if connection := connections.usable(call.user_id, credential):
+    connection = connections.usable(call.user_id, credential)
+    if connection:
         return connection
     kinds.of(credential).require_askable(credential, call.user)
     return None

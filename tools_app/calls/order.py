@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
@@ -117,21 +118,32 @@ class Order:
         asked = [str(call.user_id), call.agent_id, call.tool_id, sent]
         where = [call.conversation, call.project, call.context_items]
         call.fingerprint = hashlib.sha256(json.dumps([asked, where], sort_keys=True).encode()).hexdigest()
-        tool = setup.tool if setup else self.known_tool()
         if setup:
-            call.tool_revision, call.fixed = (
-                setup.tool.revision,
-                fixed_inputs.placed(setup.tool, setup.row.fixed) or None,
-            )
-            sent = fixed_inputs.put_in(sent, call.fixed) if call.fixed else sent
-            sent = files.with_ids(sent, setup.tool, self.user) if setup.tool._parser.takes_files else sent
+            tool: ExuluTool | None = setup.tool
+            sent = self._completed(sent, call, setup)
+        else:
+            tool = self.known_tool()
+
         call.inputs, secrets = secret_inputs.hide(sent, tool)
         if tool and secrets:
             tool._parser.refuse_rounded(sent)
-            call.ciphertext, call.fingerprint = encryption.encrypt(plain_json.dumps(sent)), keyed(call.fingerprint)
+            call.ciphertext = encryption.encrypt(plain_json.dumps(sent))
+            call.fingerprint = keyed(call.fingerprint)
+
+    def _completed(self, sent: dict[str, Any], call: Call, setup: access.Setup) -> dict[str, Any]:
+        """The inputs with those that an administrator has fixed, and with an id for each file."""
+        call.tool_revision = setup.tool.revision
+        call.fixed = fixed_inputs.placed(setup.tool, setup.row.fixed) or None
+        if call.fixed:
+            sent = fixed_inputs.put_in(sent, call.fixed)
+        if setup.tool._parser.takes_files:
+            sent = files.with_ids(sent, setup.tool, self.user)
+        return sent
 
     def known_tool(self) -> ExuluTool | None:
-        return catalog.find(self.tool) if isinstance(self.tool, str) else self.tool
+        if isinstance(self.tool, str):
+            return catalog.find(self.tool)
+        return self.tool
 
 
 def keyed(fingerprint: str) -> str:

@@ -35,7 +35,7 @@ def pause_for(child: Call, *, memory: object = None) -> Paused:
     if not child.is_waiting:
         return Paused(Ending(Status.QUEUED, fields, fact))
     if child.expires_at:  # The child expires first, which wakes this call.
-        fields["expires_at"] = child.expires_at + timing.PATIENCE
+        fields["expires_at"] = child.expires_at + timing.LONGEST_WAIT
     return Paused(Ending(Status(child.status), fields, fact))
 
 

@@ -35,7 +35,10 @@ def log(refusal: Refusal, user: User | None, origin: Origin, agent_id: str, tool
     if not username or refusal.is_logged or refusal.status in UNLOGGED_STATUSES or isinstance(refusal, RateLimited):
         return
     refusal.is_logged = True
-    reason = f"{refusal.true_reason} ({route})" if route and not tool_id else refusal.true_reason
+    if route and not tool_id:
+        reason = f"{refusal.true_reason} ({route})"
+    else:
+        reason = refusal.true_reason
     with contextlib.suppress(*database.UNAVAILABLE):
         row = RefusedCall.objects.create(
             username=username,

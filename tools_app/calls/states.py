@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from tools_app.calls import timeline, timing
@@ -104,7 +105,9 @@ def failure(code: str, message: str, traceback: str = "") -> dict[str, Any]:
 
 def not_run(call: Call) -> str:
     """The start of the message for a call that is stopped by a check. One that was paused has done part of its work."""
-    return "It could not go on." if call.started_at else "It was not run."
+    if call.started_at:
+        return "It could not go on."
+    return "It was not run."
 
 
 def expire_if_overdue(call: Call) -> bool:
@@ -129,20 +132,32 @@ def _clock(call: Call, status: Status, now: datetime, fields: dict[str, Any]) ->
         return {
             "attempt": call.attempt + 1,
             "started_at": started,
-            "due_at": now + timing.silence(),
+            "due_at": now + timing.heartbeat_timeout(),
             "expires_at": None,
         }
     if status == Status.AWAITING_APPROVAL:
-        end = now + (timing.REVIEWER_PATIENCE if fields.get("approver") == Approver.REVIEWER else timing.PATIENCE)
-        return {"due_at": now + timing.second_look() if call.step else end, "expires_at": end}
-    return {"due_at": fields.get("not_before") or now + timing.second_look(), "expires_at": now + timing.PATIENCE}
+        expires_at = now + timing.LONGEST_WAIT
+        if fields.get("approver") == Approver.REVIEWER:
+            expires_at = now + timing.LONGEST_REVIEW
+        if call.step:  # The sweeper must notice soon if its parent has ended.
+            return {"due_at": now + timing.second_look(), "expires_at": expires_at}
+        return {"due_at": expires_at, "expires_at": expires_at}
+    due_at = fields.get("not_before") or now + timing.second_look()
+    return {"due_at": due_at, "expires_at": now + timing.LONGEST_WAIT}
 
 
 def _announce(call: Call) -> None:
     wakeups.announce(call)
     call_moved.send_robust(Call, call=call)
-    signal = call_finished if call.is_final else call_waiting if call.is_waiting else None
-    if signal and signal.has_listeners(Call):
+    if call.is_final:
+        _tell_receivers(call_finished, call)
+    elif call.is_waiting:
+        _tell_receivers(call_waiting, call)
+
+
+def _tell_receivers(signal: Signal, call: Call) -> None:
+    """These signals are public, so their receivers are the developer's code."""
+    if signal.has_listeners(Call):
         database.release()
         with callbacks.running():
             signal.send_robust(Call, call=call)

@@ -49,7 +49,9 @@ class _Draft:
     def status(self) -> Status:
         """The call's first status. A job that may run is queued for a worker."""
         may_run = self.verdict.status == Status.RUNNING
-        return Status.QUEUED if may_run and self.call.background else self.verdict.status
+        if may_run and self.call.background:
+            return Status.QUEUED
+        return self.verdict.status
 
 
 def submit(order: Order) -> Call:
@@ -127,7 +129,9 @@ def submit_nested(order: Order, parent: Run) -> Call:
     with refusals.logged(order):
         parent.require_going()
         draft = _examine(order)
-        call, run = (draft, None) if isinstance(draft, Call) else _record(draft, parent)
+        if isinstance(draft, Call):
+            return draft  # It repeats an earlier request.
+        call, run = _record(draft, parent)
     if run:
         threads.in_background(run.perform)
     return call
@@ -157,11 +161,16 @@ def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Cal
     if order.rules.is_metered:
         rate_limit.count(call.user_id)
     # This comes before the checks, so that a repeat gets its answer even if the tool has been switched off since.
-    if call.idempotency_key and (earlier := repeats.with_same_key(call)):
-        order.add_inputs(call)
-        return repeats.confirmed(earlier, call)
+    if call.idempotency_key:
+        earlier = repeats.with_same_key(call)
+        if earlier:
+            order.add_inputs(call)
+            return repeats.confirmed(earlier, call)
 
-    tool = order.tool if isinstance(order.tool, ExuluTool) else access.tool_named(order.tool, order.agent_id)
+    if isinstance(order.tool, ExuluTool):
+        tool = order.tool
+    else:
+        tool = access.tool_named(order.tool, order.agent_id)
     setup = gate.setup_for(call, tool)
     order.add_inputs(call, setup)
     if its_twins:
@@ -173,8 +182,10 @@ def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Cal
     # With its approval remembered meanwhile, a retry would otherwise run beside the call that still waits.
     may_join = verdict.status in WAITING or verdict.fields.get("basis") == Basis.REMEMBERED
     stands_alone = call.idempotency_key or call.step
-    if may_join and not stands_alone and (earlier := repeats.already_waiting(call)):
-        return earlier
+    if may_join and not stands_alone:
+        earlier = repeats.already_waiting(call)
+        if earlier:
+            return earlier
     call.background = order.background or tool.background
     call.joinable = verdict.status in WAITING and not stands_alone
     return _Draft(order, call, verdict, setup)
@@ -185,25 +196,35 @@ def _record(draft: _Draft, parent: Run | None = None) -> tuple[Call, Run | None]
     call, status, plan = draft.call, draft.status, draft.verdict.plan
     if status in (*WAITING, Status.QUEUED):
         _require_findable(draft.order)
-    is_counted = quotas.applies(call, draft.setup.row)
     try:
-        # Inside the caller's transaction, a savepoint keeps a lost race from breaking it.
-        is_atomic = connection.in_atomic_block or draft.verdict.files or is_counted
-        with transaction.atomic() if is_atomic else contextlib.nullcontext():
-            states.create(call, status, has_webhooks=draft.setup.has_webhooks, **draft.verdict.fields)
-            if is_counted:
-                quotas.count(call, draft.setup.row)
-            if draft.verdict.files:
-                files.link(call, draft.verdict.files, is_input=True)
+        _write(draft)
     except IntegrityError:
-        if earlier := repeats.made_at_the_same_moment(call):
+        earlier = repeats.made_at_the_same_moment(call)
+        if earlier:
             return repeats.confirmed(earlier, call), None
         raise
     if draft.order.listener and twins.withdraw_if_left(call, draft.order.listener):
         return call, None
     if status == Status.QUEUED:
         dispatch.start(call)
-    return call, Run(call, plan, parent) if plan and status == Status.RUNNING else None
+    if plan and status == Status.RUNNING:
+        return call, Run(call, plan, parent)
+    return call, None
+
+
+def _write(draft: _Draft) -> None:
+    """The row, its place in a quota and its files are written together. Most calls have only the row."""
+    call, setup, verdict = draft.call, draft.setup, draft.verdict
+    is_counted = quotas.applies(call, setup.row)
+    with contextlib.ExitStack() as stack:
+        # Inside the caller's transaction, a savepoint keeps a lost race from breaking it.
+        if connection.in_atomic_block or verdict.files or is_counted:
+            stack.enter_context(transaction.atomic())
+        states.create(call, draft.status, has_webhooks=setup.has_webhooks, **verdict.fields)
+        if is_counted:
+            quotas.count(call, setup.row)
+        if verdict.files:
+            files.link(call, verdict.files, is_input=True)
 
 
 def _require_findable(order: Order) -> None:

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from tools_app.definition import config
 
-PATIENCE = timedelta(hours=24)  # How long a call waits for its user, or for a worker.
-REVIEWER_PATIENCE = timedelta(days=7)
+LONGEST_WAIT = timedelta(hours=24)  # How long a call waits for its user, or for a worker.
+LONGEST_REVIEW = timedelta(days=7)
 REMEMBERED_FOR = timedelta(hours=24)
 RECORDING_SECONDS = 600  # How long what a tool has given waits for a database that is away or locked.
 
@@ -14,7 +14,7 @@ def heartbeat() -> timedelta:
     return timedelta(seconds=config.current().heartbeat_seconds)
 
 
-def silence() -> timedelta:
+def heartbeat_timeout() -> timedelta:
     """After this long with no heartbeat, a running call's process is taken for dead."""
     return 4 * heartbeat()
 

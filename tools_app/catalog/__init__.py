@@ -66,9 +66,9 @@ def rank(query: str, descriptions: Mapping[str, str], *, agent_id: str) -> Itera
     parts: list[tuple[index.Index, set[str]]] = []
     left, reworded = set(descriptions), list[Summary]()
     with_own_words = {tool_id for tool_id, description in descriptions.items() if description}
-    for key, shelf in {"": _not_imported(), **summaries.of_sources()}.items():
-        if any(each.id in left for each in shelf):
-            indexed = index.of(key, shelf)
+    for key, tools in {"": _not_imported(), **summaries.of_sources()}.items():
+        if any(each.id in left for each in tools):
+            indexed = index.of(key, tools)
             own = left.intersection(indexed.entries)
             left -= own
             parts.append((indexed, own - with_own_words))
@@ -91,10 +91,12 @@ def select(words: str = "", *, category: str = "", tag: str = "", method: str = 
             return False
         if (method and method.upper() != tool.method) or (tool.id == itself and tool.type == "agent"):
             return False
-        text = f"{tool.id} {tool.name} {tool.category} {tool.route} {tool.description}".casefold() if wanted else ""
+        text = ""
+        if wanted:
+            text = f"{tool.id} {tool.name} {tool.category} {tool.route} {tool.description}".casefold()
         return all(word in text for word in wanted)
 
-    by_id = {each.id: each for shelf in (*summaries.of_sources().values(), _not_imported()) for each in shelf}
+    by_id = {each.id: each for tools in (*summaries.of_sources().values(), _not_imported()) for each in tools}
     found = sorted(filter(matches, by_id.values()), key=lambda it: (place_of(it.category), it.name.casefold(), it.id))
     return Selection(found, find_many)
 
@@ -146,7 +148,8 @@ def credential_named(provider: str) -> Credential | None:
     for tool in exulu.tools.values():
         if tool.credential and tool.credential.provider == provider:
             return tool.credential
-    setup = (source := imported.source_of_provider(provider)) and imported.setup_for(source)
+    source = imported.source_of_provider(provider)
+    setup = source and imported.setup_for(source)
     return (setup.oauth or setup.user_key) if setup else None
 
 
@@ -160,7 +163,7 @@ def may_be_in_other_code(tool_id: str) -> bool:
     return not (ask_agent.could_ask_an_agent(tool_id) or imported.was_imported(tool_id))
 
 
-def _not_imported() -> summaries.Shelf:
+def _not_imported() -> summaries.Summaries:
     return summaries.of_tools({**ask_agent.everything(), **exulu.tools}.values())
 
 

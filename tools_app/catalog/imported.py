@@ -108,7 +108,8 @@ def find_many(tool_ids: Collection[str]) -> dict[str, ImportedTool]:
     else:
         found = _present().filter(pk__in=tool_ids).values_list("pk", "digest", "source__state__stamp")
         versions = {row[0]: row[1:] for row in found}
-    if stale := [key for key, version in versions.items() if key not in _built or _built[key][0] != version]:
+    stale = [key for key, version in versions.items() if key not in _built or _built[key][0] != version]
+    if stale:
         for tool in _from_rows(_present().filter(pk__in=stale)):
             _built[tool.id] = (versions[tool.id], tool)
     return {key: _built[key][1] for key, version in versions.items() if key in _built and _built[key][0] == version}
@@ -135,7 +136,9 @@ def provider_of(source_id: str) -> str:
 
 def source_of_provider(name: str) -> Source | None:
     source_id = name.removeprefix(_PREFIX)
-    return _sources().filter(pk=source_id).first() if provider_of(source_id) == name else None
+    if provider_of(source_id) == name:
+        return _sources().filter(pk=source_id).first()
+    return None
 
 
 def _from_rows(rows: QuerySet[SourceTool]) -> list[ImportedTool]:
@@ -154,5 +157,5 @@ def _present() -> QuerySet[SourceTool]:
 
 @functools.cache
 def _version() -> compiled.Select:
-    rows = _present().filter(pk=compiled.Blank("id", CharField()))
+    rows = _present().filter(pk=compiled.Placeholder("id", CharField()))
     return compiled.Select(rows.values_list("digest", "source__state__stamp"))

@@ -44,9 +44,12 @@ def setup_of(source: Source, state: SourceState, provider: str) -> SourceSetup:
         return replace(setup, user_key=UserKey(provider, label, source.key_help_url or None, bound_to=f"key:{reach}"))
     if source.auth == Auth.NONE:
         return setup
-    if isinstance(client := _client(source, state, provider, reach), str):
+    client = _client(source, state, provider, reach)
+    if isinstance(client, str):
         return replace(setup, needs=(client,))
-    return replace(setup, oauth=client) if source.auth == Auth.OAUTH else replace(setup, own_client=client)
+    if source.auth == Auth.OAUTH:
+        return replace(setup, oauth=client)
+    return replace(setup, own_client=client)
 
 
 def names_its_endpoints(source: Source) -> bool:
@@ -57,10 +60,15 @@ def names_its_endpoints(source: Source) -> bool:
 def registered_client(state: SourceState) -> dict[str, Any]:
     """The client that we have registered at the accepted endpoints, or an empty dict."""
     try:
-        client = plain_json.loads(encryption.decrypt(state.ciphertext, what="a client")) if state.ciphertext else {}
+        if state.ciphertext:
+            client = plain_json.loads(encryption.decrypt(state.ciphertext, what="a client"))
+        else:
+            client = {}
     except encryption.EncryptionKeyError:
         return {}
-    return dict(client) if state.sign_in and client.get("at") == state.sign_in.get("registration_url", "") else {}
+    if state.sign_in and client.get("at") == state.sign_in.get("registration_url", ""):
+        return dict(client)
+    return {}
 
 
 def _client(source: Source, state: SourceState, provider: str, reach: str) -> OAuthConfig | str:

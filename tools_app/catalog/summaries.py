@@ -26,28 +26,28 @@ class Summary(NamedTuple):
         return self.route.partition(" ")[0]
 
 
-Shelf = tuple[Summary, ...]  # One source's. It is the same object for as long as the source stays as it is.
+Summaries = tuple[Summary, ...]  # One source's. It is the same object for as long as the source stays as it is.
 
-_shelves: dict[str, tuple[uuid.UUID, Shelf]] = {}
+_by_source: dict[str, tuple[uuid.UUID, Summaries]] = {}
 
 
-def of_tools(tools: Iterable[ExuluTool]) -> Shelf:
+def of_tools(tools: Iterable[ExuluTool]) -> Summaries:
     return tuple(Summary(tool.id, tool.name, tool.category, tool.description, tool.type) for tool in tools)
 
 
-def of_sources() -> dict[str, Shelf]:
+def of_sources() -> dict[str, Summaries]:
     """The imported tools by source, in one query unless a source has changed."""
     stamps = dict(SourceState.objects.order_by("pk").values_list("pk", "stamp"))
-    known = _shelves.copy()
+    known = _by_source.copy()
     for deleted in known.keys() - stamps.keys():
-        _shelves.pop(deleted, None)
+        _by_source.pop(deleted, None)
     for source_id, stamp in stamps.items():
         if source_id not in known or known[source_id][0] != stamp:
-            known[source_id] = _shelves[source_id] = (stamp, _read(source_id))
+            known[source_id] = _by_source[source_id] = (stamp, _read(source_id))
     return {source_id: known[source_id][1] for source_id in stamps}
 
 
-def _read(source_id: str) -> Shelf:
+def _read(source_id: str) -> Summaries:
     rows = SourceTool.objects.filter(source=source_id, is_gone=False)
     return tuple(
         Summary(tool_id, title, source_id, description, tags=tuple(tags), route=route, source=source_id)

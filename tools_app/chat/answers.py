@@ -12,8 +12,8 @@ from tools_app.agents import tool_search
 from tools_app.calls import decide, files
 from tools_app.calls.repeating import twins
 from tools_app.chat import long_numbers
+from tools_app.chat.assistant import Assistant
 from tools_app.chat.history import NESTED, Part
-from tools_app.chat.speaker import Speaker
 from tools_app.chat.tool_calls import ToolCall
 from tools_app.definition import inputs, plain_json
 from tools_app.definition.errors import Refusal
@@ -29,23 +29,27 @@ def approval_id(call: Call) -> str:
 
     If this user can't decide the call, a suffix makes "approve" mean "look again".
     """
-    return str(call.pk) if _asks_its_user(call) else f"{call.pk}:continue"
+    if _asks_its_user(call):
+        return str(call.pk)
+    return f"{call.pk}:continue"
 
 
-def pass_over_waiting_calls(speaker: Speaker) -> None:
+def pass_over_waiting_calls(assistant: Assistant) -> None:
     """End the calls that wait for a user who wrote a message instead of answering. Those with a reviewer stay."""
-    calls = Call.objects.brief().with_status(WAITING).filter(user=speaker.user, conversation=speaker.conversation or "")
-    for call in calls.filter(origin=Origin.CHAT, parent=None, agent_id=speaker.agent.pk):
+    calls = (
+        Call.objects.brief().with_status(WAITING).filter(user=assistant.user, conversation=assistant.conversation or "")
+    )
+    for call in calls.filter(origin=Origin.CHAT, parent=None, agent_id=assistant.agent.pk):
         if (call.blocked_on["action"].get("approver") if call.blocked_on else _approver(call)) != Approver.REVIEWER:
             with contextlib.suppress(Refusal):  # Somebody has just decided it.
-                decide.turn_down(call, by=speaker.user, reason="The user wrote a new message instead of answering")
+                decide.turn_down(call, by=assistant.user, reason="The user wrote a new message instead of answering")
 
 
-def reopened(speaker: Speaker, caller: Caller, part: Part, call_id: object, *, may_answer: bool) -> ToolCall:
+def reopened(assistant: Assistant, caller: Caller, part: Part, call_id: object, *, may_answer: bool) -> ToolCall:
     """Find the stored call that an unfinished part stands for, and apply the user's answer. It never makes a call."""
     if part.tool == tool_search.NAME:
         return ToolCall(part.as_tool_call(), refusal="This search was cut short. Search again.")
-    call = _stored(speaker, part, call_id)
+    call = _stored(assistant, part, call_id)
     if call is None:
         return ToolCall(part.as_tool_call(), refusal=UNKNOWN)
     if may_answer and call.is_waiting and part.approval and part.approval.approved is not None:
@@ -76,28 +80,30 @@ def _has_inputs(call: Call, shown: dict[str, Any]) -> bool:
     return bool(tool and tool._parser.takes_files and files.with_ids(shown, tool, call.user) == stored)
 
 
-def _stored(speaker: Speaker, part: Part, call_id: object) -> Call | None:
+def _stored(assistant: Assistant, part: Part, call_id: object) -> Call | None:
     if call_id:
-        calls = Call.objects.light().filter(user=speaker.user, conversation=speaker.conversation or "")
-        calls = (
-            calls.exclude(parent=None)
-            if part.tool_call_id.startswith(NESTED)
-            else calls.filter(agent_id=speaker.agent.pk)
-        )
+        calls = Call.objects.light().filter(user=assistant.user, conversation=assistant.conversation or "")
+        if part.tool_call_id.startswith(NESTED):
+            calls = calls.exclude(parent=None)
+        else:
+            calls = calls.filter(agent_id=assistant.agent.pk)
         with contextlib.suppress(ValueError):
             return calls.filter(pk=uuid.UUID(str(call_id))).first()
     if not part.is_open:
         return None
     with contextlib.suppress(Refusal):  # The client left before it learned the call's id.
-        part.input = speaker.as_asked(part.tool, part.input)
-        order = speaker.order(part.as_tool_call())
-        order.add_inputs(draft := order.draft())
+        part.input = assistant.as_asked(part.tool, part.input)
+        order = assistant.order(part.as_tool_call())
+        draft = order.draft()
+        order.add_inputs(draft)
         return twins.latest(draft.fingerprint)
     return None
 
 
 def _approver(call: Call) -> str:
-    return call.approver if call.status == Status.AWAITING_APPROVAL else ""
+    if call.status == Status.AWAITING_APPROVAL:
+        return call.approver
+    return ""
 
 
 def _asks_its_user(call: Call) -> bool:

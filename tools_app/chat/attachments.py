@@ -8,8 +8,8 @@ from django.utils.functional import cached_property
 
 from tools_app.calls import files
 from tools_app.calls.telling import model_output
+from tools_app.chat.assistant import Assistant
 from tools_app.chat.history import Message, Part
-from tools_app.chat.speaker import Speaker
 from tools_app.chat.tool_calls import BUDGET_CHARS
 from tools_app.definition import file_names
 from tools_app.definition.errors import Refusal
@@ -23,17 +23,17 @@ MAX_FETCHED_BYTES = 8 * 2**20  # This much of the uploaded files, in all, is rea
 _TEXT = re.compile(r"text/.*|.*(json|xml|yaml)")
 
 
-def store_all(messages: list[Message], speaker: Speaker) -> None:
+def store_all(messages: list[Message], assistant: Assistant) -> None:
     """Put a note beside each file part. The part itself stays only if the model should see the content."""
-    attachments = _Attachments(speaker)
+    attachments = _Attachments(assistant)
     for message in reversed(messages):
         if message.role == "user":
             message.parts = [each for part in message.parts for each in attachments.instead_of(part)]
 
 
 class _Attachments:
-    def __init__(self, speaker: Speaker) -> None:
-        self._speaker, self._user = speaker, speaker.user
+    def __init__(self, assistant: Assistant) -> None:
+        self._speaker, self._user = assistant, assistant.user
         self._count = self._fetched_bytes = 0
 
     @cached_property
@@ -47,11 +47,13 @@ class _Attachments:
         self._count += 1
         if inline.is_data_url(part.url):
             return self._sent_inline(part)
-        if not (key := files.id_in(part.url)):
+        key = files.id_in(part.url)
+        if not key:
             return [part]  # `history` refuses it.
         if self._count > MAX_STORED:
             return [_note(f"id {key}")]
-        if not (row := store.own([key], self._user).get(key)):
+        row = store.own([key], self._user).get(key)
+        if not row:
             return [_note("it is deleted, or is not theirs")]
         return [_note(model_output.of_file(row.described)), *self._fetched(row)]
 
@@ -65,7 +67,10 @@ class _Attachments:
         try:
             row = store.save_once(file, self._user)
         except Refusal as refusal:
-            note = [_note(f"it could not be stored for tools. {refusal.detail}")] if self._has_tool_for_files else []
+            if self._has_tool_for_files:
+                note = [_note(f"it could not be stored for tools. {refusal.detail}")]
+            else:
+                note = []
             return [*note, _shown(file)]
         is_shown = _suits_a_model(row) or not self._has_tool_for_files
         return [_note(model_output.of_file(row.described)), *([_shown(file)] if is_shown else [])]

@@ -7,7 +7,7 @@ from pydantic_ai import messages as ai
 
 from tools_app.calls import pausing
 from tools_app.calls.running import run
-from tools_app.chat.speaker import Speaker, shortfall
+from tools_app.chat.assistant import Assistant, shortfall
 from tools_app.chat.tool_calls import ToolCall, showable
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Refusal, ToolError
@@ -25,36 +25,41 @@ async def answer(agent_id: str, message: str, context: ToolContext) -> str:
     parent = run.current.get()
     assert parent is not None
     try:
-        speaker = await database.query(Speaker.of, context.user, agent_id, context.conversation)
+        assistant = await database.query(Assistant.of, context.user, agent_id, context.conversation)
     except Refusal as refusal:
         raise ToolError(refusal.detail) from None
-    speaker = dataclasses.replace(speaker, project=context.project, items=context.items, parent=parent.call)
-    history, tool_calls = await database.query(_recalled, speaker, parent.call.memory, message)
+    assistant = dataclasses.replace(assistant, project=context.project, items=context.items, parent=parent.call)
+    history, tool_calls = await database.query(_recalled, assistant, parent.call.memory, message)
     while True:
         if tool_calls:
-            await _settle(speaker, tool_calls, history)
-        async for _ in speaker.reply(history):
+            await _settle(assistant, tool_calls, history)
+        async for _ in assistant.reply(history):
             pass
         reply = history[-1]
         assert isinstance(reply, ai.ModelResponse)
-        if notice := shortfall(reply):  # It is no failure, since the calls made so far have taken effect.
+        notice = shortfall(reply)
+        if notice:  # It is no failure, since the calls made so far have taken effect.
             return f"{reply.text or ''}\n[{notice}]".strip()
         if not reply.tool_calls:
             return reply.text or ""
-        tool_calls = [await ToolCall.submitted(speaker, part, parent) for part in reply.tool_calls]
+        tool_calls = [await ToolCall.submitted(assistant, part, parent) for part in reply.tool_calls]
 
 
-async def _settle(speaker: Speaker, tool_calls: list[ToolCall], history: list[ai.ModelMessage]) -> None:
+async def _settle(assistant: Assistant, tool_calls: list[ToolCall], history: list[ai.ModelMessage]) -> None:
     for tool_call in tool_calls:
         async for _ in tool_call.settle():
             pass
         if TooDeep.code in (tool_call.code, tool_call.call and tool_call.call.error_code):
             raise TooDeep("Agents asked each other too many levels deep. Do two of them ask each other in a circle?")
-    if child := next((tool_call.call for tool_call in tool_calls if tool_call.is_waiting), None):
+    child = next((tool_call.call for tool_call in tool_calls if tool_call.is_waiting), None)
+    if child:
         for tool_call in tool_calls:  # The memory is stored in clear, so it must hold no secret input.
             part = tool_call.part
-            shown = tool_call.call.inputs if tool_call.call else showable(part, speaker).args
-            part.args = speaker.as_asked(part.tool_name, shown)
+            if tool_call.call:
+                shown = tool_call.call.inputs
+            else:
+                shown = showable(part, assistant).args
+            part.args = assistant.as_asked(part.tool_name, shown)
         memory = {
             "history": ai.ModelMessagesTypeAdapter.dump_python(history, mode="json"),
             "uses": [
@@ -66,14 +71,14 @@ async def _settle(speaker: Speaker, tool_calls: list[ToolCall], history: list[ai
     history.append(ai.ModelRequest([tool_call.as_return() for tool_call in tool_calls]))
 
 
-def _recalled(speaker: Speaker, memory: Any, message: str) -> tuple[list[ai.ModelMessage], list[ToolCall]]:
+def _recalled(assistant: Assistant, memory: Any, message: str) -> tuple[list[ai.ModelMessage], list[ToolCall]]:
     """Where the conversation stood when it paused, or its beginning."""
     if memory is None:
         return [ai.ModelRequest([ai.UserPromptPart(message)])], []
     history = ai.ModelMessagesTypeAdapter.validate_python(memory["history"])
     last = history[-1]
     assert isinstance(last, ai.ModelResponse)
-    speaker.look_up(part.tool_name for part in last.tool_calls)
+    assistant.look_up(part.tool_name for part in last.tool_calls)
     return history, [
         ToolCall(
             part,

@@ -51,7 +51,9 @@ class Part(_Loose):
     @property
     def tool(self) -> str:
         """The name of the tool that the part calls, or "" if it isn't a tool call."""
-        return self.type.removeprefix("tool-") if self.type.startswith("tool-") else self.tool_name
+        if self.type.startswith("tool-"):
+            return self.type.removeprefix("tool-")
+        return self.tool_name
 
     @property
     def is_open(self) -> bool:
@@ -128,5 +130,8 @@ def _parts(message: Message) -> Iterator[dict[str, Any]]:
 def _outcome(part: Part) -> str:
     if part.state == "output-denied":
         return f"The call was denied, and did not run. {(part.approval and part.approval.reason) or ''}".strip()
-    output = part.output.get("text") if isinstance(part.output, dict) and "text" in part.output else part.output
+    if isinstance(part.output, dict) and "text" in part.output:
+        output = part.output.get("text")
+    else:
+        output = part.output
     return plain_json.storable(part.error_text or (output if isinstance(output, str) else plain_json.dumps(output)))

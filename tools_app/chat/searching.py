@@ -21,7 +21,10 @@ ALL_CHARS = 100_000  # and for those of all the tools at hand.
 def answer(offers: Iterable[access.Offer]) -> str:
     """The schemas aren't repeated here, since the model gets them with its list."""
     tools = [{"name": each.tool.id, "description": tool_search.cut(each.description, 200)} for each in offers]
-    note = "These are now among your tools, with their inputs." if tools else tool_search.NOTHING_FOUND
+    if tools:
+        note = "These are now among your tools, with their inputs."
+    else:
+        note = tool_search.NOTHING_FOUND
     return plain_json.dumps({"tools": tools, "note": note})
 
 
@@ -37,7 +40,8 @@ def definitions(offers: Iterable[access.Offer]) -> Iterator[tuple[str, str, Sche
     for offer in offers:
         schema = tool_search.within(offer.tool.json_schema, min(TOOL_CHARS, max(room // 3, 2000)))
         description = tool_search.cut(offer.description, 2000)
-        if (room := room - len(plain_json.dumps(schema)) - len(description)) < 0:
+        room = room - len(plain_json.dumps(schema)) - len(description)
+        if room < 0:
             break
         found.append((offer.tool.id, description, schema))
     yield tool_search.NAME, f"{tool_search.PURPOSE} Those that it finds join your tools.", tool_search.INPUTS

@@ -11,7 +11,7 @@ from pydantic_ai.ui.vercel_ai import VercelAIEventStream
 from pydantic_ai.ui.vercel_ai import response_types as ui
 
 from tools_app.chat import long_numbers
-from tools_app.chat.speaker import TurnFailed
+from tools_app.chat.assistant import TurnFailed
 from tools_app.chat.turn import Turn
 
 logger = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from tools_app.calls.running.run import Run
 from tools_app.calls.telling import model_output
 from tools_app.calls.watching import waits
 from tools_app.chat import searching
-from tools_app.chat.speaker import Speaker
+from tools_app.chat.assistant import Assistant
 from tools_app.definition import fixed_inputs, inputs, secret_inputs
 from tools_app.definition.errors import InvalidInputs, NotFound, Refusal
 from tools_app.models import Call, Status
@@ -40,35 +40,36 @@ class ToolCall:
     found: str = ""
 
     @classmethod
-    def searched(cls, speaker: Speaker, part: ai.ToolCallPart) -> "ToolCall":
+    def searched(cls, assistant: Assistant, part: ai.ToolCallPart) -> "ToolCall":
         try:
-            offers = tool_search.find(speaker.agent, speaker.user, part.args)
+            offers = tool_search.find(assistant.agent, assistant.user, part.args)
         except Refusal as refusal:
             return cls(part, refusal=refusal.model_output)
-        return cls(part, found=searching.answer(filter(speaker.can_take, offers)))
+        return cls(part, found=searching.answer(filter(assistant.can_take, offers)))
 
     @classmethod
-    async def submitted(cls, speaker: Speaker, part: ai.ToolCallPart, parent: Run | None = None) -> "ToolCall":
+    async def submitted(cls, assistant: Assistant, part: ai.ToolCallPart, parent: Run | None = None) -> "ToolCall":
         """`parent` is the run of the `ask_` call, if the model is answering another agent."""
-        if speaker.searches and part.tool_name == tool_search.NAME:
-            return await threads.on_own_thread(lambda: cls.searched(speaker, part))
-        order = speaker.order(part)
+        if assistant.searches and part.tool_name == tool_search.NAME:
+            return await threads.on_own_thread(lambda: cls.searched(assistant, part))
+        order = assistant.order(part)
         try:
             return cls(part, await submit.asubmit(order, parent))
         except NotFound as refusal:
-            if speaker.searches:
+            if assistant.searches:
                 return cls(part, refusal=f"{refusal.model_output} Find your tools with {tool_search.NAME}.")
-            known = ", ".join(list(speaker.offers)[:100]) or "none"
+            known = ", ".join(list(assistant.offers)[:100]) or "none"
             return cls(part, refusal=f"{refusal.model_output} Your tools are: {known}.")
         except Refusal as refusal:
             return cls(part, refusal=refusal.model_output, code=refusal.code)
 
     async def settle(self) -> AsyncGenerator[waits.Event, None]:
         """Follow the call until it ends, needs a person or takes too long, and give its progress."""
-        if (call := self.call) is None:
+        call = self.call
+        if call is None:
             return
-        patience = JOB_SECONDS if call.background else CALL_SECONDS
-        deadline = asyncio.get_running_loop().time() + patience
+        timeout = JOB_SECONDS if call.background else CALL_SECONDS
+        deadline = asyncio.get_running_loop().time() + timeout
         async with contextlib.aclosing(waits.follow(call, after=0, quiet_seconds=5)) as news:
             async for each in news:
                 if isinstance(each, waits.Event):
@@ -89,7 +90,10 @@ class ToolCall:
         return self.found or model_output.cut(self.refusal, BUDGET_CHARS)
 
     def as_return(self) -> ai.ToolReturnPart:
-        status = self.call.status if self.call else Status.SUCCEEDED if self.found else Status.FAILED
+        if self.call:
+            status = self.call.status
+        else:
+            status = Status.SUCCEEDED if self.found else Status.FAILED
         ended_badly = status in (Status.FAILED, Status.CANCELLED, Status.EXPIRED)
         return ai.ToolReturnPart(
             tool_name=self.part.tool_name,
@@ -99,13 +103,13 @@ class ToolCall:
         )
 
 
-def showable(part: ai.ToolCallPart, speaker: Speaker) -> ai.ToolCallPart:
+def showable(part: ai.ToolCallPart, assistant: Assistant) -> ai.ToolCallPart:
     """A copy with fixed inputs and stars for secrets, like the record. An approval must come back with these inputs."""
     shown = copy.copy(part)
-    offer = speaker.offer_of(part.tool_name)
+    offer = assistant.offer_of(part.tool_name)
     tool = offer.tool if offer else catalog.in_code().get(part.tool_name)
     try:
-        sent = fixed_inputs.put_in(inputs.read(part.args), speaker.fixed_for(part.tool_name))
+        sent = fixed_inputs.put_in(inputs.read(part.args), assistant.fixed_for(part.tool_name))
         shown.args = secret_inputs.hide(sent, tool)[0]
     except InvalidInputs:
         shown.args = {}

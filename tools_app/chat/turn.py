@@ -16,8 +16,8 @@ from tools_app.calls.checking import rate_limit
 from tools_app.calls.repeating.listeners import Listener
 from tools_app.calls.telling import model_output, representation
 from tools_app.chat import answers, attachments, history
+from tools_app.chat.assistant import Assistant, TurnFailed, shortfall
 from tools_app.chat.history import NESTED, Message, Part
-from tools_app.chat.speaker import Speaker, TurnFailed, shortfall
 from tools_app.chat.tool_calls import BUDGET_CHARS, ToolCall, showable
 from tools_app.definition import plain_json
 from tools_app.definition.config import page_url
@@ -31,7 +31,7 @@ Events = AsyncGenerator[Any, None]  # These are pydantic-ai's events, mixed with
 
 @dataclass
 class Turn:
-    speaker: Speaker
+    assistant: Assistant
     caller: Caller
     messages: list[Message]
     listener: Listener
@@ -52,11 +52,11 @@ class Turn:
         """Check the request and apply the user's answers, on the request's thread. A `Refusal` has changed nothing."""
         rate_limit.count(caller.user.pk)  # A turn costs money even if it calls no tool, so it counts like a call.
         listener = Listener()
-        speaker = Speaker.of(caller.user, agent_id, conversation)
-        speaker = dataclasses.replace(speaker, project=project, items=items, listener=listener)
-        speaker.look_up(part.tool for message in messages for part in message.parts if part.tool)
-        attachments.store_all(messages, speaker)
-        turn = cls(speaker, caller, messages, listener)
+        assistant = Assistant.of(caller.user, agent_id, conversation)
+        assistant = dataclasses.replace(assistant, project=project, items=items, listener=listener)
+        assistant.look_up(part.tool for message in messages for part in message.parts if part.tool)
+        attachments.store_all(messages, assistant)
+        turn = cls(assistant, caller, messages, listener)
         turn._apply_answers()
         return turn
 
@@ -64,7 +64,7 @@ class Turn:
         history.for_model(self.messages)
         last = self.messages[-1]
         if last.role == "user":
-            answers.pass_over_waiting_calls(self.speaker)
+            answers.pass_over_waiting_calls(self.assistant)
         for message in self.messages:
             call_ids = message.call_ids()
             # Nested calls come first, since their parents can go on only once they are answered.
@@ -73,7 +73,7 @@ class Turn:
                     self._reopen(part, call_ids.get(part.tool_call_id), resume=message is last and part.is_open)
 
     def _reopen(self, part: Part, call_id: object, *, resume: bool) -> None:
-        tool_call = answers.reopened(self.speaker, self.caller, part, call_id, may_answer=resume)
+        tool_call = answers.reopened(self.assistant, self.caller, part, call_id, may_answer=resume)
         self._known[part.tool_call_id] = tool_call
         if resume:
             self._resumed.append((part, tool_call))
@@ -100,33 +100,36 @@ class Turn:
         for part, tool_call in self._resumed:
             part.close(tool_call.text)
         for part in (part for message in self.messages for part in message.parts if part.tool):
-            part.input = self.speaker.as_asked(part.tool, part.input)
+            part.input = self.assistant.as_asked(part.tool, part.input)
         transcript = history.for_model(self.messages)
         while not any(tool_call.is_waiting for tool_call in tool_calls):
             await self._catch_up(transcript)
-            async with contextlib.aclosing(self.speaker.reply(transcript)) as reply:
+            async with contextlib.aclosing(self.assistant.reply(transcript)) as reply:
                 async for event in reply:
                     yield event
-            if notice := shortfall(transcript[-1]):
+            notice = shortfall(transcript[-1])
+            if notice:
                 raise TurnFailed(notice)
-            if not (parts := _with_unique_ids(transcript)):
+            parts = _with_unique_ids(transcript)
+            if not parts:
                 return
             for each in parts:
-                yield ai.FunctionToolCallEvent(showable(each, self.speaker), args_valid=True)
+                yield ai.FunctionToolCallEvent(showable(each, self.assistant), args_valid=True)
             tool_calls = [await self._submit(each) for each in parts]
             async for event in self._report(tool_calls):
                 yield event
             transcript.append(ai.ModelRequest([tool_call.as_return() for tool_call in tool_calls]))
 
     async def _submit(self, part: ai.ToolCallPart) -> ToolCall:
-        tool_call = await ToolCall.submitted(self.speaker, part)
+        tool_call = await ToolCall.submitted(self.assistant, part)
         self._known[part.tool_call_id] = tool_call
         return tool_call
 
     async def _catch_up(self, transcript: list[ai.ModelMessage]) -> None:
         """Tell the model how the calls stand now that were unfinished when it last heard of them."""
         for part in (part for message in transcript for part in message.parts if isinstance(part, ai.ToolReturnPart)):
-            if (tool_call := self._known.get(part.tool_call_id)) and tool_call.call and not tool_call.call.is_final:
+            tool_call = self._known.get(part.tool_call_id)
+            if tool_call and tool_call.call and not tool_call.call.is_final:
                 tool_call.call = await database.query(Call.objects.light().filter(pk=tool_call.call.pk).get)
                 part.content = tool_call.text
 
@@ -177,7 +180,10 @@ def _standing(part_id: str, call: Call) -> ui.BaseChunk:
     """Names the call behind a tool part, which the SDK's chunks for a start, an error or a denial have no room for."""
     url = None if call.external_user_id else page_url("call", call.pk)  # An application's own user has no login here.
     data = {"call_id": str(call.pk), "status": call.status, "url": url}
-    files = {"files": [store.as_json(each) for each in call.files]} if call.files else {}
+    if call.files:
+        files = {"files": [store.as_json(each) for each in call.files]}
+    else:
+        files = {}
     return ui.DataChunk(type="data-call", id=part_id, data=data | files)
 
 

@@ -11,7 +11,8 @@ from tools_app.models.fields import User
 
 def require_askable(credential: OAuthConfig, user: User) -> None:
     provider.Client(credential)
-    if (owner := ApplicationUser.of(user)) and not owner.consent_return_url:
+    owner = ApplicationUser.of(user)
+    if owner and not owner.consent_return_url:
         detail = "The application needs a consent return URL before its users can connect accounts."
         raise Conflict(f"{detail} An administrator must set that.", code="not_configured")
 

@@ -66,7 +66,8 @@ def exchange(attempt: ConsentAttempt, answer: Mapping[str, str], *, redirect_uri
         raise provider.ProviderError(f"An administrator has changed {attempt.provider} meanwhile. Connect again.")
     if config:
         issuer.check(config, answer.get("iss"))
-    if error := answer.get("error"):
+    error = answer.get("error")
+    if error:
         said = provider.quoted(f"{error} {answer.get('error_description', '')}")
         raise provider.ProviderError(f"{attempt.provider} said: {said}")
     if config is None or not answer.get("code"):

@@ -33,7 +33,9 @@ def active(user_id: Any, name: str) -> Connection | None:
 def usable(user_id: Any, credential: Credential) -> Connection | None:
     """The user's connection, if it was made for this credential and has the scopes that it needs."""
     connection = active(user_id, credential.provider)
-    return connection if connection and serves(connection, credential) else None
+    if connection and serves(connection, credential):
+        return connection
+    return None
 
 
 def serves(connection: Connection, credential: Credential) -> bool:
@@ -80,7 +82,9 @@ def disconnect(connection: Connection) -> None:
 
 def revoke(connection: Connection) -> bool:
     """Ask the provider to end the tokens, if it offers that. Returns whether it has."""
-    config = config_of(connection.provider) if connection.is_active else None
+    config = None
+    if connection.is_active:
+        config = config_of(connection.provider)
     if not (config and config.revocation_url and config.bound_to == connection.bound_to):
         return False
     try:

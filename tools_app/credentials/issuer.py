@@ -22,7 +22,9 @@ def check(config: OAuthConfig, iss: str | None) -> None:
             return
     elif not iss or _is_at_the_provider(config, iss):
         return
-    named = f"names the issuer {provider.quoted(iss)}" if iss else "names no issuer"
+    named = "names no issuer"
+    if iss:
+        named = f"names the issuer {provider.quoted(iss)}"
     raise WrongIssuer(
         f"The reply {named}, so it may not be from {config.provider}, and was not used. "
         "If it is, a developer must correct the option 'issuer' of the tool's OAuthConfig."

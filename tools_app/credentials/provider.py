@@ -200,7 +200,8 @@ async def _request(method: str, url: str, headers: dict[str, str], body: str) ->
     ):
         content = b""
         async for chunk in response.aiter_bytes():
-            if len(content := content + chunk) > MAX_REPLY_BYTES:
+            content = content + chunk
+            if len(content) > MAX_REPLY_BYTES:
                 raise ProviderError("The provider's reply is too large.")
         return response.status_code, content.decode("utf-8-sig", errors="replace")
 
@@ -230,6 +231,7 @@ def _is_token(value: object) -> bool:
 def _lifetime(expires_in: Any) -> float | None:
     """Some providers send it as a string, and some send 0 for a token that doesn't expire."""
     with contextlib.suppress(TypeError, ValueError, OverflowError):
-        if 0 < (seconds := float(expires_in)) < MAX_LIFETIME:
+        seconds = float(expires_in)
+        if 0 < seconds < MAX_LIFETIME:
             return seconds
     return None

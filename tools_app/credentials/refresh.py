@@ -24,7 +24,7 @@ def fresh(connection: Connection, config: OAuthConfig, *, rejected: bool = False
 
     Raises `NeedsConsent`, or `ProviderError` for trouble that leaves the connection as it is.
     """
-    first, patience = connection.version, timezone.now() + LEASE + timedelta(seconds=5)
+    first, deadline = connection.version, timezone.now() + LEASE + timedelta(seconds=5)
     while connection.version == first and (rejected or _is_due(connection)):
         can_serve = not rejected and not _has_expired(connection)
         if not connection.tokens()["refresh_token"]:
@@ -38,12 +38,13 @@ def fresh(connection: Connection, config: OAuthConfig, *, rejected: bool = False
                 if can_serve and not _has_expired(connection):  # The token may have expired during the failed attempt.
                     break
                 raise
-        elif timezone.now() > patience:
+        elif timezone.now() > deadline:
             raise provider.ProviderError(f"Renewing the token from {config.provider} is taking too long.")
         else:
             database.release()
             time.sleep(0.05)
-        if not (latest := Connection.objects.filter(pk=connection.pk).first()):
+        latest = Connection.objects.filter(pk=connection.pk).first()
+        if not latest:
             raise NeedsConsent
         connection = latest
     if not connections.serves(connection, config):
@@ -56,7 +57,8 @@ def _has_expired(connection: Connection) -> bool:
 
 
 def _is_due(connection: Connection) -> bool:
-    if (end := connection.expires_at) is None:
+    end = connection.expires_at
+    if end is None:
         return False
     return _has_expired(connection) or end - timezone.now() < min(MARGIN, (end - connection.renewed_at) / 2)
 
@@ -64,7 +66,9 @@ def _is_due(connection: Connection) -> bool:
 def _take_lease(connection: Connection) -> datetime | None:
     now = timezone.now()
     free = Connection.objects.filter(Q(lease_until=None) | Q(lease_until__lt=now), pk=connection.pk)
-    return now + LEASE if free.filter(version=connection.version).update(lease_until=now + LEASE) else None
+    if free.filter(version=connection.version).update(lease_until=now + LEASE):
+        return now + LEASE
+    return None
 
 
 def _refresh(connection: Connection, config: OAuthConfig, lease: datetime) -> None:

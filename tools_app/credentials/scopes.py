@@ -13,7 +13,8 @@ def granted(config: OAuthConfig, reported: object, asked: Sequence[str]) -> list
     if isinstance(reported, list):
         reported = " ".join(map(str, reported))
     text = unquote(reported) if isinstance(reported, str) else ""  # Microsoft documents them percent-encoded.
-    if not (listed := re.findall(r"[^\s,\x00\ud800-\udfff]+", text)):
+    listed = re.findall(r"[^\s,\x00\ud800-\udfff]+", text)
+    if not listed:
         return list(asked)
     unlisted = [scope for scope in asked if _matches(scope, config.quirks.unreported_scopes)]
     return list(dict.fromkeys([*listed, *unlisted]))

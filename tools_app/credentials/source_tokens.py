@@ -24,13 +24,15 @@ def fresh(source_id: str, client: OAuthConfig, *, rejected: str | None = None) -
         is_ours = token.get("bound_to") == client.bound_to and token["value"] != rejected
         return is_ours and (token["renew_at"] is None or time.time() < token["renew_at"])
 
-    if serves(token := _held.get(source_id, {})):
+    token = _held.get(source_id, {})
+    if serves(token):
         return str(token["value"])
     database.release()
     # If the provider hangs, each caller waits for one attempt of another's at most, and then makes its own.
     has_turn = _turns[source_id].acquire(timeout=provider.TIMEOUT_SECONDS + 1)
     try:
-        if not serves(token := _stored(source_id)):
+        token = _stored(source_id)
+        if not serves(token):
             token = _fetch(source_id, client)
         _held[source_id] = token
         return str(token["value"])
@@ -42,7 +44,9 @@ def fresh(source_id: str, client: OAuthConfig, *, rejected: str | None = None) -
 def _stored(source_id: str) -> dict[str, Any]:
     sealed = SourceState.objects.filter(pk=source_id).values_list("ciphertext", flat=True).first()
     try:
-        return dict(plain_json.loads(encryption.decrypt(sealed, what="a source's token"))) if sealed else {}
+        if sealed:
+            return dict(plain_json.loads(encryption.decrypt(sealed, what="a source's token")))
+        return {}
     except encryption.EncryptionKeyError:
         return {}  # A new one costs one request.
 

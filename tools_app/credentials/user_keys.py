@@ -16,9 +16,9 @@ def store(user_id: Any, credential: UserKey, typed: str) -> None:
     """Raises `InvalidInputs`, with a message that doesn't repeat what was typed."""
     key = re.sub("[\u200b-\u200f\u2060\ufeff]", "", typed).strip()  # Copying from a page brings invisible marks along.
     if not key or len(key) > MAX_CHARS or not (key.isascii() and key.isprintable()):
-        problem = (
-            f"A key is one line of up to {MAX_CHARS:,} ASCII characters. Copy it again." if key else "Enter the key."
-        )
+        problem = "Enter the key."
+        if key:
+            problem = f"A key is one line of up to {MAX_CHARS:,} ASCII characters. Copy it again."
         raise InvalidInputs([{"field": "key", "message": problem}])
     grant = provider.Grant(access_token=key, scopes=[])
     connections.store(user_id, credential.provider, grant, bound_to=credential.bound_to)

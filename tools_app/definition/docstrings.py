@@ -30,10 +30,16 @@ def parameters(docstring: str | None) -> dict[str, str]:
 
 def of_field(field: FieldInfo) -> str | None:
     """The text in `Annotated[str, "text"]`, which may also be one member of a union such as `... | None`."""
-    members = get_args(field.annotation) if get_origin(field.annotation) in (Union, types.UnionType) else ()
+    if get_origin(field.annotation) in (Union, types.UnionType):
+        members = get_args(field.annotation)
+    else:
+        members = ()
     notes: list[Any] = [note for each in members if get_origin(each) is Annotated for note in get_args(each)[1:]]
     for note in (*notes, *field.metadata):
-        text = note.description if isinstance(note, FieldInfo) else getattr(note, "documentation", note)
+        if isinstance(note, FieldInfo):
+            text = note.description
+        else:
+            text = getattr(note, "documentation", note)
         if isinstance(text, str | Promise):
             return str(text)
     return None

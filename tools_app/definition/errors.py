@@ -68,7 +68,9 @@ class Refusal(Exception):
 
     @property
     def model_output(self) -> str:
-        advice = f" Try again in {self.retry_after} s." if self.retry_after else ""
+        advice = ""
+        if self.retry_after:
+            advice = f" Try again in {self.retry_after} s."
         return f"The request was refused, and nothing was run. {self.detail}{advice}"
 
 

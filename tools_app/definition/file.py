@@ -109,14 +109,16 @@ def with_id(text: str) -> File | None:
 
 
 def _with_id(text: str) -> File:
-    if file := with_id(text):
+    file = with_id(text)
+    if file:
         return file
     raise PydanticCustomError("file", NO_SUCH_FILE)
 
 
 def as_json(file: File) -> object:
     """What stands for the file in JSON: its id, unless `written_by` has arranged for something else."""
-    return writer(file) if (writer := _writer.get(None)) else file.id or file.name
+    writer = _writer.get(None)
+    return writer(file) if writer else file.id or file.name
 
 
 @contextlib.contextmanager
@@ -200,7 +202,8 @@ class _Reader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        if (position := offset + (0, self._position, self._spool.size)[whence]) < 0:
+        position = offset + (0, self._position, self._spool.size)[whence]
+        if position < 0:
             raise OSError("The position lies before the start of the file.")
         self._position = position
         return position

@@ -28,7 +28,8 @@ def placed(tool: ExuluTool, fixed: Mapping[str, Any]) -> list[list[Any]]:
 def misplaced(tool: ExuluTool, fixed: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each name that can't be fixed, with the reason. It runs none of the developer's code."""
     for name in fixed:
-        if not (found := tool._parser.place_of(name)):
+        found = tool._parser.place_of(name)
+        if not found:
             yield name, "The tool has no such input."
         elif secret_inputs.covers(tool, found[0]):
             yield name, "It is a secret, and fixed inputs are stored and shown in clear."
@@ -40,7 +41,8 @@ def misplaced(tool: ExuluTool, fixed: Mapping[str, Any]) -> Iterator[tuple[str, 
 
 def problems(tool: ExuluTool, fixed: Mapping[str, Any]) -> dict[str, str]:
     """What is wrong with each name or its value, for a form or a manifest."""
-    if found := dict(misplaced(tool, fixed)):
+    found = dict(misplaced(tool, fixed))
+    if found:
         return found
     try:
         tool.parse(put_in({}, placed(tool, fixed)))
@@ -99,7 +101,9 @@ def taken_out(sent: dict[str, Any], paths: Sequence[Sequence[str]]) -> dict[str,
 
 def as_offered(tool: ExuluTool, fixed: Mapping[str, Any]) -> ExuluTool:
     """The tool for a listing, with a `json_schema` that lacks the fixed inputs."""
-    return _narrowed(tool, tuple(tuple(path) for path, _ in placed(tool, fixed))) if fixed else tool
+    if fixed:
+        return _narrowed(tool, tuple(tuple(path) for path, _ in placed(tool, fixed)))
+    return tool
 
 
 @functools.lru_cache(maxsize=8192)
@@ -124,18 +128,23 @@ def _without(schema: Schema, path: Path) -> Schema:
         if all(each.get("required") for each in objects):  # The object is always there now, so it must be complete.
             required.append(name)
     rest = {key: value for key, value in schema.items() if key not in ("required", "default", "examples")}
-    if name not in fields and (words := rest.get("description", "")).startswith(GIVE_ONE_SET):
-        listed = re.escape(name)
-        rest["description"] = re.sub(rf", {listed}(?=[,)])|(?<=\(){listed}(, |(?=\)))", "", words)
+    if name not in fields:
+        words = rest.get("description", "")
+        if words.startswith(GIVE_ONE_SET):
+            listed = re.escape(name)
+            rest["description"] = re.sub(rf", {listed}(?=[,)])|(?<=\(){listed}(, |(?=\)))", "", words)
     return {**rest, **unions, "properties": fields, **({"required": required} if required else {})}
 
 
 def _open_to_more(schema: Schema) -> list[Schema]:
     """Those forms of an object in which there is anything for a caller to give."""
-    if members := schema.get("anyOf") or schema.get("oneOf"):
+    members = schema.get("anyOf") or schema.get("oneOf")
+    if members:
         return [found for each in members for found in _open_to_more(each)]
     has_room = schema.get("properties") or schema.get("additionalProperties", "properties" not in schema)
-    return [schema] if schema.get("type") == "object" and (has_room or "patternProperties" in schema) else []
+    if schema.get("type") == "object" and (has_room or "patternProperties" in schema):
+        return [schema]
+    return []
 
 
 def _as_object(value: object, path: Sequence[str]) -> dict[str, Any]:

@@ -77,7 +77,9 @@ def as_pydantic_ai_tool(
 
     async def without_fixed_inputs(run: Any, definition: Any) -> Any:
         agent = _among_deps(run, "agent")
-        return replace(definition, parameters_json_schema=await schema_on(tool, agent)) if agent else definition
+        if agent:
+            return replace(definition, parameters_json_schema=await schema_on(tool, agent))
+        return definition
 
     async def function(run: Any, /, **inputs: Any) -> Any:
         given = functools.partial(_among_deps, run)
@@ -99,4 +101,6 @@ def as_pydantic_ai_tool(
 
 
 def _among_deps(run: Any, name: str) -> Any:
-    return run.deps.get(name) if isinstance(run.deps, Mapping) else getattr(run.deps, name, None)
+    if isinstance(run.deps, Mapping):
+        return run.deps.get(name)
+    return getattr(run.deps, name, None)

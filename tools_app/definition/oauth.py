@@ -102,7 +102,8 @@ class OAuthConfig:
                 yield f"{name} must be an https URL (or http on this machine), with no fragment."
         for name in ("client_id", *([] if self.client_secret is None else ["client_secret"])):
             value = getattr(self, name)
-            if not isinstance(text := value.name if isinstance(value, Variable) else value, str) or not text.strip():
+            text = value.name if isinstance(value, Variable) else value
+            if not isinstance(text, str) or not text.strip():
                 yield f"{name} is empty. Give it as text, or as Variable('name') for an admin to fill in."
         if self.client_secret is None and not self.pkce:
             yield "needs a client_secret or pkce=True."

@@ -92,7 +92,9 @@ def parse_float(text: str) -> float:
     if len(text) <= sys.float_info.dig or (kept := repr(value)) == text:
         return value
     try:
-        return value if decimal.Decimal(text) == decimal.Decimal(kept) else Rounded(value)
+        if decimal.Decimal(text) == decimal.Decimal(kept):
+            return value
+        return Rounded(value)
     except decimal.InvalidOperation:
         return Rounded(value)
 

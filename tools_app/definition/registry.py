@@ -68,7 +68,8 @@ class ExuluApp:
                 raise ImproperlyConfigured(f"EXULU_TOOL_MODULES names {module!r}, but: {error}.") from error
 
     def _check_provider(self, tool: ExuluTool) -> None:
-        if (mine := tool.credential) is None:
+        mine = tool.credential
+        if mine is None:
             return
         for other in self._tools.values():
             theirs = other.credential

@@ -41,7 +41,9 @@ class _Generator(GenerateJsonSchema):
 
     def decimal_schema(self, schema: Any) -> Schema:
         made = super().decimal_schema(schema)
-        return {**made, "anyOf": [{**each, DECIMAL: True} for each in made["anyOf"]]} if "anyOf" in made else made
+        if "anyOf" in made:
+            return {**made, "anyOf": [{**each, DECIMAL: True} for each in made["anyOf"]]}
+        return made
 
     def function_before_schema(self, schema: Any) -> Schema:
         return _own_reading(super().function_before_schema(schema))
@@ -50,7 +52,9 @@ class _Generator(GenerateJsonSchema):
         return _own_reading(super().function_wrap_schema(schema))
 
     def encode_default(self, dft: Any) -> Any:
-        return str(dft) if isinstance(dft, Promise) else super().encode_default(dft)
+        if isinstance(dft, Promise):
+            return str(dft)
+        return super().encode_default(dft)
 
     def model_schema(self, schema: Any) -> Schema:
         made, model = super().model_schema(schema), schema["cls"]
@@ -66,7 +70,9 @@ def _own_reading(schema: Schema) -> Schema:
     """Only dates and times are marked. A validator may take numbers for them that we would refuse or rewrite."""
     if "anyOf" in schema:
         return {**schema, "anyOf": [_own_reading(each) for each in schema["anyOf"]]}
-    return {**schema, OWN_READING: True} if schema.get("format") in ("date", "date-time", "time") else schema
+    if schema.get("format") in ("date", "date-time", "time"):
+        return {**schema, OWN_READING: True}
+    return schema
 
 
 def _plain(schema: Schema) -> Schema:
@@ -80,7 +86,8 @@ def _plain(schema: Schema) -> Schema:
         else:
             with contextlib.suppress(ValueError, TypeError):
                 written = pydantic_core.to_jsonable_python(value, fallback=_lazy_text)
-                written = list(filter(plain_json.is_plain, written)) if key == "enum" else written
+                if key == "enum":
+                    written = list(filter(plain_json.is_plain, written))
                 if plain_json.is_plain(written):
                     plain[key] = written
     return plain
@@ -169,7 +176,10 @@ def identity(schema: Schema) -> tuple[int, ...]:
 
 def beside(schema: Schema, definitions: Schema) -> list[Schema]:
     """The schemas directly inside that are about the same value, and not about a field or an item of it."""
-    target = [definitions[schema["$ref"].rsplit("/", 1)[-1]]] if "$ref" in schema else []
+    if "$ref" in schema:
+        target = [definitions[schema["$ref"].rsplit("/", 1)[-1]]]
+    else:
+        target = []
     members = [each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())]
     conditions = [schema[key] for key in ("not", "if", "then", "else") if key in schema]
     found = (*target, *members, *conditions, *schema.get("dependentSchemas", {}).values())
@@ -181,7 +191,8 @@ def export(source: Schema) -> Schema:
     definitions = source.get("$defs", {})
 
     def inline(schema: Schema, above: tuple[str, ...]) -> Schema:
-        if reference := schema.get("$ref"):
+        reference = schema.get("$ref")
+        if reference:
             target = referred(schema, definitions)
             if reference not in above:
                 return inline(target, (*above, reference))
@@ -202,7 +213,9 @@ def export(source: Schema) -> Schema:
     options = branches(inline(source, ()), {})
     if any(option.get("type") != "object" for option in options):
         raise ValueError("its root is not an object. Put the value in a field of a model.")
-    return {"properties": {}, **options[0]} if len(options) == 1 else merged_objects(options)
+    if len(options) == 1:
+        return {"properties": {}, **options[0]}
+    return merged_objects(options)
 
 
 def merged_objects(options: list[Schema]) -> Schema:
@@ -226,6 +239,7 @@ def merged_objects(options: list[Schema]) -> Schema:
 
 
 def _followed_by(description: str, sentence: str) -> str:
-    if not (description := description.strip()):
+    description = description.strip()
+    if not description:
         return sentence
     return f"{description}{'' if description[-1] in '.!?:' else '.'} {sentence}"

@@ -26,7 +26,8 @@ _MARK = {"writeOnly": True, "format": "password"}  # pydantic puts this on Secre
 
 def hide(sent: Any, tool: ExuluTool | None) -> tuple[Any, list[str]]:
     """The inputs with stars in place of each secret, and the secrets as text. Raises `InvalidInputs` at a limit."""
-    if not (schema := _with_secrets(tool) if tool else None):
+    schema = _with_secrets(tool) if tool else None
+    if not schema:
         return sent, []
     hider = _Hider()
     hidden = hider.hidden(sent, _Place([schema], schema.get("$defs", {}), {}))
@@ -43,7 +44,9 @@ def reveal(value: Any) -> Any:
         return reveal(value.model_dump(by_alias=True, exclude_unset=True, round_trip=True))
     if isinstance(value, dict):
         return {name: reveal(each) for name, each in value.items()}
-    return [reveal(each) for each in value] if isinstance(value, list | tuple | set | frozenset) else value
+    if isinstance(value, list | tuple | set | frozenset):
+        return [reveal(each) for each in value]
+    return value
 
 
 class _MarkingSecrets(GenerateJsonSchema):
@@ -60,7 +63,8 @@ class _MarkingSecrets(GenerateJsonSchema):
 
 def covers(tool: ExuluTool, path: tuple[str, ...]) -> bool:
     """Whether the field at this path is a secret, lies inside one, or may hold one."""
-    if not (schema := _with_secrets(tool)):
+    schema = _with_secrets(tool)
+    if not schema:
         return False
     place = _Place([schema], schema.get("$defs", {}), {})
     for step in path:
@@ -73,7 +77,8 @@ def _with_secrets(tool: ExuluTool) -> Schema | None:
     """The tool's schema with its secrets marked, or None if it has none."""
     if isinstance(tool.input_schema, type):
         return _schema_with_secrets(tool.input_schema)
-    return schema if "'format': 'password'" in str(schema := tool._parser.schema) else None
+    schema = tool._parser.schema
+    return schema if "'format': 'password'" in str(schema) else None
 
 
 @functools.lru_cache(maxsize=8192)
@@ -99,9 +104,13 @@ class _Place:
     def inside(self, step: str | int) -> "_Place":
         key = min(step, self._positions) if isinstance(step, int) else step if step in self._names else None
         if key not in self._inside:
-            found = _of_item(self._options, step) if isinstance(step, int) else _of_field(self._options, step)
+            if isinstance(step, int):
+                found = _of_item(self._options, step)
+            else:
+                found = _of_field(self._options, step)
             schemas = {id(each): each for each in found if isinstance(each, dict)}
-            if (same := frozenset(schemas)) not in self._known:
+            same = frozenset(schemas)
+            if same not in self._known:
                 self._known[same] = _Place(list(schemas.values()), self._definitions, self._known)
             self._inside[key] = self._known[same]
         return self._inside[key]
@@ -142,7 +151,10 @@ class _Hider:
             raise InvalidInputs([plain_json.error_at((), str(error))]) from None
         except ValueError:
             return text
-        hidden = self.hidden(decoded, place) if plain_json.is_plain(decoded) else text
+        if plain_json.is_plain(decoded):
+            hidden = self.hidden(decoded, place)
+        else:
+            hidden = text
         return hidden if len(self.found) > before else text
 
 

@@ -24,7 +24,8 @@ def tool_from(function: Callable[..., Any], **options: Any) -> ExuluTool:
     origin, bound = _origin(function)
     name = getattr(function, "__name__", None) or getattr(origin, "__name__", None) or _class_name(origin)
     tool_id = options.setdefault("id", name)
-    if problem := _problem(function, options):
+    problem = _problem(function, options)
+    if problem:
         raise DeclarationError(tool_id, problem)
     docstring = _docstring(function, origin)
     options.setdefault("description", docstring)
@@ -72,7 +73,8 @@ def _problem(function: Any, options: dict[str, Any]) -> str | None:
         )
     if not callable(function):
         return f"exulu.tool takes a function, not a {type(function).__name__}. Write a function that calls it."
-    if unknown := [name for name in options if name not in _OPTIONS]:
+    unknown = [name for name in options if name not in _OPTIONS]
+    if unknown:
         return f"exulu.tool has no option {unknown[0]!r}. Its options are: {', '.join(_OPTIONS)}."
     return None
 
@@ -97,13 +99,19 @@ def _class_name(instance: object) -> str:
 def _docstring(function: Any, origin: Any) -> str | None:
     if function.__doc__ != functools.partial.__doc__ and (inspect.isroutine(function) or function is not origin):
         return inspect.getdoc(function)
-    of_call = None if inspect.isroutine(origin) or inspect.isclass(origin) else origin.__call__.__doc__
-    return inspect.cleandoc(of_call) if of_call else inspect.getdoc(origin)
+    if inspect.isroutine(origin) or inspect.isclass(origin):
+        of_call = None
+    else:
+        of_call = origin.__call__.__doc__
+    if of_call:
+        return inspect.cleandoc(of_call)
+    return inspect.getdoc(origin)
 
 
 def _parameters(tool_id: str, function: Any, bound: Collection[str]) -> dict[str, inspect.Parameter]:
     """A bound argument is no input. Otherwise a caller could replace it."""
-    if isinstance(inner := _undecorated(function), functools.partial):
+    inner = _undecorated(function)
+    if isinstance(inner, functools.partial):
         # After `update_wrapper`, a partial would show the whole signature of its function.
         function = functools.partial(inner.func, *inner.args, **inner.keywords)
     try:
@@ -135,7 +143,10 @@ def _hint(tool_id: str, parameter: inspect.Parameter, origin: Any) -> Any:
 
 
 def _is_context(hint: Any) -> bool:
-    bare = typing.get_args(hint)[0] if typing.get_origin(hint) is Annotated else hint
+    if typing.get_origin(hint) is Annotated:
+        bare = typing.get_args(hint)[0]
+    else:
+        bare = hint
     return bare in (ToolContext, ToolContext | None)
 
 

@@ -123,7 +123,8 @@ class ExuluTool:
             resumable=resumable,
             _function=execute,
         )
-        if problem := next(self._problems(), None):
+        problem = next(self._problems(), None)
+        if problem:
             raise DeclarationError(id, problem)
         try:
             exported, parser = _read(NoInputs if input_schema is None else input_schema)
@@ -180,7 +181,9 @@ class ExuluTool:
         return self._parser.parse(input_parsing.read(sent))
 
     def _invoke(self, inputs: object, context: ToolContext) -> object:
-        return self._function(inputs, context) if self._takes_context else self._function(inputs)
+        if self._takes_context:
+            return self._function(inputs, context)
+        return self._function(inputs)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"Tool {self.id!r} is read-only. Change {name!r} in its declaration.")
@@ -194,10 +197,13 @@ class ExuluTool:
         if not isinstance(self.id, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", self.id):
             yield "an id is a letter or '_', then letters, digits and '_', up to 64 in all. Models call it by that."
         for option in ("name", "description", "category"):
-            if not isinstance(text := getattr(self, option), str) or not text.strip():
+            text = getattr(self, option)
+            if not isinstance(text, str) or not text.strip():
                 yield f"give it a {option}, as text that is not empty."
         if self.type not in get_args(PublicToolType):
-            managed = "is managed by the platform" if self.type == "agent" else "is unknown"
+            managed = "is unknown"
+            if self.type == "agent":
+                managed = "is managed by the platform"
             yield f"the type {self.type!r} {managed}. Use one of {', '.join(get_args(PublicToolType))}."
         model = self.input_schema
         if not isinstance(model, dict | None) and not (inspect.isclass(model) and issubclass(model, BaseModel)):
@@ -245,7 +251,9 @@ def is_approval(value: object) -> bool:
 
 def _text(value: object) -> object:
     """Lazy text is translated once, into the language that is active when the tool is declared."""
-    return plain_json.storable(str(value)) if isinstance(value, str | Promise) else value
+    if isinstance(value, str | Promise):
+        return plain_json.storable(str(value))
+    return value
 
 
 def _param_problems(params: object) -> Iterator[str]:
@@ -253,7 +261,8 @@ def _param_problems(params: object) -> Iterator[str]:
         yield "config must be a list of ConfigParam(...)."
         return
     for index, param in enumerate(params):
-        if problem := param.problem():
+        problem = param.problem()
+        if problem:
             yield f"config param {param.name!r} {problem}"
         if any(param.name == earlier.name for earlier in params[:index]):
             yield f"config param {param.name!r} is declared twice. Rename or remove one."

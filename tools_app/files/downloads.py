@@ -15,7 +15,8 @@ from tools_app.runtime import database, handoff, streaming, threads
 
 def response(request: HttpRequest, row: StoredFile) -> HttpResponseBase:
     """Raises `Refusal`. A slow reader holds no thread."""
-    if (handover := handoff.of(request)) and not handover.has_room(request.user.pk):
+    rest_of_reply = handoff.of(request)
+    if rest_of_reply and not rest_of_reply.has_room(request.user.pk):
         raise Unavailable("Too many clients are waiting on this server.", retry_after=2)
     database.release()
     content = storage.open_stream(row.pk)

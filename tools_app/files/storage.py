@@ -102,7 +102,8 @@ def current() -> Storage:
     """Raises `NoStorage`. Django's default storage is never used, because many projects serve it to everybody."""
     if ALIAS in settings.STORAGES:
         return _kept_private(storages[ALIAS], chosen=settings.STORAGES[ALIAS].get("OPTIONS", {}))
-    if url := config.current().files_url or fallback_url:
+    url = config.current().files_url or fallback_url
+    if url:
         return _at(url)
     raise NoStorage(f"Files have no storage yet. An administrator must set EXULU_FILES_URL, such as {EXAMPLES}.")
 
@@ -110,14 +111,17 @@ def current() -> Storage:
 def problem_with(url: str) -> str | None:
     parts = urlsplit(url)
     if parts.scheme == "s3" and parts.netloc and not {*"@:"} & {*parts.netloc} and not parts.query:
-        return None if find_spec("storages") else "An s3:// address needs the extra: pip install 'exulu-platform[s3]'."
+        if find_spec("storages"):
+            return None
+        return "An s3:// address needs the extra: pip install 'exulu-platform[s3]'."
     is_folder = parts.scheme == "file" and parts.netloc in ("", "localhost") and parts.path.startswith("/")
     return None if is_folder else f"It must look like {EXAMPLES}."
 
 
 @functools.cache
 def _at(url: str) -> Storage:
-    if problem := problem_with(url):
+    problem = problem_with(url)
+    if problem:
         raise NoStorage(f"An administrator must correct EXULU_FILES_URL. {problem}")
     parts = urlsplit(url)
     if parts.scheme == "file":

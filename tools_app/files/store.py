@@ -60,12 +60,15 @@ def save_once(file: File, owner: User | None) -> StoredFile:
     """For content that comes inside a request, which its client may well send again."""
     same = StoredFile.objects.of(owner).whole().filter(sha256=file.sha256, name=file.name, media_type=file.media_type)
     row = same.order_by("created_at").first()
-    return row if row and same.filter(pk=row.pk).update(due_at=timezone.now() + KEPT_UNUSED) else save(file, owner)
+    if row and same.filter(pk=row.pk).update(due_at=timezone.now() + KEPT_UNUSED):
+        return row
+    return save(file, owner)
 
 
 def require_room(owner: User | None, size: int) -> None:
     storage.current()
-    if size > (limit := config.current().max_file_bytes):
+    limit = config.current().max_file_bytes
+    if size > limit:
         raise TooLarge(f"The file is over the limit of {limit:,} bytes.")
     _require_within_allowance(owner, size + LEAST_BYTES)
 

@@ -114,7 +114,10 @@ class Exchange:
         if not (may_ask and results.needs_the_user(described) and self._can_open_urls()):
             return await _with_files(described, is_job=call.background, is_earlier=is_earlier)
         # Once the page has been offered, the client only needs to ask again.
-        requests = None if str(call.version) == asked_at else {QUESTION: results.elicitation(described)}
+        if str(call.version) == asked_at:
+            requests = None
+        else:
+            requests = {QUESTION: results.elicitation(described)}
         return types.InputRequiredResult(input_requests=requests, request_state=f"{call.pk}:{call.version}")
 
     async def _wait(self, call: Call, done: Callable[[Call], bool]) -> Call:
@@ -133,7 +136,9 @@ class Exchange:
 
     @property
     def arguments(self) -> object:
-        return self.params.arguments if self.visit.arguments is None else self.visit.arguments
+        if self.visit.arguments is None:
+            return self.params.arguments
+        return self.visit.arguments
 
     def _order(self) -> Order:
         return Order(

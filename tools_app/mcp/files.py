@@ -50,7 +50,8 @@ def _inline(described: dict[str, Any]) -> types.ImageContent | types.AudioConten
 def read(uri: str, user: User, agent_id: str) -> types.ReadResourceResult:
     """It must be a file of one of this agent's calls, since a token may be bound to one agent's address."""
     own = StoredFile.objects.of(user).whole().filter(uses__call__agent_id=agent_id)
-    if not ((key := files.id_in(uri)) and (row := own.filter(pk=key).first())):
+    key = files.id_in(uri)
+    if not (key and (row := own.filter(pk=key).first())):
         raise MCPError(types.INVALID_PARAMS, "There is no such file of yours.", {"uri": uri[:2000]})
     if row.size > MAX_READ_BYTES:
         raise MCPError(types.INVALID_PARAMS, f"MCP carries files of up to {MAX_READ_BYTES:,} bytes. Download {uri}")

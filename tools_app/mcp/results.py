@@ -31,7 +31,9 @@ def text(*texts: str, is_error: bool, **more: Any) -> types.CallToolResult:
 def of(call: Described, *, is_job: bool = False, is_earlier: bool = False) -> types.CallToolResult:
     meta = {"exulu/call": {name: call[name] for name in ("id", "status", "job", "action", "error")}}
     if call["action"]:
-        held = "is under way, but a call that it made has" if call["action"].get("call") else "has"
+        held = "has"
+        if call["action"].get("call"):
+            held = "is under way, but a call that it made has"
         return text(f"The call {held} not run yet. {_what_to_do(call)} Afterwards, {_AGAIN}", is_error=True, meta=meta)
     if call["finished_at"] is None:
         if is_job:
@@ -41,8 +43,14 @@ def of(call: Described, *, is_job: bool = False, is_earlier: bool = False) -> ty
                 meta=meta,
             )
         return text(f"The call is still running. To go on waiting, {_AGAIN}", is_error=True, meta=meta)
-    note = [f"(This is the outcome of the earlier call, which ended at {call['finished_at']}.)"] if is_earlier else []
-    found = None if call["items"] is None else {"result": call["result"], "items": call["items"]}
+    if is_earlier:
+        note = [f"(This is the outcome of the earlier call, which ended at {call['finished_at']}.)"]
+    else:
+        note = []
+    if call["items"] is None:
+        found = None
+    else:
+        found = {"result": call["result"], "items": call["items"]}
     return text(
         call["model_output"], *note, is_error=call["status"] != Status.SUCCEEDED, structured_content=found, meta=meta
     )
@@ -56,7 +64,10 @@ def needs_the_user(call: Described) -> bool:
 
 def elicitation(call: Described) -> types.ElicitRequest:
     action = call["action"]
-    need = "your approval" if action["type"] == "approval" else f"your {action['provider']} {_credential(action)}"
+    if action["type"] == "approval":
+        need = "your approval"
+    else:
+        need = f"your {action['provider']} {_credential(action)}"
     return types.ElicitRequest(
         params=types.ElicitRequestURLParams(message=f"{call['tool']} needs {need}.", url=action["url"])
     )
@@ -65,13 +76,17 @@ def elicitation(call: Described) -> types.ElicitRequest:
 def _what_to_do(call: Described) -> str:
     action = call["action"]
     if action.get("key"):
-        where = f"at {action['url']} , and" if action["url"] else "in their application, and"
+        where = "in their application, and"
+        if action["url"]:
+            where = f"at {action['url']} , and"
         return f"Ask the user to enter their {action['provider']} key {where} never in this chat."
     if action["type"] == "authorization":
         return f"Ask the user to connect their {action['provider']} account at {action['url']} ."
     if action["approver"] == Approver.REVIEWER:
         return "It waits for a reviewer's approval." + (f" Its page is {action['url']} ." if action["url"] else "")
-    return f"Ask the user to approve it at {action['url']} ." if action["url"] else "It waits for the user's approval."
+    if action["url"]:
+        return f"Ask the user to approve it at {action['url']} ."
+    return "It waits for the user's approval."
 
 
 def _credential(action: dict[str, Any]) -> str:

@@ -72,9 +72,11 @@ def _found(exchange: Exchange) -> str:
 def _unwrapped(exchange: Exchange) -> Exchange:
     """The exchange that the client would have begun, had the tool been in its list."""
     sent = inputs.read(exchange.arguments)
-    if not isinstance(name := sent.get("name"), str):
+    name = sent.get("name")
+    if not isinstance(name, str):
         raise InvalidInputs([plain_json.error_at(("name",), f"Give the name of a tool that {SEARCH.name} found.")])
-    if stray := sorted(sent.keys() - {"name", "arguments"}):  # Dropping them would run the tool with other inputs.
+    stray = sorted(sent.keys() - {"name", "arguments"})
+    if stray:  # Dropping them would run the tool with other inputs.
         raise InvalidInputs([plain_json.error_at((stray[0],), "Put the tool's inputs inside `arguments`.")])
     params = exchange.params.model_copy(update={"name": name, "arguments": sent.get("arguments")})
     return Exchange(dataclasses.replace(exchange.visit, arguments=None), exchange.ctx, params)

@@ -86,7 +86,10 @@ def _tools_for(visit: Visit) -> list[types.Tool]:
     agent = access.agent_for(user, visit.agent_id)
     jobs = [tool.id for tool in catalog.in_code().values() if tool.background]
     offers = access.offers(agent, user, jobs if agent.tool_search else None)
-    for_jobs = [calling.JOB_RESULT] if any(each.tool.background for each in offers) else []
+    if any(each.tool.background for each in offers):
+        for_jobs = [calling.JOB_RESULT]
+    else:
+        for_jobs = []
     if agent.tool_search:
         return [searching.SEARCH, searching.CALL, *for_jobs]
     tools = [
@@ -102,7 +105,9 @@ async def _call_tool(ctx: ServerRequestContext[Any], params: types.CallToolReque
     visit = _visit(ctx)
     visit.caller.require(scopes.CALL)
     exchange = calling.Exchange(visit, ctx, _with_own_numbers(ctx, params))
-    return await searching.result(exchange) if params.name in searching.NAMES else await exchange.result()
+    if params.name in searching.NAMES:
+        return await searching.result(exchange)
+    return await exchange.result()
 
 
 async def _list_resources(ctx: ServerRequestContext[Any], params: object) -> types.ListResourcesResult:
@@ -130,7 +135,9 @@ def _with_own_numbers(
     if not params.arguments or not _LONG_NUMBER.search(body := request.scope["exulu.body"]):
         return params
     arguments = plain_json.loads(body)["params"]["arguments"]
-    return params.model_copy(update={"arguments": arguments}) if isinstance(arguments, dict) else params
+    if isinstance(arguments, dict):
+        return params.model_copy(update={"arguments": arguments})
+    return params
 
 
 def _visit(ctx: ServerRequestContext[Any]) -> Visit:

@@ -52,9 +52,11 @@ def endpoint(request: HttpRequest, agent: str) -> HttpResponse:
 
 def _caller(request: HttpRequest) -> tokens.Caller:
     own = (config.current().public_url, f"{request.scheme}://{request.get_host()}")
-    if (origin := request.META.get("HTTP_ORIGIN")) and origin not in own and not origins.is_allowed(origin):
+    origin = request.META.get("HTTP_ORIGIN")
+    if origin and origin not in own and not origins.is_allowed(origin):
         raise Forbidden("Pages from this Origin may not call the server.")
-    if (caller := tokens.caller_of(request)) is None:
+    caller = tokens.caller_of(request)
+    if caller is None:
         raise Unauthenticated("Send a token in the header Authorization: Bearer <token>")
     return caller
 
@@ -64,7 +66,8 @@ def _hand_over(request: HttpRequest, caller: tokens.Caller, agent: str) -> None:
     if message.get("method") == "tools/call":
         caller.require(scopes.CALL)  # The pipeline checks access to the agent.
         # Some clients pass on a model's arguments as JSON text. The pipeline reads that, but the SDK would refuse it.
-        if isinstance(params := message.get("params"), dict) and isinstance(params.get("arguments"), str):
+        params = message.get("params")
+        if isinstance(params, dict) and isinstance(params.get("arguments"), str):
             arguments = params.pop("arguments")
             body = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
     elif message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict):
@@ -75,16 +78,17 @@ def _hand_over(request: HttpRequest, caller: tokens.Caller, agent: str) -> None:
         access.agent_for(caller.user, agent)
     if request.method != "POST":
         raise PostOnly("Send a POST. The server has no sessions to end, and no stream to listen to.")
-    if (handover := handoff.of(request)) is None:
+    rest_of_reply = handoff.of(request)
+    if rest_of_reply is None:
         raise NotWrapped("MCP needs an ASGI server, and the project's application inside tools_app.asgi.wrap().")
-    if not handover.has_room(caller.user.pk):
+    if not rest_of_reply.has_room(caller.user.pk):
         raise Unavailable("Too many clients are waiting on this server.", retry_after=2)
     if message.get("jsonrpc") != "2.0":  # The SDK gives the answer.
         _log(Refusal("The body is not a JSON-RPC 2.0 message."), request, caller, agent)
     from tools_app.mcp import server
 
     listener = listeners.Listener(_name_of_request(message.get("id"), request, caller))
-    handover.application = functools.partial(server.serve, server.Visit(caller, agent, listener, arguments), body)
+    rest_of_reply.application = functools.partial(server.serve, server.Visit(caller, agent, listener, arguments), body)
 
 
 def _name_of_request(request_id: object, request: HttpRequest, caller: tokens.Caller) -> str:
@@ -95,7 +99,8 @@ def _name_of_request(request_id: object, request: HttpRequest, caller: tokens.Ca
 
 def _message(request: HttpRequest) -> dict[str, Any]:
     with contextlib.suppress(ValueError):  # The SDK answers what is malformed.
-        if isinstance(message := plain_json.loads(request.body), dict):
+        message = plain_json.loads(request.body)
+        if isinstance(message, dict):
             return message
     return {}
 

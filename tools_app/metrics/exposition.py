@@ -81,9 +81,11 @@ def _unfinished() -> Iterator[Metric]:
         family.add_metric([status.value], found[status.value])
     yield family
     # A call expires a fixed time after it joins the queue. Its creation would count a wait for approval too.
-    queued_at = found["first_to_expire"] and found["first_to_expire"] - timing.PATIENCE
+    queued_at = found["first_to_expire"] and found["first_to_expire"] - timing.LONGEST_WAIT
     yield GaugeMetricFamily("exulu_queue_age_seconds", "Time in the queue of the call longest there.", _age(queued_at))
 
 
 def _age(moment: datetime | None) -> float:
-    return max((timezone.now() - moment).total_seconds(), 0) if moment else 0
+    if moment:
+        return max((timezone.now() - moment).total_seconds(), 0)
+    return 0

@@ -15,7 +15,8 @@ from tools_app.runtime import database
 @csrf_exempt
 @never_cache
 def scrape(request: HttpRequest) -> HttpResponse:
-    if not (token := config.current().metrics_token):
+    token = config.current().metrics_token
+    if not token:
         raise Http404
     if not _bears(request, token):
         return _refusal(401, "Send the metrics token: Authorization: Bearer <token>", {"WWW-Authenticate": "Bearer"})

@@ -123,7 +123,9 @@ class Agent(models.Model):
     @property
     def short_name(self) -> str:
         """A long name without its middle. Names that begin alike mostly differ at the end."""
-        return self.name if len(self.name) <= 40 else f"{self.name[:20]}…{self.name[-19:]}"
+        if len(self.name) <= 40:
+            return self.name
+        return f"{self.name[:20]}…{self.name[-19:]}"
 
     def clean(self) -> None:
         if self.model_name and not self.model_provider:

@@ -67,10 +67,13 @@ class ApplicationUser(models.Model):
     @classmethod
     def name_of(cls, user: User) -> str:
         """What people call the user. The username of an application's user is made up, so this never shows it."""
-        if (owner := cls.of(user)) is None:
+        owner = cls.of(user)
+        if owner is None:
             return str(user.get_username())
         application = owner.application or "a deleted application"
-        return f"{owner.external_id} of {application}" if owner.external_id else f"{application} itself"
+        if owner.external_id:
+            return f"{owner.external_id} of {application}"
+        return f"{application} itself"
 
     @classmethod
     def of(cls, user: User | None) -> "ApplicationUser | None":

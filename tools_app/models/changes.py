@@ -34,7 +34,8 @@ def one_change() -> Iterator[None]:
 
 def moment() -> datetime:
     """The date of the change that is being made. Bulk writes send no signal, so they pass it as `default_date`."""
-    if (held := _moment.get()) is None:
+    held = _moment.get()
+    if held is None:
         return timezone.now()
     if not held:
         held.append(timezone.now())

@@ -12,7 +12,9 @@ from tools_app.models.fields import User
 class FileQuerySet(models.QuerySet["StoredFile"]):
     def of(self, user: User | None) -> "FileQuerySet":
         """The user's files. With no user, those of calls that the developer's code made for nobody."""
-        return self.filter(owner=user) if user else self.filter(owner=None, had_owner=False)
+        if user:
+            return self.filter(owner=user)
+        return self.filter(owner=None, had_owner=False)
 
     def whole(self) -> "FileQuerySet":
         return self.filter(is_whole=True)

@@ -64,7 +64,9 @@ class Webhook(models.Model):
 
     @property
     def address(self) -> str:
-        return self.url_variable.value.strip() if self.url_variable else self.url
+        if self.url_variable:
+            return self.url_variable.value.strip()
+        return self.url
 
     def wants(self, event: str, call: Call) -> bool:
         filters = ((self.agents, call.agent_id), (self.tools, call.tool_id))

@@ -76,7 +76,8 @@ def tokens_page(request: HttpRequest) -> HttpResponse:
         status = 403
     elif request.method == "POST":
         form = TokenForm(request.POST)
-        if issued := _issue(request.user, form, mine):
+        issued = _issue(request.user, form, mine)
+        if issued:
             form = TokenForm()
     context = {
         "tokens": [(token, tokens.state_of(token)) for token in mine.order_by("-created")],

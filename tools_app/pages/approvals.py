@@ -60,19 +60,27 @@ class Card:
 
     def files_taken(self) -> list[dict[str, Any]]:
         takes_files = self.tool is None or self.tool._parser.takes_files
-        return files.for_pages(self.call, is_input=True) if takes_files else []
+        if takes_files:
+            return files.for_pages(self.call, is_input=True)
+        return []
 
     def files_given(self) -> list[dict[str, Any]]:
-        return files.for_pages(self.call, is_input=False) if self.is_own() else []
+        if self.is_own():
+            return files.for_pages(self.call, is_input=False)
+        return []
 
     def parent(self) -> Call | None:
         """The call that this one is a step of."""
-        return Call.objects.brief().filter(pk=str(self.call.parent_id)).first() if self.call.step else None
+        if self.call.step:
+            return Call.objects.brief().filter(pk=str(self.call.parent_id)).first()
+        return None
 
     def steps(self) -> list[Call]:
         """Its steps, or those of its parent, for their user. A reviewer sees only what they are asked about."""
         of = self.call.parent_id if self.call.step else self.call.pk
-        return list(Call.objects.brief().steps_of(of)[:STEPS_SHOWN]) if self.is_own() else []
+        if self.is_own():
+            return list(Call.objects.brief().steps_of(of)[:STEPS_SHOWN])
+        return []
 
     def is_own(self) -> bool:
         return bool(self.call.user_id == self.viewer.pk)
@@ -97,7 +105,8 @@ def cards(calls: CallQuerySet, viewer: User) -> list[Card]:
     listed: list[Any] = list(calls.brief().annotate(size=size, start=start)[:LISTED])
     whole = Call.objects.in_bulk([call.pk for call in listed if call.size <= WHOLE_CHARS])
     made = [Card(whole[call.pk], viewer) if call.pk in whole else Card(call, viewer, call.start) for call in listed]
-    tools = catalog.find_many(tool_ids := {call.tool_id for call in listed})
+    tool_ids = {call.tool_id for call in listed}
+    tools = catalog.find_many(tool_ids)
     stored = AgentTool.objects.filter(agent__in={call.agent_id for call in listed}, tool_id__in=tool_ids)
     rows = {(row.agent_id, row.tool_id): row for row in stored}
     for card in made:
@@ -130,7 +139,9 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     call = Call.objects.light().visible_to(request.user).filter(pk=call_id).first()
     if call is None:
         # Our form names its call. Somebody who sends it had the page open before the call passed to others.
-        return _show_outcomes([call_id]) if "call" in request.POST else no_such_call(request)
+        if "call" in request.POST:
+            return _show_outcomes([call_id])
+        return no_such_call(request)
     if request.method == "POST":
         if _must_sign_in(request, [call]):
             return to_sign_on(request)

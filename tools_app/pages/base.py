@@ -27,7 +27,9 @@ def page(view: View) -> View:
 
     @functools.wraps(view)
     def signed_in(request: HttpRequest, *args: object, **kwargs: object) -> HttpResponseBase:
-        return view(request, *args, **kwargs) if request.user.is_authenticated else to_login(request)
+        if request.user.is_authenticated:
+            return view(request, *args, **kwargs)
+        return to_login(request)
 
     return open_page(signed_in)
 

@@ -41,10 +41,14 @@ def consent_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
             return to_login(request)
         if call is None or call.user_id != request.user.pk:
             return no_such_call(request)
-    credential = consent.credential_for(call) if call.status == Status.AWAITING_AUTHORIZATION else None
+    credential = None
+    if call.status == Status.AWAITING_AUTHORIZATION:
+        credential = consent.credential_for(call)
     if isinstance(credential, UserKey):
         # Anybody may hold the link of an application's own user, and nothing here could confirm who typed a key.
-        return no_such_call(request) if call.external_user_id else user_key.ask(request, call, credential)
+        if call.external_user_id:
+            return no_such_call(request)
+        return user_key.ask(request, call, credential)
     if credential is None:
         if call.external_user_id:
             return notice(
@@ -77,8 +81,10 @@ def connect_source(request: HttpRequest, source_id: str) -> HttpResponse:
         raise PermissionDenied
     if request.method == "POST":
         source = imported.source_of_provider(imported.provider_of(source_id))
-        if source and (client := imported.setup_for(source).oauth):
-            return _to_the_provider(request, request.user, [client], [])
+        if source:
+            client = imported.setup_for(source).oauth
+            if client:
+                return _to_the_provider(request, request.user, [client], [])
         messages.error(request, "The source has been changed meanwhile, and no account can be connected to it now.")
     return redirect(source_account.page_of(source_id))
 
@@ -112,21 +118,28 @@ def _callback(request: HttpRequest) -> HttpResponse:
     if not (attempt and (owner or attempt.user_id == request.user.pk)):
         return _unusable(request)
     if not attempts.use_up(attempt):
-        return _unusable(request) if owner else _result(request, attempt, consent.Consequences(), "used")
+        if owner:
+            return _unusable(request)
+        return _result(request, attempt, consent.Consequences(), "used")
     try:
         grant = attempts.exchange(attempt, request.GET.dict(), redirect_uri=page_url("oauth_callback"))
     except (provider.ProviderError, Refusal) as error:
         if isinstance(error, issuer.WrongIssuer) or request.GET.get("error") not in DECLINED:
             return _result(request, attempt, consent.Consequences(), "failed", error=error)
         done = consent.declined(attempt)
-        return _back(owner, error="access_denied") if owner else _result(request, attempt, done, "declined")
+        if owner:
+            return _back(owner, error="access_denied")
+        return _result(request, attempt, done, "declined")
     if owner:
         return _back(owner, code=attempts.hold(attempt, grant))
     done = consent.given(attempt, grant)
-    if (source := source_account.source_of(attempt)) and (client := connections.config_of(attempt.provider)):
-        done.missing_scopes = list(scopes.missing(client, grant.scopes))
-        if source_account.may_sync(request.user):
-            syncing.begin(source.pk, user=request.user)
+    source = source_account.source_of(attempt)
+    if source:
+        client = connections.config_of(attempt.provider)
+        if client:
+            done.missing_scopes = list(scopes.missing(client, grant.scopes))
+            if source_account.may_sync(request.user):
+                syncing.begin(source.pk, user=request.user)
     return _result(request, attempt, done, "incomplete" if done.missing_scopes else "connected")
 
 
@@ -148,11 +161,15 @@ def _result(
     """Say how this visit ended, beside what is stored now. Another tab may have answered differently."""
     calls = list(Call.objects.brief().filter(pk__in=attempt.call_ids, user=attempt.user_id).order_by("created_at"))
     configs = [each for call in calls if (each := consent.config_for(call))]
-    if source := source_account.source_of(attempt):
+    source = source_account.source_of(attempt)
+    if source:
         configs = [each for each in [connections.config_of(attempt.provider)] if each]
         context |= {"source": source, "back": source_account.page_of(source.pk)}
     is_connected = bool(configs) and all(connections.usable(attempt.user_id, each) for each in configs)
-    code = 400 if status == "used" else 502 if status == "failed" and not is_connected else 200
+    if status == "used":
+        code = 400
+    else:
+        code = 502 if status == "failed" and not is_connected else 200
     if is_connected and status != "incomplete":
         context["was_connected_before"], status = status != "connected", "connected"
     if attempt.user_id == request.user.pk:

@@ -26,7 +26,10 @@ class ShownInput:
 def shown_inputs(call: Call, tool: ExuluTool | None) -> list[ShownInput]:
     """The inputs that the call runs with, defaults included."""
     fields = tool.json_schema["properties"] if tool else {}
-    default_places = [place for place, _ in call.resolved["defaults"]] if call.resolved else []
+    if call.resolved:
+        default_places = [place for place, _ in call.resolved["defaults"]]
+    else:
+        default_places = []
     fixed = [path for path, _ in call.fixed or ()]
     return [
         ShownInput(

@@ -14,7 +14,9 @@ def may_sync(user: User) -> bool:
 
 def source_of(attempt: ConsentAttempt) -> Source | None:
     """The source from whose page the attempt was begun. Every other attempt has a call."""
-    return None if attempt.call_ids else imported.source_of_provider(attempt.provider)
+    if attempt.call_ids:
+        return None
+    return imported.source_of_provider(attempt.provider)
 
 
 def page_of(source_id: str) -> str:

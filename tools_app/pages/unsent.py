@@ -47,7 +47,9 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
         if not request.user.is_authenticated:
             return _go_on(request, settings.LOGIN_URL)
         return render(request, "tools_app/sign_out.html", {"next": request.POST.get("next", "")})
-    signed_in_as = request.user.get_username() if request.user.is_authenticated else None
+    signed_in_as = None
+    if request.user.is_authenticated:
+        signed_in_as = request.user.get_username()
     if match.url_name == "login" and request.POST.get("username", "") == signed_in_as:
         return _go_on(request, settings.LOGIN_REDIRECT_URL)
     if match.url_name in ("login", "authorize") or getattr(match.func, "is_exulu_page", False):

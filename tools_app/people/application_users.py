@@ -14,7 +14,8 @@ from tools_app.models.fields import User
 def user_of(application: Any, external_id: str = "") -> User:
     """The application's user with that id, made on first use. With no id, its service user."""
     marks = ApplicationUser.objects.select_related("user").filter(application=application, external_id=external_id)
-    if mark := marks.first():
+    mark = marks.first()
+    if mark:
         return mark.user
     try:
         with transaction.atomic():
@@ -22,7 +23,8 @@ def user_of(application: Any, external_id: str = "") -> User:
             ApplicationUser.objects.create(user=user, application=application, external_id=external_id)
             return user
     except IntegrityError:
-        if mark := marks.first():  # Another request made it first.
+        mark = marks.first()
+        if mark:  # Another request made it first.
             return mark.user
         raise
 

@@ -28,6 +28,11 @@ def granted_to(application: Any) -> list[str]:
     """The default scopes, and those that an admin has granted to the application."""
     if application and not is_made_by_an_admin(application) and not application.allows_grant_type("authorization-code"):
         return []  # A client can change its own registration, but must never act without a person.
-    grant = getattr(application, "exulu_grant", None) if is_made_by_an_admin(application) else None
-    extra = {APPROVE: grant.may_approve, DELEGATE: grant.may_delegate, CONFIGURE: grant.may_configure} if grant else {}
+    grant = None
+    if is_made_by_an_admin(application):
+        grant = getattr(application, "exulu_grant", None)
+    if grant:
+        extra = {APPROVE: grant.may_approve, DELEGATE: grant.may_delegate, CONFIGURE: grant.may_configure}
+    else:
+        extra = {}
     return [*DEFAULT, *(scope for scope, granted in extra.items() if granted)]

@@ -44,12 +44,16 @@ class Caller:
     @classmethod
     def of(cls, who: "Caller | User") -> "Caller":
         """A user by themselves is a person who is signed in, and who may do all that our own pages offer."""
-        return who if isinstance(who, Caller) else cls(who, frozenset({*scope_names.DEFAULT, scope_names.APPROVE}))
+        if isinstance(who, Caller):
+            return who
+        return cls(who, frozenset({*scope_names.DEFAULT, scope_names.APPROVE}))
 
     def __post_init__(self) -> None:
         """An application vouches for its own users, so it could take the permissions of any of them."""
-        if scope_names.CONFIGURE in self.scopes and (owner := ApplicationUser.of(self.user)) and owner.external_id:
-            object.__setattr__(self, "scopes", self.scopes - {scope_names.CONFIGURE})
+        if scope_names.CONFIGURE in self.scopes:
+            owner = ApplicationUser.of(self.user)
+            if owner and owner.external_id:
+                object.__setattr__(self, "scopes", self.scopes - {scope_names.CONFIGURE})
 
     def require(self, scope: str) -> None:
         if scope not in self.scopes:
@@ -77,7 +81,9 @@ def state_of(token: Any) -> str:
     user = token.user or (token.application and applications.service_user(token.application))
     if user and not user.is_active:
         return "User deactivated"
-    return "Must sign in again" if user and people.has_lapsed(user) else ACTIVE
+    if user and people.has_lapsed(user):
+        return "Must sign in again"
+    return ACTIVE
 
 
 def caller_of(request: HttpRequest) -> Caller | None:
@@ -88,10 +94,13 @@ def caller_of(request: HttpRequest) -> Caller | None:
     scheme, _, text = (header or "").partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthenticated("The Authorization header must be: Bearer <token>")
-    token = find(text := text.strip())
+    text = text.strip()
+    token = find(text)
     if token is None and config.current().oidc_audience and text.count(".") == 2:
         caller = _vouched_for(text)
-        return caller if external_id is None else _delegated(caller, None, external_id)
+        if external_id is None:
+            return caller
+        return _delegated(caller, None, external_id)
     if token is None or token.is_expired() or not _is_meant_for(token, request):
         raise Unauthenticated("The token is unknown, has expired, or is meant for another address.")
     application, scopes = token.application, frozenset(token.scope.split())
@@ -104,7 +113,9 @@ def caller_of(request: HttpRequest) -> Caller | None:
         user = application_users.user_of(application)
     caller = Caller(_active(user), scopes)
     try:
-        return caller if external_id is None else _delegated(caller, application, external_id)
+        if external_id is None:
+            return caller
+        return _delegated(caller, application, external_id)
     except Refusal as refusal:
         refusal.username = caller.user.get_username()
         raise
@@ -162,4 +173,4 @@ def _by_checksum(*, with_identity: bool) -> compiled.Select:
     if with_identity:
         tokens = tokens.select_related("user__exulu_identity")
     tokens = tokens.defer(*_UNREAD, *(f"application__{name}" for name in _UNREAD_OF_AN_APPLICATION))
-    return compiled.Select(tokens.filter(token_checksum=compiled.Blank("checksum", models.CharField())))
+    return compiled.Select(tokens.filter(token_checksum=compiled.Placeholder("checksum", models.CharField())))

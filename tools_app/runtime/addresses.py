@@ -47,14 +47,18 @@ def require_allowed(host: str) -> None:
 async def guard(event: str, info: dict[str, Any]) -> None:
     """A `trace` extension for httpx. It checks what a name resolves to, and again what was in fact connected to."""
     if event == "connection.connect_tcp.started":
-        host = info["host"].decode() if isinstance(info["host"], bytes) else info["host"]
+        if isinstance(info["host"], bytes):
+            host = info["host"].decode()
+        else:
+            host = info["host"]
         require_allowed(host)
         with contextlib.suppress(OSError, UnicodeError):  # The attempt to connect will report that.
             for *_, found in await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM):
                 require_allowed(str(found[0]))
     elif event == "connection.connect_tcp.complete":
         stream = info["return_value"]
-        if (peer := stream.get_extra_info("server_addr")) and is_link_local(peer[0]):
+        peer = stream.get_extra_info("server_addr")
+        if peer and is_link_local(peer[0]):
             await stream.aclose()
             require_allowed(peer[0])
 
@@ -69,7 +73,11 @@ def origin_of(url: str) -> str:
     if parts.scheme not in ("http", "https") or not host:
         raise ValueError("It must begin with https:// or http://.")
     usual = port in (None, {"http": 80, "https": 443}[parts.scheme])
-    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{'' if usual else f':{port}'}"
+    if ":" in host:
+        host = f"[{host}]"
+    if usual:
+        return f"{parts.scheme}://{host}"
+    return f"{parts.scheme}://{host}:{port}"
 
 
 def problem_with(url: str) -> str | None:

@@ -90,7 +90,8 @@ class _Inbox(Executor):
         with self._lock:
             self.is_closed = True
         while not self.messages.empty():
-            if callable(message := self.messages.get()):
+            message = self.messages.get()
+            if callable(message):
                 message()
 
 
@@ -104,10 +105,12 @@ def off_the_loop(function: Callable[[], T]) -> T:
     """
     loop, inbox = _driver.get((None, None))
     if inbox is None or loop is not _running_loop():
-        with database.as_guest():
+        with database.platform_connection():
             return function()
     inbox.require_open()
-    return (inbox.submit(function) if inbox.has_transaction else threads.start(function)).result()
+    if inbox.has_transaction:
+        return inbox.submit(function).result()
+    return threads.start(function).result()
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

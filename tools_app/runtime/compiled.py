@@ -28,8 +28,8 @@ _AS_IT_IS: dict[type, type] = {
 Model = TypeVar("Model", bound=models.Model)
 
 
-class Blank(models.Expression):
-    """A placeholder in a queryset for a value of `field`. The value is passed by `name` on each execution."""
+class Placeholder(models.Expression):
+    """Stands in a queryset for a value of `field`. The value is passed by `name` on each execution."""
 
     def __init__(self, name: str, field: Any) -> None:
         super().__init__(output_field=field)
@@ -40,7 +40,7 @@ class Blank(models.Expression):
 
 
 class Select:
-    """A queryset with blanks. It gives tuples for `values_list`, and otherwise instances, with `select_related`."""
+    """A queryset with placeholders. It gives tuples for `values_list`, and otherwise model instances."""
 
     def __init__(self, queryset: models.QuerySet[Any, Any]) -> None:
         compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
@@ -68,7 +68,9 @@ class Select:
     def all(self, **values: Any) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
         params = [
-            each.output_field.get_db_prep_value(values[each.name], connection) if isinstance(each, Blank) else each
+            each.output_field.get_db_prep_value(values[each.name], connection)
+            if isinstance(each, Placeholder)
+            else each
             for each in self._params
         ]
         with _cursor(connection) as cursor:

@@ -37,7 +37,7 @@ _opened_by_others: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 @contextlib.contextmanager
-def as_guest() -> Iterator[None]:
+def platform_connection() -> Iterator[None]:
     """Do the platform's work on a thread that belongs to a tool or to the developer's own code.
 
     A connection that was open before is theirs, and may be in the middle of `queryset.iterator()`. One that the block

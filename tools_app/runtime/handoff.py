@@ -24,9 +24,8 @@ class Handoff:
     `asgi.wrap` puts one in each request's scope. It sends the view's headers, and then whatever the view has set here.
     """
 
-    has_room_for: Callable[
-        [object], bool
-    ]  # It is a function because the number of waiting clients changes while the view runs.
+    # It is a function because the number of waiting clients changes while the view runs.
+    has_room_for: Callable[[object], bool]
     reply: Reply | None = None
     is_ready: Callable[[], bool] = lambda: False  # Whether `reply` would now return without waiting.
     stream: Stream | None = None

@@ -20,7 +20,9 @@ _random = per_process(random.Random)
 
 def accept(sent: str) -> str:
     """The id that a proxy or client sent, if it is fit for a log line. Otherwise a new one."""
-    return sent if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", sent) else _random().randbytes(8).hex()
+    if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", sent):
+        return sent
+    return _random().randbytes(8).hex()
 
 
 @contextlib.contextmanager

@@ -62,7 +62,9 @@ class Mask:
     def _replaced(self, text: str, stars: str | Callable[[re.Match[str]], str]) -> str:
         # Longest first, so that a secret which contains another is hidden whole.
         for secret in sorted(self.secrets, key=len, reverse=True):
-            for form, clue in _forms(secret) if len(secret) <= len(text) else ():
+            if len(secret) > len(text):
+                continue
+            for form, clue in _forms(secret):
                 if clue in text:
                     text = _pattern(form).sub(stars, text)
         return text
@@ -73,7 +75,9 @@ def _maskable(secrets: Iterable[str]) -> frozenset[str]:
 
 
 def _forms(secret: str) -> list[tuple[str, str]]:
-    return _encoded(secret) if len(secret) <= CACHED_CHARS else _encoded.__wrapped__(secret)
+    if len(secret) <= CACHED_CHARS:
+        return _encoded(secret)
+    return _encoded.__wrapped__(secret)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -99,7 +103,9 @@ def _pattern(form: str) -> re.Pattern[str]:
 
 
 def _any_spelling(character: str) -> str:
-    return character if character.isascii() and character.isalnum() else f"(?:{'|'.join(_spellings(character))})"
+    if character.isascii() and character.isalnum():
+        return character
+    return f"(?:{'|'.join(_spellings(character))})"
 
 
 @functools.lru_cache(maxsize=4096)
@@ -162,7 +168,8 @@ class _Known:
         del self.recent[secret]
         self.sent.pop(secret, None)
         for key in _keys(secret):
-            if others := self.by_key[key] - {secret}:
+            others = self.by_key[key] - {secret}
+            if others:
                 self.by_key[key] = others
             else:
                 del self.by_key[key]
@@ -191,7 +198,8 @@ def hidden_from_logs(mask: Mask) -> Iterator[None]:
 
 def for_logs(text: str) -> str:
     """The text without any secret that this process has used."""
-    if not (index := _known.by_key):
+    index = _known.by_key
+    if not index:
         return text
     keys = {"", *(text[start : start + KEY_CHARS] for start in range(len(text) - KEY_CHARS + 1))}
     return Mask(secret for key in keys for secret in index.get(key, ()))(text)
@@ -215,8 +223,11 @@ def mask_logs() -> None:
 
 def _masked_hook(hook: Callable[[Any], object]) -> Callable[[Any], None]:
     def masked_hook(failure: Any) -> None:
-        text = "".join(traceback.format_exception(failure.exc_value)) if _known.recent else ""
-        if (masked := for_logs(text)) == text:
+        text = ""
+        if _known.recent:
+            text = "".join(traceback.format_exception(failure.exc_value))
+        masked = for_logs(text)
+        if masked == text:
             hook(failure)
         else:
             logger.error("Nothing caught this error:\n%s", masked)
@@ -228,7 +239,9 @@ class _MaskedFields(dict[str, Any]):
     """A record's attributes. `logging` sets those of `extra=` by key, after the record has been made."""
 
     def __setitem__(self, name: str, value: Any) -> None:
-        super().__setitem__(name, value if (masked := for_logs(text := str(value))) == text else masked)
+        text = str(value)
+        masked = for_logs(text)
+        super().__setitem__(name, value if masked == text else masked)
 
 
 def _mask_record(record: logging.LogRecord) -> None:
@@ -237,9 +250,11 @@ def _mask_record(record: logging.LogRecord) -> None:
         message = record.getMessage()
     except Exception:  # The handler would report the bad format string, and print the arguments unmasked.
         message = f"{record.msg} {record.args}"
-    if (masked := for_logs(message)) != message:
+    masked = for_logs(message)
+    if masked != message:
         record.msg, record.args = masked, ()
     if record.exc_info and record.exc_info[1]:
         text = "".join(traceback.format_exception(record.exc_info[1]))
-        if (masked := for_logs(text)) != text:
+        masked = for_logs(text)
+        if masked != text:
             record.exc_info, record.exc_text = None, masked

@@ -8,8 +8,9 @@ from tools_app.runtime import bridge, database, handoff
 
 
 def response(request: HttpRequest, chunks: handoff.Stream, headers: dict[str, str]) -> HttpResponseBase:
-    if handover := handoff.of(request):
-        handover.stream, handover.stream_bytes = chunks, headers.get("Content-Length")
+    rest_of_reply = handoff.of(request)
+    if rest_of_reply:
+        rest_of_reply.stream, rest_of_reply.stream_bytes = chunks, headers.get("Content-Length")
         return HttpResponse(headers={name: value for name, value in headers.items() if name != "Content-Length"})
     database.release()
     # Django reads the wrong kind of iterator to its end before it sends anything.

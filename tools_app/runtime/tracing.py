@@ -39,7 +39,9 @@ class Span:
 
     def as_current(self) -> contextlib.AbstractContextManager[object]:
         quietly = {"record_exception": False, "set_status_on_exception": False}
-        return _otel["trace"].use_span(self._span, **quietly) if self._span else contextlib.nullcontext()
+        if self._span:
+            return _otel["trace"].use_span(self._span, **quietly)
+        return contextlib.nullcontext()
 
     def set(self, name: str, value: object) -> None:
         if self._span:
@@ -55,7 +57,9 @@ class Span:
 @contextlib.contextmanager
 def resumed(parent: str | None) -> Iterator[None]:
     """Carry on under `parent`, on a thread that doesn't share its context."""
-    token = _otel["context"].attach(_context_of(parent)) if parent else None
+    token = None
+    if parent:
+        token = _otel["context"].attach(_context_of(parent))
     try:
         yield
     finally:
@@ -64,4 +68,6 @@ def resumed(parent: str | None) -> Iterator[None]:
 
 
 def _context_of(parent: str | None) -> Any:
-    return _otel["w3c"].extract({"traceparent": parent}) if parent else None
+    if parent:
+        return _otel["w3c"].extract({"traceparent": parent})
+    return None

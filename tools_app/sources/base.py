@@ -65,7 +65,10 @@ class Endpoint:
     @classmethod
     def of(cls, source: Source) -> "Endpoint":
         takes_key = source.auth in (Auth.KEY, Auth.USER_KEY)
-        sending = (source.key_place, source.key_name, source.key_prefix) if takes_key else _AS_A_TOKEN
+        if takes_key:
+            sending = (source.key_place, source.key_name, source.key_prefix)
+        else:
+            sending = _AS_A_TOKEN
         origins = frozenset(map(addresses.origin_of, f"{source.url} {source.allowed_origins}".split()))
         return cls(source.pk, source.url, source.server, source.auth, *sending, origins)
 
@@ -79,18 +82,25 @@ class Endpoint:
             return {}
         if self.key_place == KeyPlace.HEADER:
             return {self.key_name: f"{self.key_prefix}{secret}"}
-        pair = f"{self.key_name}:{secret}" if self.key_name else secret if ":" in secret else f"{secret}:"
+        if self.key_name:
+            pair = f"{self.key_name}:{secret}"
+        else:
+            pair = secret if ":" in secret else f"{secret}:"
         return {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
 
     def query(self, secret: str | None) -> dict[str, str]:
-        return {self.key_name: secret} if secret and self.key_place == KeyPlace.QUERY else {}
+        if secret and self.key_place == KeyPlace.QUERY:
+            return {self.key_name: secret}
+        return {}
 
     def spellings(self, secret: str | None) -> list[str]:
         """The texts that give the secret away, and those that the operator has given to its program."""
         if self.server:
             return [*filter(None, [secret]), *programs.secrets_of(self.server)]
         encoded = self.headers(secret).values() if self.key_place == KeyPlace.BASIC else ()
-        return [secret, *(each.removeprefix("Basic ") for each in encoded)] if secret else []
+        if secret:
+            return [secret, *(each.removeprefix("Basic ") for each in encoded)]
+        return []
 
 
 _AS_A_TOKEN = (KeyPlace.HEADER.value, "Authorization", "Bearer ")
@@ -204,4 +214,6 @@ def quoted(text: object, limit: int = 300) -> str:
 
 
 def _text(value: object) -> str:
-    return plain_json.storable(value).strip() if isinstance(value, str) else ""
+    if isinstance(value, str):
+        return plain_json.storable(value).strip()
+    return ""

@@ -92,7 +92,9 @@ class Client(httpx2.AsyncClient):
             refusal = Unauthorized(f"The source {self.endpoint.source} {_rejection(now.secret or self.secret)}")
             refusal.challenge = response.headers.get("WWW-Authenticate", "")
             raise refusal
-        return response if options.get("stream") else await whole(response, max_reply_bytes(), self.endpoint)
+        if options.get("stream"):
+            return response
+        return await whole(response, max_reply_bytes(), self.endpoint)
 
     async def following_redirects(self, request: httpx2.Request) -> tuple[httpx2.Response, str]:
         """The open response, and the address that gave it. Only a request that reads is sent on.
@@ -131,7 +133,10 @@ class Client(httpx2.AsyncClient):
         return url
 
     def _prepare(self, request: httpx2.Request, now: Exchange) -> None:
-        secret = None if request.extensions.get(_LED_AWAY) else now.secret or self.secret
+        if request.extensions.get(_LED_AWAY):
+            secret = None
+        else:
+            secret = now.secret or self.secret
         try:
             origin = addresses.origin_of(str(request.url))
             addresses.require_allowed(request.url.host)
@@ -162,7 +167,9 @@ def _origin(url: httpx2.URL) -> tuple[str, bytes]:
 
 
 def _rejection(secret: str | None) -> str:
-    return "rejected our credential. An administrator must correct it." if secret else "wants a sign-in."
+    if secret:
+        return "rejected our credential. An administrator must correct it."
+    return "wants a sign-in."
 
 
 async def whole(response: httpx2.Response, limit: int, endpoint: Endpoint) -> httpx2.Response:

@@ -77,7 +77,8 @@ def secrets_of(name: str) -> list[str]:
 
 def allowed() -> dict[str, Program]:
     """By name. Entries with a `url`, and those that are `disabled`, are passed over. Raises `ImproperlyConfigured`."""
-    if not (path := config.current().mcp_servers):
+    path = config.current().mcp_servers
+    if not path:
         return {}
     try:
         listed = json.loads(Path(path).read_bytes())

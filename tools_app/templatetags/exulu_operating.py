@@ -26,4 +26,6 @@ def duration(span: timedelta) -> str:
 
 @register.filter
 def run_time(call: Call) -> str:
-    return duration(call.finished_at - call.started_at) if call.started_at and call.finished_at else ""
+    if call.started_at and call.finished_at:
+        return duration(call.finished_at - call.started_at)
+    return ""

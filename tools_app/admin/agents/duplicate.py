@@ -25,7 +25,8 @@ def view(owner: Any, request: HttpRequest, object_id: str) -> HttpResponse:
     may_read = owner.has_view_or_change_permission(request) and Editor(request.user).may_view
     if not (may_read and owner.has_add_permission(request)):
         raise PermissionDenied
-    if not (agent := Agent.objects.filter(pk=storable(unquote(object_id))).first()):
+    agent = Agent.objects.filter(pk=storable(unquote(object_id))).first()
+    if not agent:
         raise Http404
     initial = {"id": f"{agent.pk[:59]}-copy", "name": f"{agent.name[:193]} (copy)"}
     form = DuplicateForm(request.POST or None, initial=initial)

@@ -45,7 +45,8 @@ class AgentForm(VersionedForm):
         may_change = use_variable.may_change_model(self.editor.user, has_key=bool(self.instance.model_key_id))
         for name in self.fields.keys() & (["model_key"] if may_change else MODEL_FIELDS):
             self.fields[name].disabled = True
-        if key := self.fields.get("model_key"):
+        key = self.fields.get("model_key")
+        if key:
             key.help_text = f"Choosing a key, or changing a model that has one, needs {use_variable.IN_WORDS}."
 
     def _check_where_the_key_goes(self) -> None:

@@ -98,7 +98,10 @@ class AgentAdmin(ConfigurationAdmin):
         return with_arguments(super().get_form(request, obj, change, **kwargs), editor=self._editor(request, obj))
 
     def _editor(self, request: HttpRequest, agent: Agent | None) -> Editor:
-        may_save = self.has_change_permission(request, agent) if agent else self.has_add_permission(request)
+        if agent:
+            may_save = self.has_change_permission(request, agent)
+        else:
+            may_save = self.has_add_permission(request)
         return Editor(request.user, read_only=not may_save)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
@@ -120,7 +123,8 @@ class AgentAdmin(ConfigurationAdmin):
             self.warn_if_the_id_was_used(request, obj)
 
     def warn_if_the_id_was_used(self, request: HttpRequest, agent: Agent) -> None:
-        if deleted := entries.restorable(Agent).filter(id=agent.pk).first():
+        deleted = entries.restorable(Agent).filter(id=agent.pk).first()
+        if deleted:
             warning = (
                 "A deleted agent, “{}”, had the id {}. Its calls and history now show under this one, and programs "
                 'that used it reach this one. You can still <a href="{}">restore it in its place</a>.'
@@ -135,7 +139,8 @@ class AgentAdmin(ConfigurationAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list each of an agent's tools, and there may be thousands."""
         rows = AgentTool.objects.filter(agent__in=[agent.pk for agent in objs])
-        if (count := rows.count()) <= LISTED_ON_DELETION:
+        count = rows.count()
+        if count <= LISTED_ON_DELETION:
             return super().get_deleted_objects(objs, request)
         owner = self.admin_site.get_model_admin(AgentTool)
         may_delete = all(owner.has_delete_permission(request, row) for row in (None, *rows))
@@ -158,9 +163,14 @@ class AgentAdmin(ConfigurationAdmin):
     def _asked_about(self, request: HttpRequest) -> tuple[Agent | None, Editor]:
         """The agent whose page fetches a part of itself. It is None on the add page."""
         agent_id = storable(request.GET.get("agent", ""))
-        agent = Agent.objects.filter(pk=agent_id).first() if agent_id else None
+        agent = None
+        if agent_id:
+            agent = Agent.objects.filter(pk=agent_id).first()
         editor = self._editor(request, agent)
-        may_see = self.has_view_or_change_permission(request, agent) if agent_id else self.has_add_permission(request)
+        if agent_id:
+            may_see = self.has_view_or_change_permission(request, agent)
+        else:
+            may_see = self.has_add_permission(request)
         if not (may_see and editor.may_view):
             raise PermissionDenied
         if agent_id and not agent:

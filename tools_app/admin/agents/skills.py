@@ -44,5 +44,6 @@ class SkillAdmin(ConfigurationAdmin):
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         readers = AgentTool.objects.filter(tool_id="use_skill", enabled=True).values("agent")
-        if unable := ", ".join(map(str, form.instance.agents.exclude(pk__in=readers))):
+        unable = ", ".join(map(str, form.instance.agents.exclude(pk__in=readers)))
+        if unable:
             messages.warning(request, f"To read it, these need the tool Use skill switched on: {unable}.")

@@ -65,7 +65,8 @@ class ToolList:
         if not any(query.get(name) for name in ("category", "tag", "method", "type")):
             words = query.get("q", "").casefold().split()
             ids += [each for each in self._gone if all(word in each.casefold() for word in words)]
-        if (show := query.get("show")) == "off":
+        show = query.get("show")
+        if show == "off":
             return [each for each in ids if each not in self._on]
         if show == State.NEEDS_SETTINGS:
             wanted = {row.tool_id for row, _, _ in lacking_settings(set_ups(self._rows.filter(enabled=True)))}
@@ -124,7 +125,10 @@ def _lines(
     lines = []
     for tool_id in ids:
         tool, row, form = tools.get(tool_id), rows.get(tool_id, blank), sent.get(tool_id)
-        standing = standings.of(row, tool) if tool or row.pk else Standing(State.GONE)
+        if tool or row.pk:
+            standing = standings.of(row, tool)
+        else:
+            standing = Standing(State.GONE)
         by_default = declared_policy(tool) if tool else ""
         lines.append(
             Line(

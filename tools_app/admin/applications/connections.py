@@ -85,13 +85,17 @@ def _providers() -> list[dict[str, Any]]:
         found[config.provider]["tools"].append(tool.name)
         found[config.provider]["scopes"] |= dict.fromkeys([*config.scopes, *config.quirks.always_ask])
     for tool in catalog.in_code().values():
-        if key := tool.user_key:
+        key = tool.user_key
+        if key:
             found.setdefault(key.provider, {"name": key.provider, "is_key": True, "tools": []})["tools"].append(
                 tool.name
             )
     for source in Source.objects.filter(auth__in=(Auth.OAUTH, Auth.USER_KEY)).select_related("state", "client_secret"):
         name, setup = imported.provider_of(source.pk), imported.setup_for(source)
-        scopes = [*setup.oauth.scopes, *setup.oauth.quirks.always_ask] if setup.oauth else []
+        if setup.oauth:
+            scopes = [*setup.oauth.scopes, *setup.oauth.quirks.always_ask]
+        else:
+            scopes = []
         found[name] = {
             "name": name,
             "source": source.pk,

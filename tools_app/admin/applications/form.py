@@ -74,9 +74,14 @@ class ApplicationForm(VersionedForm):
     def clean_name(self) -> str:
         """This also catches a form that is sent again after Back."""
         name = str(self.cleaned_data["name"])
-        kind = kind_of(self.instance) if self.instance.pk else str(self.data.get("kind"))
-        if name != self.instance.name and (problem := applications.name_problem(name, kind)):
-            raise ValidationError(problem)
+        if self.instance.pk:
+            kind = kind_of(self.instance)
+        else:
+            kind = str(self.data.get("kind"))
+        if name != self.instance.name:
+            problem = applications.name_problem(name, kind)
+            if problem:
+                raise ValidationError(problem)
         return name
 
     def clean_redirect_uris(self) -> str:
@@ -93,7 +98,8 @@ class ApplicationForm(VersionedForm):
             raise ValidationError(str(error)) from None
 
     def clean(self) -> dict[str, Any] | None:
-        if kind := self.cleaned_data.get("kind"):
+        kind = self.cleaned_data.get("kind")
+        if kind:
             self.instance.client_type, self.instance.authorization_grant_type = kind.split()
             if kind != Kind.BACKEND and self.cleaned_data.get("groups"):
                 self.add_error("groups", applications.ONLY_BACKENDS_HAVE_GROUPS)

@@ -18,10 +18,15 @@ class GrantAdmin(HistoryOnly):
         return self._to_applications("changelist")
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        grant = self.get_object(request, object_id) if self.has_view_or_change_permission(request) else None
-        return self._to_applications("change", grant.application_id) if grant else self.changelist_view(request)
+        grant = None
+        if self.has_view_or_change_permission(request):
+            grant = self.get_object(request, object_id)
+        if grant:
+            return self._to_applications("change", grant.application_id)
+        return self.changelist_view(request)
 
     def _to_applications(self, page: str, *keys: object) -> HttpResponse:
-        if not self.admin_site.is_registered(model := get_application_model()):
+        model = get_application_model()
+        if not self.admin_site.is_registered(model):
             return redirect(own_pages.url_of(self, "changes"))
         return redirect(own_pages.url_of(self.admin_site.get_model_admin(model), page, *keys))

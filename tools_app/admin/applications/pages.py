@@ -35,7 +35,9 @@ class ApplicationAdmin(LockingAdmin):
         return super().get_queryset(request).select_related("exulu_grant").prefetch_related("exulu_agents")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
-        return ("what_it_is", "client_id", "agents", "granted", "return_url", "in_groups") if obj else ()
+        if obj:
+            return "what_it_is", "client_id", "agents", "granted", "return_url", "in_groups"
+        return ()
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         about = ("name", "what_it_is", "client_id", "agents") if obj else ("name", "kind")
@@ -107,7 +109,8 @@ class ApplicationAdmin(LockingAdmin):
     def secret_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         if not self.has_change_permission(request):
             raise PermissionDenied
-        if not (application := self.get_object(request, unquote(object_id))):
+        application = self.get_object(request, unquote(object_id))
+        if not application:
             raise Http404
         back = own_pages.url_of(self, "change", application.pk)
         lead = "The old secret stops working at once. Tokens that it already has stay valid until you revoke them."

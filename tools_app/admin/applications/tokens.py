@@ -70,7 +70,9 @@ class TokenAdmin(SavingAdmin):
 
     @admin.display(description="User", ordering="user")
     def whose(self, token: Any) -> str:
-        return ApplicationUser.name_of(token.user) if token.user else f"{token.application} itself"
+        if token.user:
+            return ApplicationUser.name_of(token.user)
+        return f"{token.application} itself"
 
     @admin.display(description="Name or application", ordering="application__name")
     def holder(self, token: Any) -> str:

@@ -23,7 +23,8 @@ def response(request: HttpRequest, search: CallSearch, format: str) -> HttpRespo
     """`search` must be valid."""
     asked = {name: search.data[name] for name in search.changed_data}
     # An erasure finds the entry by these, even if the person has another name or no account by then.
-    if people := {name for word in search.cleaned_data["q"] if word for name in users_named(word).values()}:
+    people = {name for word in search.cleaned_data["q"] if word for name in users_named(word).values()}
+    if people:
         asked["people"] = sorted(people)
     text = exporting.export(_selection(request, search), format, asked=asked)
     pieces = itertools.chain(["\ufeff"] if format == "csv" else [], text)  # Excel needs the mark to read UTF-8.

@@ -95,7 +95,9 @@ def _cause(call: Call) -> str:
     end = Call.objects.values_list(Right("traceback", SHOWN_CHARS), flat=True).get(pk=call.pk)
     end = re.sub(r"(?m)^ +(\| ?|\+[-+].*)", "", end)  # An exception group is drawn in a box.
     cause = re.split(r'(?m)^  File ".*\n(?:  .*\n)*', end)[-1].strip()
-    return f"{cause[:EVENT_CHARS]}…" if len(cause) > EVENT_CHARS else cause
+    if len(cause) > EVENT_CHARS:
+        return f"{cause[:EVENT_CHARS]}…"
+    return cause
 
 
 def _events(call: Call) -> list[tuple[int, timedelta, Excerpt]]:
@@ -123,6 +125,8 @@ def _indented(text: str) -> str:
     """Indent JSON objects and lists. Any other text is shown as it is."""
     try:
         value = json.loads(text)
-        return storable(json.dumps(value, ensure_ascii=False, indent=2)) if isinstance(value, dict | list) else text
+        if isinstance(value, dict | list):
+            return storable(json.dumps(value, ensure_ascii=False, indent=2))
+        return text
     except (ValueError, RecursionError):
         return text

@@ -41,7 +41,8 @@ class CallSearch(Search):
         It includes only the meanings that match something. Each has an index, but the database would use none for an OR
         of them all.
         """
-        meanings = [Q(user__in=list(users))] if (users := users_named(word)) else []
+        users = users_named(word)
+        meanings = [Q(user__in=list(users))] if users else []
         meanings += [condition for key, (label, condition) in STATUSES.items() if word.lower() in _words(key, label)]
         for column, ids in (
             ("tool_id", ids_named(word, self.tool_names)),
@@ -50,7 +51,8 @@ class CallSearch(Search):
             # The order makes the database use the index, even where it expects a scan to end early.
             among = Q(**{f"{column}__in": ids})
             ends = Call.objects.filter(among).order_by(column, "created_at").values_list(column, flat=True)
-            if (first := ends.first()) is not None:
+            first = ends.first()
+            if first is not None:
                 # With a single id, the index gives the calls already in order.
                 meanings.append(Q(**{column: first}) if first == ends.last() else among)
         deleted_user = Q(user=None, username__gt="") & (Q(username__iexact=word) | Q(external_user_id__iexact=word))
@@ -58,8 +60,10 @@ class CallSearch(Search):
             if Call.objects.filter(meaning).order_by("created_at").values("pk").first():
                 meanings.append(meaning)
         start = word.replace("-", "")
-        if len(start) >= (SURE_ID_CHARS if meanings else MIN_ID_CHARS) and (low := as_uuid(start.ljust(32, "0"))):
-            meanings.append(Q(pk__range=(low, as_uuid(start.ljust(32, "f")))))
+        if len(start) >= (SURE_ID_CHARS if meanings else MIN_ID_CHARS):
+            low = as_uuid(start.ljust(32, "0"))
+            if low:
+                meanings.append(Q(pk__range=(low, as_uuid(start.ljust(32, "f")))))
         return any_of(meanings)
 
     @property

@@ -34,8 +34,10 @@ def context(user: User) -> dict[str, Any]:
         parts |= {"waiting": _waiting(), "stranded": _stranded_jobs(), "activity": activity.recent()}
         parts["stalls"] = list(Stall.objects.order_by("-created_at")[:SHOWN])
     sees_sources = user.has_perm("tools_app.view_source") or user.has_perm("tools_app.change_source")
-    if sees_sources and (sources := attention.needed()):
-        parts["sources"] = {"shown": sources[:SHOWN], "count": len(sources)}
+    if sees_sources:
+        sources = attention.needed()
+        if sources:
+            parts["sources"] = {"shown": sources[:SHOWN], "count": len(sources)}
     if user.has_perm("tools_app.view_webhook") or user.has_perm("tools_app.change_webhook"):
         parts["failing"] = courier.failing()
     if Editor(user).may_view:

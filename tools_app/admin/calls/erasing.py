@@ -63,7 +63,8 @@ def respond(owner: Any, request: HttpRequest, key: str) -> HttpResponse:
         "problem": problem,
     }
     title = f"Erase {ApplicationUser.name_of(person.user)}"
-    if owner.admin_site.is_registered(model := get_user_model()):  # The page belongs under the user's own.
+    model = get_user_model()
+    if owner.admin_site.is_registered(model):  # The page belongs under the user's own.
         owner = owner.admin_site.get_model_admin(model)
         back = own_pages.url_of(owner, "change", key)
         shown["under"] = [(person.name, back)]

@@ -58,7 +58,8 @@ def users_named(word: str) -> dict[Any, str]:
     columns = {field.name for field in model._meta.concrete_fields}
     ways = [Q(**{f"{name}__iexact": word}) for name in columns & {model.USERNAME_FIELD, model.get_email_field_name()}]
     ways.append(Q(pk__in=ApplicationUser.objects.filter(external_id__iexact=word).values("user")))
-    if names := columns & NAME_COLUMNS:
+    names = columns & NAME_COLUMNS
+    if names:
         ways.append(Q(*(_has_word(names, part) for part in word.split())))
     found = model._default_manager.filter(any_of(ways))
     return dict(found.values_list("pk", model.USERNAME_FIELD)[:MAX_NAMESAKES])

@@ -47,7 +47,10 @@ class CallAdmin(LogAdmin):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         if not self.has_view_permission(request) or request.method == "POST":
             raise PermissionDenied
-        call = Call.objects.defer(*call_record.LARGE).filter(pk=key).first() if (key := as_uuid(object_id)) else None
+        key = as_uuid(object_id)
+        call = None
+        if key:
+            call = Call.objects.defer(*call_record.LARGE).filter(pk=key).first()
         if call is None:
             messages.warning(request, f"There is no call {object_id[:64]}.")
             return redirect(f"{self.admin_site.name}:tools_app_call_changelist")
@@ -57,7 +60,8 @@ class CallAdmin(LogAdmin):
     def file_view(self, request: HttpRequest, pk: UUID, file_id: UUID) -> HttpResponseBase:
         if not (self.has_view_permission(request) and may_read_contents(request)):
             raise PermissionDenied
-        if not (row := StoredFile.objects.whole().filter(pk=file_id, uses__call=pk).first()):
+        row = StoredFile.objects.whole().filter(pk=file_id, uses__call=pk).first()
+        if not row:
             raise Http404("The call has no such file, or it was deleted.")
         try:
             return downloads.response(request, row)
@@ -83,7 +87,8 @@ class CallAdmin(LogAdmin):
     def cancel_view(self, request: HttpRequest, pk: object) -> HttpResponse:
         if not (self.has_view_permission(request) and request.user.has_perm("tools_app.cancel_call")):
             raise PermissionDenied
-        if (call := Call.objects.light().filter(pk=str(pk)).first()) is None:
+        call = Call.objects.light().filter(pk=str(pk)).first()
+        if call is None:
             raise Http404
         try:
             call = decide.cancel(call, by=request.user, reason=request.POST.get("reason", ""))
@@ -94,4 +99,6 @@ class CallAdmin(LogAdmin):
 
     def try_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         answer = trying.respond(request, pk)
-        return answer if isinstance(answer, HttpResponse) else self.page(request, "try", **answer)
+        if isinstance(answer, HttpResponse):
+            return answer
+        return self.page(request, "try", **answer)

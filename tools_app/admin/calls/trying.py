@@ -33,22 +33,31 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
     if not editor.may_view:
         raise PermissionDenied
     row = get_object_or_404(AgentTool.objects.select_related("agent"), pk=pk)
-    if (tool := catalog.find(row.tool_id)) is None:
+    tool = catalog.find(row.tool_id)
+    if tool is None:
         raise Http404("This tool is gone from the code, or from its source.")
     if is_sent and not editor.may_change(row):
         raise PermissionDenied
     calls = Call.objects.only("inputs", "fixed").filter(agent_id=row.agent_id, tool_id=row.tool_id)
-    call = None if is_sent else _named(request, "call", calls.filter(user=request.user.pk))
+    if is_sent:
+        call = None
+    else:
+        call = _named(request, "call", calls.filter(user=request.user.pk))
     may_copy = request.user.has_perm("tools_app.view_call") and may_read_contents(request)
     earlier = call or (_named(request, "like", calls) if may_copy else None)
-    inputs = _starred(_as_sent(earlier, tool, row), tool) if earlier else {}
+    if earlier:
+        inputs = _starred(_as_sent(earlier, tool, row), tool)
+    else:
+        inputs = {}
     schema = fixed_inputs.as_offered(tool, row.fixed).json_schema
     form = InputsForm(schema, request.POST if is_sent else None, inputs=inputs)
     has_access = Agent.objects.usable_by(request.user).filter(pk=row.agent_id).exists()
     if form.is_valid():
         inputs = _starred(form.inputs, tool)
-        if "curl" not in request.POST and (made := _run(request, row, form, has_access=has_access)):
-            return redirect(f"{request.path}?call={made.pk}")
+        if "curl" not in request.POST:
+            made = _run(request, row, form, has_access=has_access)
+            if made:
+                return redirect(f"{request.path}?call={made.pk}")
     agent_url = reverse("admin:tools_app_agent_change", args=[quote(row.agent_id)])
     return {
         "title": f"Try {tool.name}",
@@ -77,13 +86,16 @@ def curl_line(row: AgentTool, inputs: object) -> str:
 
 
 def _named(request: HttpRequest, parameter: str, calls: QuerySet[Call]) -> Call | None:
-    return calls.filter(pk=key).first() if (key := as_uuid(request.GET.get(parameter, ""))) else None
+    key = as_uuid(request.GET.get(parameter, ""))
+    return calls.filter(pk=key).first() if key else None
 
 
 def _as_sent(call: Call, tool: ExuluTool, row: AgentTool) -> Any:
     """Its inputs, without those that were fixed then or are fixed now."""
     paths = [path for path, _ in (*(call.fixed or ()), *fixed_inputs.placed(tool, row.fixed))]
-    return fixed_inputs.taken_out(call.inputs, paths) if isinstance(call.inputs, dict) else call.inputs
+    if isinstance(call.inputs, dict):
+        return fixed_inputs.taken_out(call.inputs, paths)
+    return call.inputs
 
 
 def _starred(inputs: Any, tool: ExuluTool) -> Any:
@@ -108,6 +120,8 @@ def _run(request: HttpRequest, row: AgentTool, form: InputsForm, *, has_access: 
         for error in refusal.errors:
             form.place(error)
         if not refusal.errors:
-            reason = refusal.true_reason if has_access else "You have no access to this agent."
+            reason = "You have no access to this agent."
+            if has_access:
+                reason = refusal.true_reason
             form.add_error(None, f"Nothing was run. {reason}")
         return None

@@ -31,7 +31,9 @@ def _without_secrets(value: Any) -> Any:
     """A record has stars in place of each secret. If the form offered them, they would be sent as the secret."""
     if isinstance(value, dict):
         return {name: _without_secrets(each) for name, each in value.items() if each != STARS}
-    return [_without_secrets(each) for each in value if each != STARS] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_without_secrets(each) for each in value if each != STARS]
+    return value
 
 
 class Input:
@@ -81,7 +83,8 @@ class Input:
         is_json = self.kind == "json"
         unkept = {"autocomplete": "off"} if self.is_secret else {}  # Or the browser's history would hold the secret.
         widget = text_area(3 if is_json else 1, spellcheck="false", **unkept)
-        if needed := [f"{_as_json(member.name)}: …" for member in self.members if member.required]:
+        needed = [f"{_as_json(member.name)}: …" for member in self.members if member.required]
+        if needed:
             widget.attrs["placeholder"] = f"{{{', '.join(needed)}}}"
         return TextField(strip=is_json, widget=widget, **options)
 
@@ -97,7 +100,8 @@ class Input:
             if self._is_whole:
                 raise ValidationError("Enter a whole number, such as 3.") from None
             raise
-        if fault := next(plain_json.faults(value), None):
+        fault = next(plain_json.faults(value), None)
+        if fault:
             raise ValidationError(fault["message"])
         return value
 
@@ -128,7 +132,8 @@ class InputsForm(forms.Form):
     def clean(self) -> None:
         for part in self._parts:
             try:
-                if entry := self.cleaned_data.get(part.name):
+                entry = self.cleaned_data.get(part.name)
+                if entry:
                     self.inputs[part.name] = part.read(entry)
             except ValidationError as error:
                 self.add_error(part.name, error)

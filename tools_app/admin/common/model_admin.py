@@ -31,11 +31,16 @@ class ModelAdmin(StockAdmin):
         if not isinstance(name, str):
             return {name.parameter_name}
         field: Any = self.opts.get_field(name)
-        column = f"{name}__{field.target_field.name}" if field.is_relation else name
+        if field.is_relation:
+            column = f"{name}__{field.target_field.name}"
+        else:
+            column = name
         return {column, f"{column}__exact", f"{name}__isnull"}
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
-        return None if NUL in object_id else super().get_object(request, object_id, from_field)
+        if NUL in object_id:
+            return None
+        return super().get_object(request, object_id, from_field)
 
     def response_action(self, request: HttpRequest, queryset: Any, *args: Any, **kwargs: Any) -> Any:
         if any(NUL in key for key in request.POST.getlist(admin.helpers.ACTION_CHECKBOX_NAME)):

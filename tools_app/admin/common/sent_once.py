@@ -28,7 +28,8 @@ def guard(view: Callable[..., HttpResponse], site: Any) -> Callable[..., HttpRes
         if request.method != "POST" or not site.has_permission(request):
             return view(request, *args, **kwargs)
         with transaction.atomic(), changes.one_change():
-            if not (digest := digest_of(request)):
+            digest = digest_of(request)
+            if not digest:
                 return view(request, *args, **kwargs)
             sent, is_new = SentForm.objects.get_or_create(digest=digest)  # A second request waits here for the first.
             if not is_new:
@@ -42,7 +43,8 @@ def guard(view: Callable[..., HttpResponse], site: Any) -> Callable[..., HttpRes
 
 def digest_of(request: HttpRequest) -> str:
     """What identifies this form with these entries. Django masks the CSRF token anew for each page that it renders."""
-    if not (page := request.POST.get(_FIRST_TOKEN) or request.POST.get(_TOKEN)):
+    page = request.POST.get(_FIRST_TOKEN) or request.POST.get(_TOKEN)
+    if not page:
         return ""
     entries = [(name, values) for name, values in request.POST.lists() if name not in {_TOKEN, _FIRST_TOKEN}]
     whole = ascii((request.user.pk, request.path, page, entries))

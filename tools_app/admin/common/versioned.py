@@ -16,7 +16,7 @@ Entry = bool | str | list[str]  # A field's value, as a browser sends it.
 
 
 @dataclass(frozen=True)
-class Part:
+class FieldGroup:
     """Fields that change together."""
 
     names: tuple[str, ...]
@@ -35,17 +35,19 @@ class VersionedForm(ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.clashes: list[Part] = []
-        self.adopted: list[Part] = []  # These parts were changed by a colleague, and not on this page.
+        self.clashes: list[FieldGroup] = []
+        self.adopted: list[FieldGroup] = []  # These parts were changed by a colleague, and not on this page.
 
-    def merge(self, *special: Part) -> None:
+    def merge(self, *special: FieldGroup) -> None:
         """Compare what was sent with what is stored now.
 
         Call it once the fields and their initial values are in place. Each visible field that is in none of the
         `special` parts is a part by itself.
         """
         grouped = {name for part in special for name in part.names}
-        alone = [Part((name,)) for name, it in self.fields.items() if name not in grouped and not it.widget.is_hidden]
+        alone = [
+            FieldGroup((name,)) for name, it in self.fields.items() if name not in grouped and not it.widget.is_hidden
+        ]
         for each in self.fields.values():
             # After Back, a browser would put the old entries into a page that carries the new digests.
             each.widget.attrs["autocomplete"] = "off"
@@ -57,11 +59,12 @@ class VersionedForm(ModelForm):
         self.data, key = data, self.add_prefix("version")
         shown = {it.partition(":")[0]: it for it in " ".join(data.getlist(key)).split()}
         for part, now in stamps.items():
-            if (then := shown.get(part.names[0], "")) != now:
+            then = shown.get(part.names[0], "")
+            if then != now:
                 self._settle(part, then, is_dated=bool(shown))
         data[key] = self.initial["version"]
 
-    def _settle(self, part: Part, then: str, *, is_dated: bool) -> None:
+    def _settle(self, part: FieldGroup, then: str, *, is_dated: bool) -> None:
         sent = [self._entry(name, self[name].data) for name in part.names]
         if then:
             is_untouched = then.startswith(stamp(part.names[0], sent))
@@ -73,7 +76,7 @@ class VersionedForm(ModelForm):
         elif sent != self._stored(part) and (then or not self._is_locked(part)):
             self.clashes.append(part)
 
-    def _adopt(self, part: Part) -> None:
+    def _adopt(self, part: FieldGroup) -> None:
         data: Any = self.data
         self.adopted.append(part)
         for name, entry in zip(part.names, self._stored(part), strict=True):
@@ -82,10 +85,10 @@ class VersionedForm(ModelForm):
             else:
                 data.setlist(self.add_prefix(name), ["on"] if entry is True else _listed(entry))
 
-    def _is_locked(self, part: Part) -> bool:
+    def _is_locked(self, part: FieldGroup) -> bool:
         return self.fields[part.names[0]].disabled
 
-    def _stored(self, part: Part) -> list[Entry]:
+    def _stored(self, part: FieldGroup) -> list[Entry]:
         return [self._entry(name, self.get_initial_for_field(self.fields[name], name)) for name in part.names]
 
     def _entry(self, name: str, value: Any) -> Entry:
@@ -96,7 +99,7 @@ class VersionedForm(ModelForm):
             return sorted(map(str, field.prepare_value(value or [])))
         return "" if value is None else with_plain_newlines(str(value))
 
-    def as_stored(self, part: Part) -> str:
+    def as_stored(self, part: FieldGroup) -> str:
         """A sentence that says what the part holds now."""
         field, entry = self[part.names[0]], self._stored(part)[0]
         if isinstance(entry, bool):

@@ -18,7 +18,7 @@ TOOLS_SHOWN = 10  # One change can switch thousands.
 
 
 @dataclass(frozen=True)
-class Part:
+class RowEntry:
     """What a change did to one row."""
 
     name: str
@@ -31,7 +31,7 @@ class Part:
 class Entry:
     record: Any
     what: str
-    parts: list[Part]
+    parts: list[RowEntry]
     tools_left_out: int
     is_current: bool
     undo_url: str
@@ -70,7 +70,10 @@ class Entries:
             return None
         first = change.steps[0]
         is_own = first.model is self._owner.model
-        kind = "~" if first.is_an_edit or not is_own else versions.CREATED if first.new else versions.DELETED
+        if first.is_an_edit or not is_own:
+            kind = "~"
+        else:
+            kind = versions.CREATED if first.new else versions.DELETED
         may_undo = are_edits and differs and all(self._may("change", step.model) for step in change.steps)
         is_current = first.new is not None and self._key is not None and record.history_date == self._newest
         return Entry(
@@ -83,17 +86,26 @@ class Entries:
             revert_url="" if is_current else self._revert_url(change, parts),
         )
 
-    def _part(self, step: Step) -> Part:
+    def _part(self, step: Step) -> RowEntry:
         row, is_own = versions.row_of(step.record), step.model is self._owner.model
-        differences = self._differences.between(step.model, step.old, step.new) if step.new else []
-        name = "" if is_own and self._key else getattr(row, "tool_id", "") if self._key else self._differences.name(row)
+        if step.new:
+            differences = self._differences.between(step.model, step.old, step.new)
+        else:
+            differences = []
+        if is_own and self._key:
+            name = ""
+        else:
+            if self._key:
+                name = getattr(row, "tool_id", "")
+            else:
+                name = self._differences.name(row)
         may_restore = is_own and step.record.pk in self._restorable
         if step.new is None and not is_own:
             name += " (deleted)"
         url = own_pages.url_of(self._admin(step), "history", row.pk)
-        return Part(name, url, differences, self._url("revert", step) if may_restore else "")
+        return RowEntry(name, url, differences, self._url("revert", step) if may_restore else "")
 
-    def _revert_url(self, change: Change, parts: list[Part]) -> str:
+    def _revert_url(self, change: Change, parts: list[RowEntry]) -> str:
         """Where to go back to how the row was after this change. An agent's tools go back with it."""
         step = change.steps[0]
         if step.new is None and step.model is self._owner.model:

@@ -48,17 +48,22 @@ class HistoryPages(SavingAdmin):
         if not self.has_view_or_change_permission(request):
             raise PermissionDenied
         try:
-            key = self.opts.pk.to_python(storable(unquote(object_id))) if object_id else None
+            key = None
+            if object_id:
+                key = self.opts.pk.to_python(storable(unquote(object_id)))
         except ValidationError:
             raise Http404 from None
         own = self.model.history.filter(**{self.opts.pk.attname: key} if object_id else {})
         title, under = f"History of {self.opts.verbose_name_plural}", []
-        if object_id and (newest := own.first()):
-            title = f"History: {versions.row_of(newest)}"
-            if newest.history_type != versions.DELETED:
-                under = [(versions.row_of(newest), own_pages.url_of(self, "change", key))]
+        if object_id:
+            newest = own.first()
+            if newest:
+                title = f"History: {versions.row_of(newest)}"
+                if newest.history_type != versions.DELETED:
+                    under = [(versions.row_of(newest), own_pages.url_of(self, "change", key))]
         histories = [own]
-        if only_deleted := "deleted" in request.GET:
+        only_deleted = "deleted" in request.GET
+        if only_deleted:
             histories = [own.filter(pk__in=entries.restorable(self.model).values("pk"))]
         elif self.model is Agent and Editor(request.user).may_view:  # Tools are changed on the agent's page too.
             histories.append(AgentTool.history.filter(**{"agent_id": key} if object_id else {}))
@@ -73,7 +78,9 @@ class HistoryPages(SavingAdmin):
 
     def revert_view(self, request: HttpRequest, record_id: int) -> HttpResponse:
         record = self._record(request, record_id)
-        verb = "Restore" if record.history_type == versions.DELETED else "Revert"
+        verb = "Revert"
+        if record.history_type == versions.DELETED:
+            verb = "Restore"
         return self._go_back(request, record, verb, partial(reverting.revert, record))
 
     def revert_agent_view(self, request: HttpRequest, record_id: int) -> HttpResponse:

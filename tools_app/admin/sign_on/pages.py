@@ -26,7 +26,8 @@ class LinkForm(forms.Form):
 
     def clean_user(self) -> Any:
         model = get_user_model()
-        if user := model._default_manager.filter(**{model.USERNAME_FIELD: self.cleaned_data["user"]}).first():
+        user = model._default_manager.filter(**{model.USERNAME_FIELD: self.cleaned_data["user"]}).first()
+        if user:
             return user
         raise ValidationError("No user has this name.")
 
@@ -69,7 +70,9 @@ class IdentityAdmin(SavingAdmin):
         elif not identity.user.is_active:
             label = "User deactivated"
         else:
-            label = "Must sign in again" if people.has_lapsed(identity.user) else "Active"
+            label = "Active"
+            if people.has_lapsed(identity.user):
+                label = "Must sign in again"
         tint = "ready" if label == "Active" else "expired"
         return format_html('<span class="exulu-badge exulu-{}">{}</span>', tint, label)
 

@@ -36,7 +36,8 @@ def reading_for(request: HttpRequest) -> Reading:
 
 def keep_the_file(request: HttpRequest) -> None:
     """Without JavaScript the file comes with the form. Store it as the page's script would have."""
-    if not (sent := request.FILES.get("document_file")):
+    sent = request.FILES.get("document_file")
+    if not sent:
         return
     data: Any = request.POST.copy()
     try:
@@ -49,7 +50,8 @@ def keep_the_file(request: HttpRequest) -> None:
 
 
 def uploaded(file_id: str, user: User) -> StoredFile:
-    if not (row := store.own([file_id], user).get(file_id)):
+    row = store.own([file_id], user).get(file_id)
+    if not row:
         raise ValidationError("The uploaded file is no longer kept. Choose it again.")
     if row.size > MAX_DOCUMENT_BYTES:
         raise ValidationError(TOO_LARGE)

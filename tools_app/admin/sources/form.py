@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area
-from tools_app.admin.common.versioned import Part, VersionedForm
+from tools_app.admin.common.versioned import FieldGroup, VersionedForm
 from tools_app.admin.sources import document
 from tools_app.definition.providers import PRESETS
 from tools_app.models import Source, StoredFile
@@ -74,10 +74,11 @@ class SourceForm(VersionedForm):
         if not use_variable.may_use_variables(editor.user):
             self._lock_the_credential()
         if self.stored:
-            self.merge(*[Part((name,), self.stored_file) for name in self.fields if name == "document"])
+            self.merge(*[FieldGroup((name,), self.stored_file) for name in self.fields if name == "document"])
 
     def _offer(self, name: str, blank: str, names: list[str]) -> None:
-        if field := self.fields.get(name):
+        field = self.fields.get(name)
+        if field:
             choices = {"": blank} | {each: each for each in names if each}
             self.fields[name] = forms.ChoiceField(
                 choices=list(choices.items()), required=False, label=field.label, help_text=field.help_text
@@ -89,7 +90,8 @@ class SourceForm(VersionedForm):
         for name, field in self.fields.items():
             if name in ("key", "client_secret") or (has_one and name not in ("timeout", "version", "upload")):
                 field.disabled = True
-        if auth := self.fields.get("auth"):
+        auth = self.fields.get("auth")
+        if auth:
             auth.help_text = f"Choosing a sign-in, or changing a source that has one, needs {use_variable.IN_WORDS}."
 
     def clean(self) -> dict[str, Any] | None:
@@ -115,7 +117,8 @@ class SourceForm(VersionedForm):
         """A new file takes the place of a URL, and a new URL that of the stored file."""
         entered = self.cleaned_data
         try:
-            if file_id := entered.get("upload"):
+            file_id = entered.get("upload")
+            if file_id:
                 self.file = document.uploaded(file_id, self.editor.user)
                 self.instance.new_document, entered["document"] = document.content_of(self.file), self.file.name
             if self._reading.problem:

@@ -52,7 +52,8 @@ def view(owner: Any, request: HttpRequest, object_id: str) -> HttpResponse:
         return _press(request, source)
     if "is_syncing" in request.GET:  # admin_source.js asks, to load the page again when the sync has ended.
         return JsonResponse({"is_syncing": source.state.is_syncing})
-    if key := request.GET.get("inputs"):
+    key = request.GET.get("inputs")
+    if key:
         return own_pages.render(owner, request, "source/inputs", source.pk, **tool_lists.inputs_of(source, key))
     only = tool_lists.Narrowing(*(request.GET.get(name, "") for name in ("q", "tag", "method")))
     shown = tool_lists.context(source, request.GET.get("show", ""), only, request.GET.get("p"))
@@ -94,13 +95,16 @@ def _endpoints(state: SourceState) -> list[tuple[str, str | None, str]]:
     lines = []
     for name in dict.fromkeys([*_ENDPOINTS, *old, *new]):
         if old.get(name) or new.get(name):
-            was = text(old.get(name)) if old and old.get(name) != new.get(name) else None
+            was = None
+            if old and old.get(name) != new.get(name):
+                was = text(old.get(name))
             lines.append((_ENDPOINTS.get(name, name), was, text(new.get(name))))
     return lines
 
 
 def _press(request: HttpRequest, source: Source) -> HttpResponse:
-    if not (action := _BUTTONS.get(request.POST.get("do", ""))):
+    action = _BUTTONS.get(request.POST.get("do", ""))
+    if not action:
         raise BadRequest("The page has no such button.")
     try:
         action(request, source)
@@ -114,12 +118,15 @@ def _press(request: HttpRequest, source: Source) -> HttpResponse:
 def _chosen(request: HttpRequest, source: Source) -> list[int]:
     """The keys of the ticked proposals, or of all in the list if that is still the one that the page showed."""
     if request.POST["do"].endswith("-all"):
-        listed = "declined" if request.POST.get("list") == "declined" else "waiting"
+        listed = "waiting"
+        if request.POST.get("list") == "declined":
+            listed = "declined"
         only = tool_lists.Narrowing(*(request.POST.get(name, "") for name in ("words", "tag", "method")))
         keys = tool_lists.keys(source, listed, only)
         is_stale = digest(keys) != request.POST.get("seen")
     else:
-        if not (ticked := set(request.POST.getlist("proposal"))):
+        ticked = set(request.POST.getlist("proposal"))
+        if not ticked:
             raise Conflict("Tick some tools first.")
         keys = [key for key in source.proposals.values_list("pk", flat=True) if str(key) in ticked]
         is_stale = len(keys) != len(ticked)

@@ -68,7 +68,10 @@ class SourceAdmin(ConfigurationAdmin):
             page_url("oauth_callback"),
         )
         may_change = obj is None or self.has_change_permission(request, obj)
-        files = ["document", *["document_file"] * may_change] if obj is None or obj.kind == SourceKind.OPENAPI else []
+        if obj is None or obj.kind == SourceKind.OPENAPI:
+            files = ["document", *["document_file"] * may_change]
+        else:
+            files = []
         client = ("client_id", "client_secret", "scopes", "preset", "authorization_url", "token_url")
         return (
             (None, {"fields": ("id", *kind, *files, "url", *program, "auth")}),
@@ -105,7 +108,9 @@ class SourceAdmin(ConfigurationAdmin):
 
     def _to_its_page(self, request: HttpRequest, source: Source) -> HttpResponse | None:
         may_see = self.has_view_or_change_permission(request, source)
-        return redirect(own_pages.url_of(self, "overview", source.pk)) if may_see else None
+        if may_see:
+            return redirect(own_pages.url_of(self, "overview", source.pk))
+        return None
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """What is lost, in a few lines. Django would list each proposal and session."""
@@ -135,7 +140,9 @@ class SourceAdmin(ConfigurationAdmin):
 
     @admin.display(description="Where")
     def where(self, source: Source) -> str:
-        return f"The program {source.server}" if source.server else Truncator(source.url).chars(60)
+        if source.server:
+            return f"The program {source.server}"
+        return Truncator(source.url).chars(60)
 
     @admin.display(description="Health", ordering="state__health")
     def health(self, source: Source) -> str:

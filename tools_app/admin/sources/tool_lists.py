@@ -52,7 +52,8 @@ class Proposal:
     @property
     def inputs(self) -> str:
         """It is empty if they are too long for the list."""
-        return text if len(text := _text(self.row.shown)) <= LONGEST_INPUTS else ""
+        text = _text(self.row.shown)
+        return text if len(text) <= LONGEST_INPUTS else ""
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,9 @@ def keys(source: Source, view: str, only: Narrowing) -> list[Any]:
 
 def inputs_of(source: Source, key: str) -> dict[str, str]:
     """The context of the page that shows one proposal's inputs."""
-    row = source.proposals.filter(pk=int(key)).first() if re.fullmatch(r"[0-9]{1,18}", key) else None
+    row = None
+    if re.fullmatch(r"[0-9]{1,18}", key):
+        row = source.proposals.filter(pk=int(key)).first()
     if row is None:
         raise Http404("This tool no longer waits. It may have been accepted, or changed again.")
     return {"name": row.title, "inputs": _text(row.shown)}
@@ -140,7 +143,8 @@ def _proposals(source: Source, wanted: list[int]) -> list[Proposal]:
     accepted, agents = SourceTool.objects.defer("schema").in_bulk(changed), _agents_with(list(ids.values()))
     found = []
     for row in rows:
-        old = accepted.get(tool_id := ids[row.name])
+        tool_id = ids[row.name]
+        old = accepted.get(tool_id)
         stops_asking = bool(old and row.read_only and not old.read_only)
         found.append(
             Proposal(row, tool_id, agents.get(tool_id, 0), list(_changes(old, row)) if old else [], stops_asking)
@@ -162,4 +166,6 @@ def _text(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, list):
         return ", ".join(map(str, value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, indent=2)

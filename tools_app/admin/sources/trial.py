@@ -26,14 +26,16 @@ UNNAMED = "new"  # A file is tried as soon as it is chosen, which may be before 
 def view(owner: Any, request: HttpRequest, object_id: str | None = None) -> HttpResponse:
     if not _may_save(owner, request, object_id):
         raise PermissionDenied
-    if not (form := _form(owner, request, object_id)):
+    form = _form(owner, request, object_id)
+    if not form:
         raise Http404
     if not form.is_valid():
         return render(request, "admin/tools_app/source/trial.html", {"form": form})
     source, found = form.instance, _look(request, form)
     shown: dict[str, Any] = {"source": source, "found": found, "is_new": not object_id}
     shown["problem"] = found.problem.replace(f"source {UNNAMED} ", "source ")
-    if listing := found.listing:
+    listing = found.listing
+    if listing:
         titles = [each["title"] for each in listing.tools.values()]
         shown |= {"count": len(titles), "titles": titles[:TOOLS_SHOWN], "more": len(titles[TOOLS_SHOWN:])}
         shown["proposed"] = document.Proposed(listing.suggested, source)
@@ -52,7 +54,9 @@ def before_saving(owner: Any, save: Callable[..., HttpResponse]) -> Callable[...
             found, reading = _look(request, form), document.reading_for(request)
             reading.problem = found.problem if found.health == Health.FAILING else ""
             reading.suggested = found.listing.suggested if found.listing else {}
-        return save(request, object_id=object_id) if object_id else save(request)
+        if object_id:
+            return save(request, object_id=object_id)
+        return save(request)
 
     return reading_first
 
@@ -62,7 +66,9 @@ def _may_save(owner: Any, request: HttpRequest, object_id: str | None) -> bool:
 
 
 def _form(owner: Any, request: HttpRequest, object_id: str | None) -> SourceForm | None:
-    stored = Source.objects.filter(pk=unquote(object_id).replace("\0", "?")).first() if object_id else None
+    stored = None
+    if object_id:
+        stored = Source.objects.filter(pk=unquote(object_id).replace("\0", "?")).first()
     if object_id and not stored:
         return None
     document.keep_the_file(request)

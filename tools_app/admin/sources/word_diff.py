@@ -27,7 +27,9 @@ class _Matcher(difflib.SequenceMatcher):  # type: ignore[type-arg]
     ) -> difflib.Match:
         if self._steps > 0:
             self._steps -= sum(1 + self._counts[word] for word in self._old[alo:ahi])
-        return super().find_longest_match(alo, ahi, blo, bhi) if self._steps > 0 else difflib.Match(alo, blo, 0)
+        if self._steps > 0:
+            return super().find_longest_match(alo, ahi, blo, bhi)
+        return difflib.Match(alo, blo, 0)
 
 
 def between(old: str, new: str) -> list[Piece]:

@@ -51,7 +51,9 @@ class StateFilter(admin.SimpleListFilter):
         return [(State.NEEDS_SETTINGS.value, "On, but needs settings")]
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(pk__in=unready_rows().values("pk")) if self.value() else queryset
+        if self.value():
+            return queryset.filter(pk__in=unready_rows().values("pk"))
+        return queryset
 
 
 @admin.register(AgentTool)

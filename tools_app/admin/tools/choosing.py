@@ -36,14 +36,17 @@ def choices(query: Mapping[str, Any]) -> dict[str, Any]:
 
 def switch(request: HttpRequest, agent_id: str, tool_ids: list[str], *, seen: str) -> str:
     """Returns what to tell the administrator. `seen` is the digest of the ids that are chosen now."""
-    if (way := request.POST.get("switch")) not in ("on", "off"):
+    way = request.POST.get("switch")
+    if way not in ("on", "off"):
         raise BadRequest("The page has no such button.")
     if request.POST.get("seen") != seen:
         raise Conflict("The list has changed since you opened it, so nothing was switched. Look at it again.")
-    if not (changed := switching.switch(agent_id, tool_ids, on=way == "on", by=request.user)):
+    changed = switching.switch(agent_id, tool_ids, on=way == "on", by=request.user)
+    if not changed:
         return f"They were all {way} already."
     said = f"Switched {len(changed):,} tool{pluralize(len(changed))} {way} for {agent_id}."
-    if lacking := len(list(lacking_settings(changed))) if way == "on" else 0:
+    lacking = len(list(lacking_settings(changed))) if way == "on" else 0
+    if lacking:
         said += f" {lacking:,} of them won't be offered until {pluralize(lacking, 'it is,they are')} set up."
     return f"{said} The agent's history can undo this."
 

@@ -43,7 +43,9 @@ class Row(Input):
             entry = value
         is_offered = not self.choices or value in self.choices
         with contextlib.suppress(ValidationError):
-            return entry if is_offered and entry == entry.strip() and repr(self.read(entry)) == repr(value) else ""
+            if is_offered and entry == entry.strip() and repr(self.read(entry)) == repr(value):
+                return entry
+            return ""
         return ""
 
     def control(self, entry: str) -> forms.Field:
@@ -78,7 +80,9 @@ class FixedInputs:
         self._others = {name: value for name, value in stored.items() if not self._entries.get(name)}
 
     def fields(self) -> dict[str, forms.Field]:
-        text = json.dumps(self._others, ensure_ascii=False, indent=2) if self._others else ""
+        text = ""
+        if self._others:
+            text = json.dumps(self._others, ensure_ascii=False, indent=2)
         others = TextField(
             label="Others, as JSON",
             help_text='For an input that has no row here, or an empty value: {"body.note.author": "", "due": null}.',
@@ -114,7 +118,8 @@ def _inputs(schema: Schema) -> Iterator[tuple[str, Schema]]:
     inner: dict[str, Schema] = {}
     for name, field in schema.get("properties", {}).items():
         members = (each.get("properties", {}).items() for each in branches(field, {}))
-        if fields := {f"{name}.{key}": it for each in members for key, it in each}:
+        fields = {f"{name}.{key}": it for each in members for key, it in each}
+        if fields:
             inner |= {key: it for key, it in fields.items() if key not in schema["properties"]}
         else:
             yield name, field
@@ -125,6 +130,7 @@ def _from_json(text: str) -> dict[str, Any]:
     fixed = READERS["json"](text)
     if not isinstance(fixed, dict):
         raise ValidationError('Give each input\'s name and its value, in braces, such as {"owner": "acme"}.')
-    if fault := next(plain_json.faults(fixed), None):
+    fault = next(plain_json.faults(fixed), None)
+    if fault:
         raise ValidationError(fault["message"])
     return fixed

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from tools_app import catalog
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, digest, text_area
-from tools_app.admin.common.versioned import Part, VersionedForm, stamp
+from tools_app.admin.common.versioned import FieldGroup, VersionedForm, stamp
 from tools_app.admin.tools.fixed import FixedInputs, Row
 from tools_app.admin.tools.params import Setting
 from tools_app.agents import settings
@@ -80,10 +80,13 @@ class ToolForm(VersionedForm):
             self._describe_limits(editor)
             self._add_settings(editor)
             self._add_fixed_inputs()
-        quota = [] if switch_only else [Part(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")]
+        if switch_only:
+            quota = []
+        else:
+            quota = [FieldGroup(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")]
         self.merge(*map(self._part, self.settings), *quota)
 
-    def _part(self, setting: Setting) -> Part:
+    def _part(self, setting: Setting) -> FieldGroup:
         """The setting as a part of the form.
 
         Its version includes the param's type. If a deployment changes that, the old control would store a value that
@@ -91,7 +94,7 @@ class ToolForm(VersionedForm):
         """
         names = tuple(name for name in (setting.name, setting.box_name) if name in self.fields)
         unset = "the default" if setting.default_text else "unset"
-        return Part(names, (setting.param.type, setting.misfit), "" if setting.is_stored else unset)
+        return FieldGroup(names, (setting.param.type, setting.misfit), "" if setting.is_stored else unset)
 
     def _describe_policy(self, editor: Editor) -> None:
         fields: dict[str, Any] = self.fields
@@ -126,21 +129,26 @@ class ToolForm(VersionedForm):
             self.settings.append(setting)
             self.fields.update(setting.fields(locked=not self.may_configure))
             self.fields[setting.name].help_text = param.description
-            if box := self.fields.get(setting.box_name):
+            box = self.fields.get(setting.box_name)
+            if box:
                 box.widget.attrs["aria-describedby"] = f"{self[setting.name].auto_id}_label"
 
     def _add_fixed_inputs(self) -> None:
         if not (self.instance.fixed or (self.tool and self.tool.json_schema.get("properties"))):
             return
         self.fixed = FixedInputs(self.tool, self.instance.fixed)
-        self.fields.update(fields := self.fixed.fields())
+        fields = self.fixed.fields()
+        self.fields.update(fields)
         self._fixed_names = set(fields)
         for field in fields.values():
             field.disabled = not self.may_configure
 
     def _store_fixed_inputs(self, inputs: FixedInputs) -> None:
         fixed, errors = inputs.read(self.cleaned_data)
-        problems = fixed_inputs.problems(self.tool, fixed) if self.tool and not errors else {}
+        if self.tool and not errors:
+            problems = fixed_inputs.problems(self.tool, fixed)
+        else:
+            problems = {}
         placed = [
             (inputs.field_of(name, self.cleaned_data), ValidationError(f"{name}: {problem}"))
             for name, problem in problems.items()
@@ -185,7 +193,9 @@ class ToolForm(VersionedForm):
             yield setting, self[setting.name], self[setting.box_name] if setting.box_name in self.fields else None
 
     def fixed_fields(self) -> list[tuple[Row, forms.BoundField]]:
-        return [(row, self[row.field_name]) for row in self.fixed.rows] if self.fixed else []
+        if self.fixed:
+            return [(row, self[row.field_name]) for row in self.fixed.rows]
+        return []
 
     def policy_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in _POLICY_FIELDS]

@@ -61,9 +61,11 @@ def _cell(tool: ExuluTool, agent: Agent, row: AgentTool, editor: Editor, standin
     if catalog.asks_itself(tool, agent.pk):
         return format_html('<td class="exulu-quiet">{}</td>', "Itself")
     flag = ""
-    if row.enabled and (standing := standings.of(row, tool)).state == State.NEEDS_SETTINGS:
-        link = '<a class="exulu-flag" href="../../agenttool/{0}/change/" title="{1}" aria-label="{1}">!</a>'
-        flag = format_html(link, row.pk, standing.detail)
+    if row.enabled:
+        standing = standings.of(row, tool)
+        if standing.state == State.NEEDS_SETTINGS:
+            link = '<a class="exulu-flag" href="../../agenttool/{0}/change/" title="{1}" aria-label="{1}">!</a>'
+            flag = format_html(link, row.pk, standing.detail)
     switch = (" checked" if row.enabled else "", "" if editor.may_change(row) else " disabled")
     return format_html(_CELL, f"{tool.id} {agent.pk}", f"{tool.name} on {agent.name}", *switch, flag)
 
@@ -93,6 +95,7 @@ def _save(request: HttpRequest, editor: Editor) -> None:
             changed.append(row)
     switching.store(changed, by=request.user)
     messages.success(request, f"Changed {len(changed)} switch{pluralize(len(changed), 'es')}.")
-    if gone := len(sent) - len(wanted):
+    gone = len(sent) - len(wanted)
+    if gone:
         messages.warning(request, f"Skipped {gone} whose tool or agent no longer exists.")
     warn_of_missing_settings(request, changed)

@@ -101,14 +101,19 @@ class ToolAdmin(SavingAdmin):
     def suspend_view(self, request: HttpRequest, tool_id: str) -> HttpResponse:
         if not request.user.has_perm("tools_app.add_suspension"):
             raise PermissionDenied
-        if not (tool := catalog.find(tool_id)):
+        tool = catalog.find(tool_id)
+        if not tool:
             raise Http404
         back = own_pages.url_of(self, "change", tool_id)
         form = SuspendForm(request.POST if request.method == "POST" else None)
         if form.is_valid():
             count = suspending.suspend(tool_id, by=request.user, **form.cleaned_data)
-            cancelled = f" Cancelled {count} call{pluralize(count)}." if form.cleaned_data["cancel_calls"] else ""
-            warning = " The action of any that had started may have happened." if count else ""
+            cancelled = ""
+            if form.cleaned_data["cancel_calls"]:
+                cancelled = f" Cancelled {count} call{pluralize(count)}."
+            warning = ""
+            if count:
+                warning = " The action of any that had started may have happened."
             messages.success(request, f"Suspended {tool.name}.{cancelled}{warning}")
             return redirect(back)
         box = form.fields["cancel_calls"]
@@ -135,7 +140,9 @@ def _hidden_by(tools: Iterable[ExuluTool]) -> QuerySet[SourceTool]:
 
 
 def _policy(row: AgentTool, tool: ExuluTool | None) -> str:
-    return declared_policy(tool) if row.approval == Policy.DEFAULT else row.get_approval_display()
+    if row.approval == Policy.DEFAULT:
+        return declared_policy(tool)
+    return row.get_approval_display()
 
 
 @admin.register(Suspension)

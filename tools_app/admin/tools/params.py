@@ -16,7 +16,9 @@ from tools_app.models import AgentTool, Variable
 
 def _number(text: str) -> int | float:
     try:
-        return int(text) if re.fullmatch(r"\s*[-+]?\d+\s*", text) else float(text)
+        if re.fullmatch(r"\s*[-+]?\d+\s*", text):
+            return int(text)
+        return float(text)
     except ValueError:
         raise ValidationError("Enter a number, such as 3 or 0.7.") from None
 
@@ -66,7 +68,9 @@ class Setting:
 
     @property
     def default_text(self) -> str:
-        return "" if self.param.default is None else json.dumps(self.param.default, ensure_ascii=False)
+        if self.param.default is None:
+            return ""
+        return json.dumps(self.param.default, ensure_ascii=False)
 
     def fields(self, *, locked: bool) -> dict[str, forms.Field]:
         fields = {self.name: self._control(locked, label=self.param.name, initial=self.entry)}
@@ -107,13 +111,17 @@ class Setting:
     def _entry(self, value: Any) -> str | bool:
         if self.param.type == "json":
             return json.dumps(value, ensure_ascii=False, indent=2)
-        return bool(value) if self.is_checkbox else with_plain_newlines(str(value))
+        if self.is_checkbox:
+            return bool(value)
+        return with_plain_newlines(str(value))
 
     def _misfit(self) -> str:
         if self.param.name in self._row.config:
             return json.dumps(self._row.config[self.param.name], ensure_ascii=False)
         variable = self._variables.get(self._row.variables[self.param.name])
-        return f"the variable {variable.name}" if variable else "a variable that is gone"
+        if variable:
+            return f"the variable {variable.name}"
+        return "a variable that is gone"
 
     def _control(self, locked: bool, **options: Any) -> forms.Field:
         if self.param.choices:
@@ -136,4 +144,6 @@ class Setting:
 
 
 def label_of(variable: Variable) -> str:
-    return variable.name if variable.has_value else f"{variable.name} (has no value)"
+    if variable.has_value:
+        return variable.name
+    return f"{variable.name} (has no value)"

@@ -10,7 +10,7 @@ from django.db.models import Count, Min, QuerySet, Window
 from django.http import HttpRequest
 
 from tools_app import catalog
-from tools_app.agents.availability import Judge, Reason
+from tools_app.agents.availability import Availability, Reason
 from tools_app.catalog import ask_agent
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Suspension
@@ -37,7 +37,7 @@ class Standing:
         return self.words or str(self.state.label)
 
 
-class Standings(Judge):
+class Standings(Availability):
     """Says what each of any number of rows would do if it were switched on."""
 
     def __init__(self, rows: Iterable[AgentTool], suspensions: dict[str, str] | None = None) -> None:
@@ -58,7 +58,8 @@ class Standings(Judge):
         obstacles = list(self.obstacles_for_new_users(row, tool))
         if any(each.reason is Reason.SUSPENDED for each in obstacles):
             return Standing(State.SUSPENDED, f"Suspended on every agent: {self._suspensions[tool.id]}")
-        if needs := [need for each in obstacles for need in each.needs]:
+        needs = [need for each in obstacles for need in each.needs]
+        if needs:
             return Standing(State.NEEDS_SETTINGS, f"Needs {' and '.join(needs)}.")
         if tool.oauth:
             return Standing(
@@ -89,7 +90,10 @@ def lacking_settings(rows: Iterable[Any]) -> Iterator[tuple[Any, catalog.Summary
     suspended = _suspensions()
 
     def likeness(row: Any) -> tuple[str, str, str]:
-        source = "" if row.fixed or row.tool_id in suspended else known[row.tool_id].source
+        if row.fixed or row.tool_id in suspended:
+            source = ""
+        else:
+            source = known[row.tool_id].source
         return source, "" if source else row.tool_id, repr([getattr(row, name) for name in _SET_UP[1:]])
 
     keyed = [(likeness(row), row) for row in rows if row.tool_id in known]
@@ -105,7 +109,10 @@ def lacking_settings(rows: Iterable[Any]) -> Iterator[tuple[Any, catalog.Summary
 def warn_of_missing_settings(request: HttpRequest, rows: list[AgentTool]) -> None:
     """A tool may be switched on before it is set up, but the administrator is told."""
     switched_on = [row for row in rows if row.enabled]
-    names = [tool.name for _, tool, _ in lacking_settings(switched_on)] if switched_on else []
+    if switched_on:
+        names = [tool.name for _, tool, _ in lacking_settings(switched_on)]
+    else:
+        names = []
     if names:
         more = f" and {len(names) - 5} more" if len(names) > 5 else ""
         messages.warning(request, f"Switched on, but not offered until set up: {', '.join(names[:5])}{more}.")

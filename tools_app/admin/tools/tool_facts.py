@@ -40,11 +40,14 @@ def _kind(field: Any) -> str:
         return "anything"
     if "enum" in field:
         return f"one of {', '.join(json.dumps(value, ensure_ascii=False) for value in field['enum'])}"
-    if options := field.get("anyOf") or field.get("oneOf"):
+    options = field.get("anyOf") or field.get("oneOf")
+    if options:
         return " or ".join(dict.fromkeys(map(_kind, options)))
     kinds = field.get("type", "object" if "$ref" in field else "anything")
     return " or ".join(_KINDS.get(kind, kind) for kind in ([kinds] if isinstance(kinds, str) else kinds))
 
 
 def _shown(default: object) -> str:
-    return "" if default is None else json.dumps(default, ensure_ascii=False)
+    if default is None:
+        return ""
+    return json.dumps(default, ensure_ascii=False)

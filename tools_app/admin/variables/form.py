@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area, with_plain_newlines
-from tools_app.admin.common.versioned import Part, VersionedForm
+from tools_app.admin.common.versioned import FieldGroup, VersionedForm
 from tools_app.agents import variables
 from tools_app.setup import use_variable
 
@@ -29,7 +29,7 @@ class VariableForm(VersionedForm):
         self.initial["new_value"] = with_plain_newlines(row.plain_value)
         self.value_to_store: str | None = None
         if row.pk:
-            self.merge(Part(("new_value",), row.ciphertext, "a new secret" if row.secret else ""))
+            self.merge(FieldGroup(("new_value",), row.ciphertext, "a new secret" if row.secret else ""))
         field = self.fields["new_value"]
         if self.was_secret and row.has_value:
             field.help_text = "Leave it empty to keep the secret."
@@ -40,7 +40,8 @@ class VariableForm(VersionedForm):
         name = str(self.cleaned_data["name"])
         if name != self.instance.name and not use_variable.may_take_name(self.editor.user, name):
             raise ValidationError(f"Tools use the variable of this name, so you need {use_variable.IN_WORDS}.")
-        if problem := variables.why_not_rename(self.instance, name):
+        problem = variables.why_not_rename(self.instance, name)
+        if problem:
             raise ValidationError(problem)
         return name
 

@@ -87,7 +87,9 @@ class VariableAdmin(ConfigurationAdmin):
 
     @admin.display(description="Value")
     def short_value(self, variable: Variable) -> str:
-        return self.stored_value(variable) if variable.secret else Truncator(variable.plain_value).chars(60)
+        if variable.secret:
+            return self.stored_value(variable)
+        return Truncator(variable.plain_value).chars(60)
 
     @admin.display(description="Used by")
     def used_by(self, variable: Variable) -> str:
@@ -99,7 +101,9 @@ class VariableAdmin(ConfigurationAdmin):
 
     def _links(self, uses: list[Dependent], most: int) -> str:
         links = format_html_join(", ", "{}", ((self._link(use),) for use in uses[:most])) or "Nothing"
-        return format_html("{} and {} more", links, len(uses) - most) if len(uses) > most else links
+        if len(uses) > most:
+            return format_html("{} and {} more", links, len(uses) - most)
+        return links
 
     def _link(self, use: Dependent) -> str:
         url = reverse(f"{self.admin_site.name}:tools_app_{use.kind}_change", args=[quote(use.key)])

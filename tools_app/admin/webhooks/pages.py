@@ -77,13 +77,17 @@ class WebhookAdmin(ConfigurationAdmin):
         may_send = self.has_change_permission(request)
         if not (may_send if request.method == "POST" else self.has_view_or_change_permission(request)):
             raise PermissionDenied
-        if not (webhook := Webhook.objects.filter(pk=unquote(object_id).replace("\0", "")).first()):
+        webhook = Webhook.objects.filter(pk=unquote(object_id).replace("\0", "")).first()
+        if not webhook:
             raise Http404
         if request.method == "POST":
             self._send(request, webhook)
             return redirect(request.get_full_path())
         page = Paginator(webhook.deliveries.order_by("-created_at"), PAGE).get_page(request.GET.get("p"))
-        keys = [each.call_id for each in page if each.call_id] if request.user.has_perm("tools_app.view_call") else []
+        if request.user.has_perm("tools_app.view_call"):
+            keys = [each.call_id for each in page if each.call_id]
+        else:
+            keys = []
         tools: dict[Any, str] = dict(Call.objects.filter(pk__in=keys).values_list("pk", "tool_id"))
         shown: dict[str, Any] = {
             "page": page,
@@ -99,7 +103,8 @@ class WebhookAdmin(ConfigurationAdmin):
 
     def _send(self, request: HttpRequest, webhook: Webhook) -> None:
         if "test" in request.POST:
-            if problem := outbox.test(webhook).problem:
+            problem = outbox.test(webhook).problem
+            if problem:
                 messages.error(request, f"The test failed. {problem}")
             else:
                 messages.success(request, "The receiver took the test event.")
@@ -107,12 +112,12 @@ class WebhookAdmin(ConfigurationAdmin):
             messages.error(request, "The webhook is switched off, so nothing was sent.")
         else:
             asked = request.POST.get("again", "")
-            chosen = (
-                _failed(webhook)
-                if asked == "failed"
-                else webhook.deliveries.filter(pk__in=filter(None, [as_uuid(asked)]))
-            )
-            if count := outbox.redeliver(chosen, webhook):
+            if asked == "failed":
+                chosen = _failed(webhook)
+            else:
+                chosen = webhook.deliveries.filter(pk__in=filter(None, [as_uuid(asked)]))
+            count = outbox.redeliver(chosen, webhook)
+            if count:
                 what = f"{count:,} deliver{pluralize(count, 'y,ies')}"
                 messages.success(request, f"Sending {what} again. Reload to see the outcome.")
             else:

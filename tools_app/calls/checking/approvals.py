@@ -31,7 +31,9 @@ def in_general(tool: ExuluTool, row: AgentTool) -> str:
     """Who approves the tool's calls: `never`, `user`, `reviewer`, or `depends` if a function decides for each."""
     if row.approval != Policy.DEFAULT:
         return row.approval
-    return "depends" if callable(tool.needs_approval) else _BY_CODE[tool.needs_approval] or Policy.NEVER
+    if callable(tool.needs_approval):
+        return "depends"
+    return _BY_CODE[tool.needs_approval] or Policy.NEVER
 
 
 def needed(setup: access.Setup, inputs: Resolved, context: ToolContext) -> Approver | None:
@@ -108,7 +110,8 @@ def _is_remembered(call: Call, tool: ExuluTool) -> bool:
 @receiver(post_save, sender=AgentTool)
 def _follow_the_group(instance: AgentTool, **kwargs: Any) -> None:
     """When an administrator names another reviewer group, the calls that wait for review go to that group."""
-    if (group := instance.reviewer_group_id) is None:
+    group = instance.reviewer_group_id
+    if group is None:
         return
     waiting = (
         Call.objects.brief()

@@ -115,7 +115,9 @@ def attempt(delivery: Delivery) -> None:
 def _send(delivery: Delivery, webhook: Webhook | None) -> str:
     """A crash counts as a failed attempt. Otherwise it would be tried for ever, and no page would say so."""
     try:
-        return posting.send(delivery, webhook) if webhook else mailing.send(delivery)
+        if webhook:
+            return posting.send(delivery, webhook)
+        return mailing.send(delivery)
     except database.UNAVAILABLE:
         raise
     except Exception:
@@ -143,5 +145,6 @@ def failing() -> list[tuple[Receiver, str]]:
 
 def prune() -> None:
     old = Delivery.objects.filter(created_at__lt=timezone.now() - KEPT, due_at=None)
-    if batch := list(old.values_list("pk", flat=True)[:5000]):
+    batch = list(old.values_list("pk", flat=True)[:5000])
+    if batch:
         Delivery.objects.filter(pk__in=batch).delete()

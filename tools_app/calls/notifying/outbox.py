@@ -15,12 +15,15 @@ from tools_app.models import Approver, Call, Delivery, Status, Webhook
 from tools_app.models.webhook import TEST_EVENT, Event, Format
 from tools_app.signals import call_moving
 
-PATIENCE = timedelta(days=1)
+TRIED_FOR = timedelta(days=1)
 
 
 @receiver(call_moving)
 def _write(call: Call, **kwargs: Any) -> None:
-    event = Event.FINISHED if call.is_final else Event(f"call.{call.status}")
+    if call.is_final:
+        event = Event.FINISHED
+    else:
+        event = Event(f"call.{call.status}")
     receivers: list[dict[str, Any]] = [{"webhook": webhook} for webhook in _webhooks(event, call)]
     if call.status == Status.AWAITING_APPROVAL and call.approver == Approver.REVIEWER and not call.blocked_on:
         receivers += [{"reviewer": reviewer} for reviewer in mailing.reviewers_of(call)]
@@ -52,14 +55,14 @@ def test(webhook: Webhook) -> Delivery:
 def redeliver(deliveries: Any, webhook: Webhook) -> int:
     """Send these again under the same ids, and try for another day. Returns how many."""
     now = timezone.now()
-    count = int(deliveries.filter(webhook=webhook).update(due_at=now, give_up_at=now + PATIENCE))
+    count = int(deliveries.filter(webhook=webhook).update(due_at=now, give_up_at=now + TRIED_FOR))
     transaction.on_commit(functools.partial(courier.wake, webhook.pk))
     return count
 
 
 def _store(deliveries: list[Delivery]) -> None:
     for delivery in deliveries:
-        delivery.give_up_at = delivery.created_at + PATIENCE
+        delivery.give_up_at = delivery.created_at + TRIED_FOR
     Delivery.objects.bulk_create(deliveries)
     for webhook_id in {delivery.webhook_id for delivery in deliveries}:
         transaction.on_commit(functools.partial(courier.wake, webhook_id), robust=True)

@@ -26,7 +26,8 @@ def send(delivery: Delivery, webhook: Webhook) -> str:
     """Returns what went wrong, if anything. That holds neither the address, which may be a secret, nor the reply."""
     if not (webhook.enabled or delivery.event == TEST_EVENT):
         return "The webhook is switched off."
-    if problems := webhooks.problems(webhook) | webhooks.unusable_variables(webhook):
+    problems = webhooks.problems(webhook) | webhooks.unusable_variables(webhook)
+    if problems:
         return " ".join(problems.values())
     body = json.dumps(BODIES[webhook.format](_news(delivery)))
     key, now = f"msg_{delivery.pk.hex}", timezone.now()
@@ -46,7 +47,8 @@ def send(delivery: Delivery, webhook: Webhook) -> str:
 
 def _news(delivery: Delivery) -> dict[str, Any]:
     data: dict[str, Any] = {}
-    if call := delivery.call_id and Call.objects.brief().filter(pk=delivery.call_id).first():
+    call = delivery.call_id and Call.objects.brief().filter(pk=delivery.call_id).first()
+    if call:
         data = representation.for_news(call) | {name: delivery.state[name] for name in ("status", "action")}
     return {"type": delivery.event, "timestamp": representation.as_time(delivery.created_at), "data": data}
 
@@ -65,9 +67,13 @@ async def _post(url: str, body: str, headers: dict[str, str]) -> str:
     except (TimeoutError, httpx2.TimeoutException):
         return "The receiver did not answer in time."
     except httpx2.ConnectError as error:
-        return "Its certificate is not trusted." if "CERTIFICATE" in str(error) else "The receiver can't be reached."
+        if "CERTIFICATE" in str(error):
+            return "Its certificate is not trusted."
+        return "The receiver can't be reached."
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
         return f"The request failed ({type(error).__name__})."
     if 300 <= status < 400:
         return f"The receiver answered {status}. We follow no redirect, so enter the final address."
-    return "" if 200 <= status < 300 else f"The receiver answered {status}."
+    if 200 <= status < 300:
+        return ""
+    return f"The receiver answered {status}."

@@ -11,7 +11,8 @@ def body(news: dict[str, Any]) -> dict[str, Any]:
     """Names are in a plain-text block, where Slack reads no markup, link or mention. Only our own link is markup."""
     words, link = _words(news["type"], news["data"])
     blocks = [{"type": "section", "text": {"type": "plain_text", "text": _escaped(words), "emoji": False}}]
-    if url := (news["data"].get("action") or {}).get("url"):
+    url = (news["data"].get("action") or {}).get("url")
+    if url:
         blocks.append(
             {"type": "section", "text": {"type": "mrkdwn", "text": f"<{_escaped(url)}|{link}>", "verbatim": True}}
         )
@@ -26,7 +27,9 @@ def _words(event: str, call: dict[str, Any]) -> tuple[str, str]:
     who = call["external_user_id"] or call["user"] or "A program"
     what = f"{call['tool']} on the agent {call['agent']}"
     if call["status"] == Status.AWAITING_APPROVAL:
-        whose = "A reviewer" if call["action"]["approver"] == Approver.REVIEWER else "They"
+        whose = "They"
+        if call["action"]["approver"] == Approver.REVIEWER:
+            whose = "A reviewer"
         return f"{who} asks to run {what}. {whose} must approve it.", "Approve or deny"
     if call["status"] == Status.AWAITING_AUTHORIZATION:
         return f"{who} must connect {call['action']['provider']} before {what} can run.", "Connect"

@@ -90,7 +90,7 @@ def withdraw_if_left(call: Call, listener: Listener) -> bool:
 
 
 def _is_recent(twin: Call) -> bool:
-    return twin.finished_at is None or timezone.now() - twin.finished_at < timing.PATIENCE
+    return twin.finished_at is None or timezone.now() - twin.finished_at < timing.LONGEST_WAIT
 
 
 def _is_free(twin: Call) -> bool:
@@ -112,5 +112,5 @@ def _pause() -> None:
 
 @functools.cache
 def _undelivered() -> compiled.Select:
-    calls = Call.objects.light().filter(undelivered=True, fingerprint=compiled.Blank("fingerprint", CharField()))
+    calls = Call.objects.light().filter(undelivered=True, fingerprint=compiled.Placeholder("fingerprint", CharField()))
     return compiled.Select(calls.order_by("-created_at"))

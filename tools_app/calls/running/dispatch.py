@@ -59,22 +59,25 @@ def perform(run: Run, slot: pool.Slot) -> None:
 
 def resume(call_id: object, slot: pool.Slot) -> None:
     """Claim and run the call on this thread, if it is still there to be claimed."""
-    if run := database.persistently(lambda: _claim_in_time(call_id, slot), seconds=10):
+    run = database.persistently(lambda: _claim_in_time(call_id, slot), seconds=10)
+    if run:
         run.on_end = slot.vacate
         run.perform()
 
 
 def _claim_in_time(call_id: object, slot: pool.Slot) -> Run | None:
     """Checks that never return would leave the call queued, and each time it was sent again it would take a thread."""
-    if (call := _queued().first(id=call_id)) is None:
+    call = _queued().first(id=call_id)
+    if call is None:
         return None
     tool = catalog.find(call.tool_id)
     seconds = max(tool.timeout if tool else 0, timing.slow_checks().total_seconds())
-    slot.patience = (time.monotonic() + seconds, functools.partial(_give_up, copy.copy(call), seconds))
+    give_up = functools.partial(_give_up, copy.copy(call), seconds)
+    slot.checks_timeout = pool.Timeout(time.monotonic() + seconds, give_up)
     try:
         return claim(call, tool)
     finally:
-        slot.patience = None
+        slot.checks_timeout = None
 
 
 def _give_up(call: Call, seconds: float) -> bool:
@@ -89,7 +92,7 @@ def _give_up(call: Call, seconds: float) -> bool:
 @functools.cache
 def _queued() -> compiled.Select:
     calls = Call.objects.select_related("user__exulu_owner", "user__exulu_identity").filter(status=Status.QUEUED)
-    return compiled.Select(calls.filter(pk=compiled.Blank("id", Call._meta.pk)))
+    return compiled.Select(calls.filter(pk=compiled.Placeholder("id", Call._meta.pk)))
 
 
 def claim(call: Call, tool: ExuluTool | None = None) -> Run | None:
@@ -103,20 +106,25 @@ def claim(call: Call, tool: ExuluTool | None = None) -> Run | None:
         _leave_to_others(call)
         return None
     verdict = gate.examine_again(call, tool)
-    fields = verdict.fields | {"blocked_on": None} if call.blocked_on else verdict.fields
-    moved = states.move(call, verdict.status, **fields)
-    return Run(call, verdict.plan) if moved and verdict.plan else None
+    fields = dict(verdict.fields)
+    if call.blocked_on:
+        fields["blocked_on"] = None
+    if states.move(call, verdict.status, **fields) and verdict.plan:
+        return Run(call, verdict.plan)
+    return None
 
 
 def step_under_way(call: Call) -> Call | None:
     """The step that a paused call waits for, if that is queued or running. The call stays queued meanwhile."""
     steps = Call.objects.with_status([Status.QUEUED, Status.RUNNING])
-    return steps.filter(pk=call.blocked_on["call"]).first() if call.blocked_on else None
+    if call.blocked_on:
+        return steps.filter(pk=call.blocked_on["call"]).first()
+    return None
 
 
 def _leave_to_others(call: Call) -> None:
     """Leave the call queued, since during a deployment another process may have the tool. Give up after a while."""
     logger.warning("This process doesn't know the tool of %s. Is its module in EXULU_TOOL_MODULES?", call)
-    if call.expires_at and timezone.now() - (call.expires_at - timing.PATIENCE) > timing.deployment():
+    if call.expires_at and timezone.now() - (call.expires_at - timing.LONGEST_WAIT) > timing.deployment():
         message = f"{states.not_run(call)} No worker has the tool."
         states.move(call, Status.FAILED, **states.failure("tool_missing", message))

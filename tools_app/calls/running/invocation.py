@@ -56,7 +56,7 @@ class Invocation:
             with _unless_rejected():
                 context = dataclasses.replace(self.context, **kind.for_context(connection, tokens))
                 return (yield from self._function(context))
-        with database.as_guest():
+        with database.platform_connection():
             connections.end(connection, "The service rejected a token that had just been renewed.")
         raise refresh.NeedsConsent
 
@@ -92,7 +92,7 @@ class Invocation:
 @contextlib.contextmanager
 def _renewing(whose: str) -> Iterator[None]:
     try:
-        with database.as_guest():
+        with database.platform_connection():
             yield
     except (provider.ProviderError, Refusal, EncryptionKeyError) as error:
         raise NoToken(f"The {whose} token could not be renewed, so the tool did not run. {error}") from None

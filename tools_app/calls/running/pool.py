@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
@@ -13,6 +13,11 @@ from tools_app.definition.errors import Unavailable
 from tools_app.runtime import fairness, shutdown
 from tools_app.runtime.process import per_process
 from tools_app.runtime.threads import in_background
+
+
+class Timeout(NamedTuple):
+    deadline: float
+    give_up: Callable[[], bool]  # It returns False if the work has ended after all.
 
 
 class Slot:
@@ -25,8 +30,7 @@ class Slot:
         self.vacated_at = 0.0
         self.connection: Any = None  # The Django connection of its thread.
         self.reserved_at = time.monotonic()
-        # While a queued call is being checked, this is when to give up on the checks, and how.
-        self.patience: tuple[float, Callable[[], object]] | None = None
+        self.checks_timeout: Timeout | None = None  # It is set while a queued call is being checked.
 
     def run(self, function: Callable[[], object]) -> None:
         def work() -> None:
@@ -78,7 +82,8 @@ def reserve(user_id: object = None) -> Slot | None:
 @contextlib.contextmanager
 def reserved(user_id: object) -> Iterator[Slot]:
     """A slot that is given back unless the block has used it. Raises `Unavailable` if there is none."""
-    if (slot := reserve(user_id)) is None:
+    slot = reserve(user_id)
+    if slot is None:
         raise _full()
     try:
         yield slot
@@ -121,7 +126,8 @@ def give_up_on_overdue_checks() -> None:
     with _pool().lock:
         slots = list(_pool().slots)
     for slot in slots:
-        if (patience := slot.patience) and patience[0] < time.monotonic() and patience[1]():
+        timeout = slot.checks_timeout
+        if timeout and timeout.deadline < time.monotonic() and timeout.give_up():
             slot.vacate()
 
 
@@ -130,7 +136,9 @@ def is_idle() -> bool:
 
 
 def _fits(taken: Collection[Slot], limit: int, user_id: object) -> bool:
-    held = sum(slot.user_id == user_id for slot in taken) if len(taken) >= limit else 0
+    held = 0
+    if len(taken) >= limit:
+        held = sum(slot.user_id == user_id for slot in taken)
     return fairness.has_room(limit, taken=len(taken), by_this_user=held)
 
 

@@ -44,7 +44,7 @@ _OURS = (endings.Paused, errors.StepFailed, NeedsConsent, invocation.NoToken, To
 
 
 class Run:
-    """One attempt at a call that has just been claimed. Whoever makes it must call `steps` or `perform`, once."""
+    """One attempt at a call that has just been claimed. Whoever makes it must call `execute` or `perform`, once."""
 
     def __init__(self, call: Call, plan: Plan, parent: "Run | None" = None) -> None:
         self.call = call
@@ -89,10 +89,10 @@ class Run:
         return Steps(self)
 
     def perform(self) -> None:
-        for _ in self.steps():
+        for _ in self.execute():
             pass
 
-    def steps(self) -> Generator[values.Value, None, None]:
+    def execute(self) -> Generator[values.Value, None, None]:
         """Run the tool on this thread, and yield each of its values.
 
         At the end, the call's next status is on record.
@@ -146,7 +146,7 @@ class Run:
                         yield self._last
                     break
                 database.release_if_unused()
-                with database.as_guest():
+                with database.platform_connection():
                     is_stored = not self._stopped and recorder.add(self._last.as_event())
                 if not is_stored:
                     self.cancel()  # This attempt no longer owns the call, so no row changes.
@@ -194,7 +194,9 @@ class Run:
             return endings.failed("step_failed", self._fit(error.summary)[:MAX_MESSAGE_CHARS])
         if isinstance(error, invocation.NoToken):
             is_resumed = self._plan.tool.resumable and self.attempt > 1
-            earlier = " Any steps that it had made before stay done." if is_resumed else ""
+            earlier = ""
+            if is_resumed:
+                earlier = " Any steps that it had made before stay done."
             return endings.failed("token_unavailable", f"{error}{earlier}")
         if isinstance(error, values.ResultTooLarge):
             return endings.failed("result_too_large", str(error))
@@ -205,7 +207,9 @@ class Run:
             logger.error("The result of the %s could not be written.", self.call, exc_info=error)
             return endings.failed("result_unwritable", str(error), trace)
         logger.error("The %s crashed.", self.call, exc_info=error)
-        why = error.detail if isinstance(error, StorageFailed) else "An administrator can see why."
+        why = "An administrator can see why."
+        if isinstance(error, StorageFailed):
+            why = error.detail
         return endings.failed("tool_crashed", f"The tool crashed. {why}", trace)
 
     def _fit(self, text: str) -> str:

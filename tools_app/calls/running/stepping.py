@@ -74,7 +74,7 @@ class Steps:
             raise TypeError("In async code, use `await ctx.astep(...)`.")
         if not isinstance(tool, ExuluTool | str):
             raise TypeError(f"A step takes a tool or its id, not a {type(tool).__name__}.")
-        with self._turn, self._clock_stopped(), database.as_guest():
+        with self._turn, self._clock_stopped(), database.platform_connection():
             if self._why_left or self._run.stopped:
                 raise _Leaving
             try:
@@ -134,7 +134,10 @@ class Steps:
         asked = _described(order)
         if asked.tool_id == step.tool_id and (not step.fingerprint or repeats.is_same_request(asked, step)):
             return
-        other = "with other inputs" if asked.tool_id == step.tool_id else f"for {asked.tool_id}"
+        if asked.tool_id == step.tool_id:
+            other = "with other inputs"
+        else:
+            other = f"for {asked.tool_id}"
         self._leave(
             ReplayMismatch(
                 f"Step {step.step} is on record as a call of {step.tool_id}, but the tool now asks {other}. Its code "

@@ -49,25 +49,31 @@ class Value:
     def as_event(self) -> dict[str, Any]:
         result, truncated = _start_of(self.result)
         items, items_truncated = _first_of(self.items, MAX_EVENT_ITEMS_BYTES)
-        rare = {"truncated": truncated, "items_truncated": items_truncated, "files": [*map(store.as_json, self.files)]}
-        return {"result": result, "job": self.job, "items": items, **{name: rare[name] for name in rare if rare[name]}}
+        event: dict[str, Any] = {"result": result, "job": self.job, "items": items}
+        if truncated:
+            event["truncated"] = True
+        if items_truncated:
+            event["items_truncated"] = True
+        if self.files:
+            event["files"] = [store.as_json(each) for each in self.files]
+        return event
 
     def as_fields(self) -> dict[str, Any]:
         result, truncated = _start_of(self.result)
         items, items_truncated = _first_of(self.items, MAX_REPLY_ITEMS_BYTES)
-        return {
-            "result": result,
-            "truncated": truncated,
-            "whole_result": self.result if truncated else "",
-            "job": self.job or "",
-            "items": items,
-            **({"items_truncated": True, "whole_items": self.items} if items_truncated else {}),
-        }
+        fields: dict[str, Any] = {"result": result, "job": self.job or "", "items": items}
+        if truncated:
+            fields.update(truncated=True, whole_result=self.result)
+        if items_truncated:
+            fields.update(items_truncated=True, whole_items=self.items)
+        return fields
 
 
 def _start_of(result: str | None) -> tuple[str | None, bool]:
     limit = config.current().max_reply_chars
-    return (result[:limit], True) if result and len(result) > limit else (result, False)
+    if result and len(result) > limit:
+        return result[:limit], True
+    return result, False
 
 
 def _first_of(items: list[dict[str, Any]] | None, max_bytes: int) -> tuple[list[dict[str, Any]] | None, bool]:
@@ -107,8 +113,10 @@ def value_of(
             return Value(*_parts_of(given, mask), files=list(files.values()))
     except Exception as error:
         if refusals:
-            kind = ResultTooLarge if isinstance(refusals[0], TooLarge) else ResultUnwritable
-            raise kind(f"The tool ran, but a file that it gave was not kept. {refusals[0].detail}") from error
+            message = f"The tool ran, but a file that it gave was not kept. {refusals[0].detail}"
+            if isinstance(refusals[0], TooLarge):
+                raise ResultTooLarge(message) from error
+            raise ResultUnwritable(message) from error
         if isinstance(error, (ResultTooLarge, *passing)):
             raise
         raise ResultUnwritable("The tool ran, but its result could not be written as JSON.") from error
@@ -116,25 +124,39 @@ def value_of(
 
 def _parts_of(given: object, mask: Mask) -> tuple[str | None, str | None, list[dict[str, Any]] | None]:
     parts = given if isinstance(given, ToolResult) else ToolResult(given)  # type: ignore[arg-type]
-    alone = _as_file(parts.result)
-    result = None if parts.result is None or alone else mask(_text(parts.result))
-    if alone:
-        file.as_json(alone)
-    is_one = isinstance(parts.files, (os.PathLike, *_BINARY)) or hasattr(parts.files, "read")
-    files: Any = [parts.files] if is_one else parts.files or ()  # A loop over a stream would give a file for each line.
-    for each in files:
-        file.as_json(each if isinstance(each, File) else File(each))
-    job = None if parts.job is None else mask(plain_json.storable(str(parts.job)))
-    items = None
+    result = job = items = None
+    only_file = _as_file(parts.result)
+    if only_file:
+        file.as_json(only_file)  # Writing a file is what stores it.
+    elif parts.result is not None:
+        result = mask(_text(parts.result))
+    for each in _files_of(parts):
+        file.as_json(each)
+    if parts.job is not None:
+        job = mask(plain_json.storable(str(parts.job)))
     if parts.items is not None:
-        records = (each if isinstance(each, Item) else Item(**dict(each)) for each in parts.items)
-        items = _masked(_Writer().plain({"id": each.id, **dict(each)} for each in records), mask)
+        items = _masked(_Writer().plain(map(_as_record, parts.items)), mask)
+
     size = sum(len(text.encode()) for text in (result, job, items and plain_json.dumps(items)) if text)
-    if size > (limit := config.current().max_result_bytes):
+    limit = config.current().max_result_bytes
+    if size > limit:
         raise ResultTooLarge(f"The tool ran, but its result of {size:,} bytes is over the limit of {limit:,}.")
     if job and len(job) > MAX_JOB_CHARS:
         raise ResultTooLarge(f"The tool ran, but its job id is over the limit of {MAX_JOB_CHARS:,} characters.")
     return result, job, items
+
+
+def _files_of(parts: ToolResult) -> Iterator[File]:
+    given: Any = parts.files or ()
+    if isinstance(parts.files, (os.PathLike, *_BINARY)) or hasattr(parts.files, "read"):
+        given = [parts.files]  # A loop over a stream would give a file for each line.
+    for each in given:
+        yield each if isinstance(each, File) else File(each)
+
+
+def _as_record(given: Any) -> dict[str, Any]:
+    item = given if isinstance(given, Item) else Item(**dict(given))
+    return {"id": item.id, **dict(item)}
 
 
 def _as_file(value: object) -> File | None:
@@ -152,7 +174,9 @@ def _as_file(value: object) -> File | None:
 def _text(value: object) -> str:
     if _is_lazy_text(value):
         value = str(value)
-    return plain_json.storable(value) if isinstance(value, str) else plain_json.dumps(_Writer().plain(value))
+    if isinstance(value, str):
+        return plain_json.storable(value)
+    return plain_json.dumps(_Writer().plain(value))
 
 
 class _Writer:
@@ -177,7 +201,8 @@ class _Writer:
             return float(value) if math.isfinite(value) else None
         if depth > MAX_DEPTH:
             raise ValueError(f"It holds itself, or nests more than {MAX_DEPTH} levels deep.")
-        if found := _as_file(value):
+        found = _as_file(value)
+        if found:
             return file.as_json(found)
         if isinstance(value, Mapping):
             return {self._name(key): self.plain(each, depth + 1) for key, each in value.items()}
@@ -236,4 +261,5 @@ def _masked(value: Any, mask: Mask) -> Any:
         return [_masked(each, mask) for each in value]
     if isinstance(value, str) or not plain_json.is_plain(value):
         return mask(str(value))
-    return value if (masked := mask(str(value))) == str(value) else masked
+    masked = mask(str(value))
+    return value if masked == str(value) else masked

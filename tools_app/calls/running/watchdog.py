@@ -55,7 +55,7 @@ class _Watchdog:
         def renew() -> None:
             for attempt, call_ids in by_attempt.items():
                 claimed = Call.objects.filter(pk__in=call_ids, status=Status.RUNNING, attempt=attempt)
-                claimed.update(due_at=timezone.now() + timing.silence())
+                claimed.update(due_at=timezone.now() + timing.heartbeat_timeout())
 
         with database.unpooled():
             # It keeps trying, so that when the database comes back the heartbeat gets there before a sweeper.
@@ -70,7 +70,7 @@ _watchdog = per_process(_Watchdog)
 def guard(run: Guarded) -> None:
     # The claim counts as the first heartbeat, and it may have waited long for the database.
     due_at = run.call.due_at or timezone.now()
-    claim_age = timezone.now() - (due_at - timing.silence())
+    claim_age = timezone.now() - (due_at - timing.heartbeat_timeout())
     _watchdog().runs[run] = time.monotonic() - claim_age.total_seconds()
 
 

@@ -73,7 +73,9 @@ def _wait(call: Call) -> str:
 
     need = "connect their account"
     if call.wanted_key:
-        where = "in their application" if call.external_user_id else "on our page"
+        where = "on our page"
+        if call.external_user_id:
+            where = "in their application"
         need = f"enter their key {where}, never in this chat"
     return f"The call waits for the user to {need}, and will then run by itself."
 
@@ -96,7 +98,9 @@ def _pause(blocked_on: Mapping[str, Any]) -> str:
 
 
 def _approval(approver: str) -> str:
-    return "a reviewer's approval" if approver == Approver.REVIEWER else "the user's approval"
+    if approver == Approver.REVIEWER:
+        return "a reviewer's approval"
+    return "the user's approval"
 
 
 def cut(text: str, limit: int, *, already: bool = False) -> str:
@@ -119,7 +123,10 @@ def _result(call: Call) -> str:
 def _files(files: list[dict[str, Any]]) -> str:
     if not files:
         return ""
-    more = [f"And {len(files) - FILES_NAMED} more."] if len(files) > FILES_NAMED else []
+    if len(files) > FILES_NAMED:
+        more = [f"And {len(files) - FILES_NAMED} more."]
+    else:
+        more = []
     lead = "The tool gave these files. To hand one to a tool, give its id."
     return "\n".join([lead, *(f"- {of_file(each)}" for each in files[:FILES_NAMED]), *more])
 

@@ -88,7 +88,9 @@ def _job(call: Call) -> str | None:
 
 
 def _error(call: Call) -> dict[str, str] | None:
-    return {"code": call.error_code, "message": call.error_message} if call.error_code else None
+    if call.error_code:
+        return {"code": call.error_code, "message": call.error_message}
+    return None
 
 
 def action_for_parent(child: Call) -> dict[str, Any]:
@@ -118,28 +120,33 @@ def action_for_news(call: Call) -> dict[str, Any] | None:
 
 
 def _action(call: Call, own: bool) -> dict[str, Any] | None:
-    if call.is_waiting and call.blocked_on:
+    if not call.is_waiting:
+        return None
+    if call.blocked_on:
         return dict(call.blocked_on["action"]) if own else None
     if call.status == Status.AWAITING_AUTHORIZATION:
-        # An application's own user has no login here, so their application must ask them for a key.
-        url = page_url("consent", call.pk) if own and not (call.wanted_key and call.external_user_id) else None
-        action = {
-            "type": "authorization",
-            "url": url,
-            "expires_at": as_time(call.expires_at),
-            "provider": call.provider,
-        }
-        return {**action, "key": call.wanted_key} if call.wanted_key else action
-    if call.status != Status.AWAITING_APPROVAL:
-        return None
-    by_user = call.approver == Approver.USER
+        return _authorization(call, own)
+    return _approval(call, own)
+
+
+def _authorization(call: Call, own: bool) -> dict[str, Any]:
+    action = {"type": "authorization", "url": None, "expires_at": as_time(call.expires_at), "provider": call.provider}
+    # An application's own user has no login here, so their application must ask them for a key.
+    if own and not (call.wanted_key and call.external_user_id):
+        action["url"] = page_url("consent", call.pk)
+    if call.wanted_key:
+        action["key"] = call.wanted_key
+    return action
+
+
+def _approval(call: Call, own: bool) -> dict[str, Any]:
+    has_login = not (own and call.external_user_id)  # An application's own user has none, and so gets no link.
     return {
         "type": "approval",
-        # An application's own user has no login here, so gets no link.
-        "url": None if own and call.external_user_id else page_url("call", call.pk),
+        "url": page_url("call", call.pk) if has_login else None,
         "expires_at": as_time(call.expires_at),
         "approver": call.approver,
-        "can_remember": by_user and approvals.can_be_remembered(call),
+        "can_remember": call.approver == Approver.USER and approvals.can_be_remembered(call),
     }
 
 

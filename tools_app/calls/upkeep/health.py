@@ -52,7 +52,10 @@ def watch() -> None:
             return  # The process is being replaced, and keeps giving the reason.
         unanswered += 1
         bridge.tools_loop().call_soon_threadsafe(answer)
-        reason, was_working = _diagnose(loop_silence=unanswered * timing.sweep_interval().total_seconds()), not _found
+        reason, was_working = (
+            _diagnose(loop_blocked_for=unanswered * timing.sweep_interval().total_seconds()),
+            not _found,
+        )
         _found[:] = [reason] if reason else []
         if reason and was_working:
             report(reason)
@@ -60,14 +63,15 @@ def watch() -> None:
     repeat("health check", look, lambda: timing.sweep_interval().total_seconds())
 
 
-def _diagnose(*, loop_silence: float) -> str | None:
+def _diagnose(*, loop_blocked_for: float) -> str | None:
     """A thread counts as blocked once it has outlived its call by a heartbeat."""
     blocked = pool.blocked_for(timing.heartbeat().total_seconds())
     if len(blocked) >= config.current().pool_size:
         return f"{len(blocked)} threads are blocked in tools whose calls have ended."
-    if (checks := pool.checking_for(timing.slow_checks().total_seconds())) >= config.current().pool_size:
+    checks = pool.checking_for(timing.slow_checks().total_seconds())
+    if checks >= config.current().pool_size:
         return f"{checks} threads are blocked in validators or approval functions."
-    if blocked and loop_silence > timing.silence().total_seconds():
+    if blocked and loop_blocked_for > timing.heartbeat_timeout().total_seconds():
         return "An async tool has blocked the event loop that all async tools share."
     connections = getattr(getattr(connection, "pool", None), "max_size", None)
     if connections and sum(slot.connection.connection is not None for slot in blocked) >= connections:

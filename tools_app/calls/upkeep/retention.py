@@ -68,7 +68,8 @@ def _prune_calls(old: QuerySet[Call]) -> int:
 def _prune_unindexed(old: QuerySet[Any]) -> None:
     if time.monotonic() < _resting_until.get(old.model, 0):
         return
-    if batch := list(old.values_list("pk", flat=True)[:BATCH]):
+    batch = list(old.values_list("pk", flat=True)[:BATCH])
+    if batch:
         old.filter(pk__in=batch).delete()
     if len(batch) < BATCH:
         _resting_until[old.model] = time.monotonic() + REST_SECONDS

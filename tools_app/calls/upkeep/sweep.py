@@ -60,7 +60,7 @@ def sweep(
     deadline = time.monotonic() + sending_seconds
     for call in due.filter(status=Status.QUEUED)[:BATCH]:
         if dispatch.step_under_way(call):  # It needs no worker yet, and waits for as long as its step takes.
-            _postpone(call, expires_at=timezone.now() + timing.PATIENCE)
+            _postpone(call, expires_at=timezone.now() + timing.LONGEST_WAIT)
         elif _postpone(call):
             if not dispatch.publish(call):
                 dispatch.remind_sweeper(call.pk)
@@ -118,7 +118,7 @@ def _tidy() -> None:
     now = timezone.now()
     lapsed = [model.objects.filter(expires_at__lt=now) for model in (RememberedApproval, ConsentAttempt)]
     # A process whose clock is behind may still be counting in a period that has just ended.
-    lapsed.append(QuotaUse.objects.filter(expires_at__lt=now - timing.PATIENCE))
+    lapsed.append(QuotaUse.objects.filter(expires_at__lt=now - timing.LONGEST_WAIT))
     old_stalls = Stall.objects.filter(created_at__lt=now - Stall.KEPT)
     for stale in *lapsed, Worker.objects.filter(alive_until__lt=now), old_stalls:
         if stale.exists():  # We read first, since a delete would take SQLite's write lock on every sweep.

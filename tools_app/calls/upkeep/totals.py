@@ -36,7 +36,8 @@ def roll_up() -> bool:
     """Add the next batch to the totals, and return whether there was one. Many processes may try at once."""
     start = counted_until()
     ends = _ends(start).filter(finished_at__lte=timezone.now() - LAG)
-    if (end := ends[BATCH - 1 : BATCH].first() or ends.last()) is None:
+    end = ends[BATCH - 1 : BATCH].first() or ends.last()
+    if end is None:
         return False
     batch = _groups(start, end, bucket=_bucket())
     if start == BEGINNING:
@@ -85,7 +86,8 @@ def _merged(groups: Iterable[Group], keys: Sequence[str], sums: Sequence[str]) -
     merged: dict[tuple[Any, ...], Group] = {}
     for group in groups:
         key = tuple(group[name] for name in keys)
-        if earlier := merged.get(key):
+        earlier = merged.get(key)
+        if earlier:
             earlier.update({name: earlier[name] + group[name] for name in sums})
         else:
             merged[key] = {name: group[name] for name in (*keys, *sums)}

@@ -74,8 +74,8 @@ async def follow(call: Call, *, after: int | None, quiet_seconds: float) -> Asyn
                 yield latest
 
 
-async def _versions(shared: Call, patience: Callable[[], float]) -> AsyncGenerator[Call | None, None]:
-    """Yield the call now and after each change, or None when `patience` runs out.
+async def _versions(shared: Call, seconds_left: Callable[[], float]) -> AsyncGenerator[Call | None, None]:
+    """Yield the call now and after each change, or None when `seconds_left` have passed.
 
     It ends when the call is final, or when this process stops.
     """
@@ -106,7 +106,7 @@ async def _versions(shared: Call, patience: Callable[[], float]) -> AsyncGenerat
                 return
             else:
                 try:
-                    async with asyncio.timeout(patience()):
+                    async with asyncio.timeout(seconds_left()):
                         await woken.wait()
                 except TimeoutError:
                     yield None

@@ -47,7 +47,8 @@ class _Switchboard:
         self.pause = POLL_SECONDS
         repeat("poller", self.poll, lambda: self.pause)
         self.outbox: queue.SimpleQueue[str] | None = None
-        if url := config.current().redis_url:
+        url = config.current().redis_url
+        if url:
             outbox = self.outbox = queue.SimpleQueue()
             start_thread("subscriber", lambda: self.subscribe(url))
             start_thread("publisher", lambda: self.publish(url, outbox))
@@ -112,7 +113,8 @@ def watching(call_id: uuid.UUID, wake: Callable[[Revision], None]) -> Iterator[N
         yield
     finally:
         with board.lock:
-            if others := tuple(other for other in board.watches[call_id] if other is not watch):
+            others = tuple(other for other in board.watches[call_id] if other is not watch)
+            if others:
                 board.watches[call_id] = others
             else:
                 del board.watches[call_id]

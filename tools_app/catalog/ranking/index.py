@@ -15,7 +15,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from tools_app.catalog.ranking import words
-from tools_app.catalog.summaries import Shelf, Summary
+from tools_app.catalog.summaries import Summaries, Summary
 
 MAX_QUERY_CHARS = 1000
 MAX_QUERY_WORDS = 24
@@ -46,13 +46,13 @@ class _Entry(NamedTuple):
 
 
 class Index:
-    """The terms of one shelf of tools. It never changes, so threads can share it."""
+    """The terms of one source's tools. It never changes, so threads can share it."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.shelf = shelf
+    def __init__(self, tools: Summaries) -> None:
+        self.tools = tools
         self.entries: dict[str, _Entry] = {}
         self.holders: dict[str, dict[str, float]] = defaultdict(dict)  # Term: tool's id: worth.
-        for summary in shelf:
+        for summary in tools:
             self._add(summary)
         self.holders = dict(self.holders)
         self._name_terms = sorted({term for each in self.entries.values() for name in each.names for term in name})
@@ -105,12 +105,14 @@ _indexes: dict[Hashable, Index] = {}
 _building = threading.Lock()
 
 
-def of(key: Hashable, shelf: Shelf) -> Index:
-    """The index of this shelf. It is kept under `key` until the shelf changes."""
-    if (index := _indexes.get(key)) is None or index.shelf != shelf:
+def of(key: Hashable, tools: Summaries) -> Index:
+    """The index of these tools. It is kept under `key` until they change."""
+    index = _indexes.get(key)
+    if index is None or index.tools != tools:
         with _building:  # Searches that come together wait for one index, and don't each build their own.
-            if (index := _indexes.get(key)) is None or index.shelf != shelf:
-                index = _indexes[key] = Index(shelf)
+            index = _indexes.get(key)
+            if index is None or index.tools != tools:
+                index = _indexes[key] = Index(tools)
     return index
 
 
@@ -136,8 +138,8 @@ def ranked(query: str, parts: Sequence[tuple[Index, Collection[str]]]) -> Iterat
             scores[tool_id] += worth * rarity
     best_first = sorted(sorted(scores), key=scores.__getitem__, reverse=True)
     understood = {term: max(each.get(term, 0) for each in all_meanings) for term in itertools.chain(*all_meanings)}
-    wish = _Wish(understood, words.actions_asked(asked), is_for_several=words.asks_for_several(asked))
-    closer = {it: scores[it] * wish.closeness(entry_of(it)) for it in best_first[:CLOSELY_READ]}
+    request = _Request(understood, words.actions_asked(asked), is_for_several=words.asks_for_several(asked))
+    closer = {it: scores[it] * request.closeness(entry_of(it)) for it in best_first[:CLOSELY_READ]}
     best_first[:CLOSELY_READ] = sorted(closer, key=lambda tool_id: (-closer[tool_id], len(tool_id), tool_id))
     return (entry_of(tool_id).summary for tool_id in best_first)
 
@@ -152,7 +154,8 @@ def _meanings(asked: Sequence[str], indexes: Sequence[Index]) -> list[Meanings]:
         term = words.stem(word)
         meanings = dict.fromkeys(words.alike(term), ALIKE)
         meanings |= {each: ABBREVIATED for index in indexes for each in index.abbreviations(term)}
-        if (action := words.action_of(term)) and not found:  # Later on, "open" or "list" is seldom the verb.
+        action = words.action_of(term)
+        if action and not found:  # Later on, "open" or "list" is seldom the verb.
             meanings[action] = SAME_ACTION
         for start in range(max(place - 1, 0), min(place + 1, len(asked) - 1)):  # "log in" may be written "login".
             meanings[words.stem(asked[start] + asked[start + 1])] = 1.0
@@ -175,7 +178,7 @@ def _rarity(holding: float, *, among: int) -> float:
     return math.log(2 + (among - holding + 0.5) / (holding + 0.5))
 
 
-class _Wish:
+class _Request:
     """What a query asks for as a whole."""
 
     def __init__(self, terms: Meanings, actions: dict[str, float], *, is_for_several: bool) -> None:

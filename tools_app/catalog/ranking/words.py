@@ -75,7 +75,9 @@ def of_query(query: str) -> list[str]:
     """Its words, with short forms and idioms as an API would put them. A short form stays too, as an API may use it."""
 
     def spelled_out(found: re.Match[str]) -> str:
-        return _SPELLED_OUT[found[0]] if " " in found[0] else f"{_SPELLED_OUT[found[0]]} {found[0]}"
+        if " " in found[0]:
+            return _SPELLED_OUT[found[0]]
+        return f"{_SPELLED_OUT[found[0]]} {found[0]}"
 
     return _PHRASE.sub(spelled_out, " ".join(split(query))).split()
 
@@ -105,7 +107,8 @@ def actions_asked(query: Sequence[str]) -> dict[str, float]:
     """How well each method suits a query. A verb that we don't know, as in "refund an order", changes something."""
     start = next((place for place, word in enumerate(query) if not is_filler(word)), 0)
     verb, after = (*query[start : start + 2], "", "")[:2]
-    if action := action_of(stem(verb)):
+    action = action_of(stem(verb))
+    if action:
         return {action: 1}
     if "search" in alike(stem(verb)):
         return {"GET": 1}
@@ -113,7 +116,9 @@ def actions_asked(query: Sequence[str]) -> dict[str, float]:
         return {"POST": 1, "PUT": 0.6}
     if after in ("a", "an", "the", "my", "this", "on", "to", "someone") and not is_plural(verb):
         return {"POST": 1, "PUT": 0.6, "DELETE": 0.4}
-    return {"GET": 1} if asks_for_several(query) or after == "of" else {"GET": 0.5, "POST": 0.5}
+    if asks_for_several(query) or after == "of":
+        return {"GET": 1}
+    return {"GET": 0.5, "POST": 0.5}
 
 
 def asks_for_several(query: Sequence[str]) -> bool:

@@ -74,12 +74,16 @@ def translate(
     dialect, definitions, omitted = DIALECTS[name], [], {}
     spent: Counter[str] = Counter()
     for tool, description in tools:
-        if reason := obstacle(tool, name):
+        reason = obstacle(tool, name)
+        if reason:
             omitted[tool.id] = reason
             continue
-        schema = _strict_schema(tool, dialect.strict) if strict and dialect.strict else None
+        schema = None
+        if strict and dialect.strict:
+            schema = _strict_schema(tool, dialect.strict)
         if schema and dialect.strict_allowance:
-            if (total := spent + _cost(tool, dialect.strict)) <= dialect.strict_allowance:
+            total = spent + _cost(tool, dialect.strict)
+            if total <= dialect.strict_allowance:
                 spent = total
             else:
                 schema = None

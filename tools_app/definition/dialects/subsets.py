@@ -121,7 +121,9 @@ def _takes_null(schema: Schema) -> bool:
 def _nullable(schema: Schema) -> Schema:
     about = {key: value for key, value in schema.items() if key == "description"}
     options = schema.get("anyOf") or [{key: value for key, value in schema.items() if key not in about}]
-    return schema if {"type": "null"} in options else {**about, "anyOf": [*options, {"type": "null"}]}
+    if {"type": "null"} in options:
+        return schema
+    return {**about, "anyOf": [*options, {"type": "null"}]}
 
 
 _BOUNDS = ("minimum", "maximum", "minItems", "maxItems")

@@ -98,8 +98,10 @@ def _place_of(dotted: str, shape: Shape) -> tuple[tuple[str, ...], Shape] | None
     if dotted in fields:
         return (dotted,), fields[dotted]
     for name in sorted(fields, key=len, reverse=True):
-        if dotted.startswith(f"{name}.") and (rest := _place_of(dotted[len(name) + 1 :], fields[name])):
-            return (name, *rest[0]), rest[1]
+        if dotted.startswith(f"{name}."):
+            rest = _place_of(dotted[len(name) + 1 :], fields[name])
+            if rest:
+                return (name, *rest[0]), rest[1]
     return None
 
 
@@ -112,7 +114,8 @@ def _errors(error: ValidationError) -> Iterator[FieldError]:
 
 
 def refuse(errors: Iterable[FieldError]) -> None:
-    if first := list(itertools.islice(errors, MAX_ERRORS)):
+    first = list(itertools.islice(errors, MAX_ERRORS))
+    if first:
         raise InvalidInputs(first)
 
 
@@ -135,7 +138,8 @@ def _given(value: object) -> Iterable[tuple[Any, object]]:
     if isinstance(value, BaseModel):
         given = value.model_fields_set
         return [each for each in vars(value).items() if each[0] in given]
-    if fields := getattr(value, "__dataclass_fields__", None):
+    fields = getattr(value, "__dataclass_fields__", None)
+    if fields:
         held = ((name, getattr(value, name, None)) for name in fields)
         return [(name, each) for name, each in held if each is not fields[name].default]
     return ()

@@ -17,7 +17,8 @@ def check(source: Schema) -> None:
     definitions = source.get("$defs", {})
 
     def visit(schema: Schema) -> Schema:
-        if (shape := Shape([schema], definitions)).takes_files and shape.takes_text:
+        shape = Shape([schema], definitions)
+        if shape.takes_files and shape.takes_text:
             raise TypeError("A File can't share a union with text, since an id is text too. Use two optional inputs.")
         return map_children(schema, visit)
 
@@ -32,7 +33,8 @@ def changed(
     budget = budget or plain_json.Allowance()
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")) and not shape.takes_text:
         with contextlib.suppress(ValueError):  # Models send objects and lists as JSON text too.
-            value = decoded if plain_json.is_plain(decoded := budget.loads(value)) else value
+            decoded = budget.loads(value)
+            value = decoded if plain_json.is_plain(decoded) else value
     if shape.takes_files and isinstance(value, dict) and not shape.objects:
         value = value.get("id", value)  # Somebody has handed on the whole of what a result said about the file.
     if isinstance(value, str):

@@ -129,7 +129,9 @@ class ObjectShape:
 
 def kinds(value: object) -> set[str]:
     """The JSON Schema types that a value has."""
-    return {"integer", "number"} if type(value) is int else {JSON_TYPES.get(type(value), "null")}
+    if type(value) is int:
+        return {"integer", "number"}
+    return {JSON_TYPES.get(type(value), "null")}
 
 
 def _choices(schema: object) -> frozenset[Any]:
@@ -138,7 +140,10 @@ def _choices(schema: object) -> frozenset[Any]:
         return frozenset()
     if schema.keys() == {"allOf"}:
         return next(filter(None, map(_choices, reversed(schema["allOf"]))), frozenset())
-    listed = [schema["const"]] if "const" in schema else schema.get("enum", ())
+    if "const" in schema:
+        listed = [schema["const"]]
+    else:
+        listed = schema.get("enum", ())
     return frozenset(each for each in listed if not isinstance(each, dict | list))
 
 
@@ -147,7 +152,8 @@ def _is_other(value: object, tags: frozenset[Any]) -> bool:
 
 
 def _types(schema: Schema) -> frozenset[str]:
-    if declared := schema.get("type"):
+    declared = schema.get("type")
+    if declared:
         return frozenset([declared] if isinstance(declared, str) else declared)
     if "enum" in schema:
         return frozenset(JSON_TYPES.get(type(each), "null") for each in schema["enum"])

@@ -47,9 +47,13 @@ class Tidier:
         if type(value) in shape.untouched:
             return value
         if isinstance(value, dict):
-            return self._object(value, shape, path, tries) if shape.objects else value
+            if shape.objects:
+                return self._object(value, shape, path, tries)
+            return value
         if isinstance(value, list):
-            return self._list(value, shape, path, tries) if shape.items else value
+            if shape.items:
+                return self._list(value, shape, path, tries)
+            return value
         if isinstance(value, bool):
             self._note(path, "Must be a number, not true or false.")
         elif isinstance(value, plain_json.Rounded) and shape.is_exact:
@@ -64,13 +68,17 @@ class Tidier:
         if bare.startswith(("{", "[")):
             return self._container(text, shape, path)
         if not (shape.takes_numbers and (number := _JSON_NUMBER.fullmatch(bare))):
-            return _BOOLEANS.get(bare, text) if "boolean" in shape.types else text
+            if "boolean" in shape.types:
+                return _BOOLEANS.get(bare, text)
+            return text
         if not math.isfinite(float(bare)):
             self._note(path, plain_json.NOT_FINITE)
             return text
         if number.lastindex is None:
             return int(bare)
-        return plain_json.parse_float(bare) if "number" in shape.types else text
+        if "number" in shape.types:
+            return plain_json.parse_float(bare)
+        return text
 
     def _container(self, text: str, shape: Shape, path: Path) -> object:
         try:
@@ -81,14 +89,16 @@ class Tidier:
             return text
         if not kinds(value) & shape.types:
             return text
-        if fault := next(plain_json.faults(value, path), None):
+        fault = next(plain_json.faults(value, path), None)
+        if fault:
             self._add(fault)
             return text
         return value
 
     def _time(self, value: object, shape: Shape, path: Path) -> object:
         """pydantic takes any number for a count of seconds, so it would put 20260102 in August 1970."""
-        if not (numeral := _NUMERAL.fullmatch(str(value))) or value in (0, "0"):
+        numeral = _NUMERAL.fullmatch(str(value))
+        if not numeral or value in (0, "0"):
             return value
         if not shape.formats & {"date", "date-time"}:
             self._note(path, "Must be a time such as 15:30:00.")
@@ -107,15 +117,20 @@ class Tidier:
         return [self.tidy(item, items[min(last, index)], (*path, index), tries) for index, item in enumerate(value)]
 
     def _object(self, value: dict[str, Any], shape: Shape, path: Path, tries: int) -> dict[str, Any]:
-        member = self._member(value, shape, path) if len(shape.objects) > 1 else shape.objects[0]
+        if len(shape.objects) > 1:
+            member = self._member(value, shape, path)
+        else:
+            member = shape.objects[0]
         rivals = [member] if shape.is_tagged else shape.objects
-        if repeats := tries * len(rivals) - 1:  # Each try can leave errors, and each error holds its whole path.
+        repeats = tries * len(rivals) - 1
+        if repeats:  # Each try can leave errors, and each error holds its whole path.
             self._spend(repeats * (len(path) ** 2 + len(value)), path)
         if member.keys.takes_times and not member.keys.takes_text:
             value = {str(self._time(name, member.keys, (*path, name))): item for name, item in value.items()}
         tidy = {}
         for name, item in value.items():
-            if field := member.fields.get(name):
+            field = member.fields.get(name)
+            if field:
                 if name not in member.required and _asks_for_default(item, field):
                     continue
             elif item is None and name in shape.names:
@@ -142,7 +157,8 @@ class Tidier:
             (name, type(item) if isinstance(item, dict | list) else by_tag.get((name, item), type(item)))
             for name, item in value.items()
         ]
-        if (key := (shape, *looks)) not in self._members:
+        key = (shape, *looks)
+        if key not in self._members:
             self._spend(20 * len(shape.objects) * (len(value) + 5), path)
             self._members[key] = min(shape.objects, key=lambda each: each.misfit(value))
         return self._members[key]
@@ -168,6 +184,9 @@ def _asks_for_default(item: object, field: Shape) -> bool:
 
 
 def _hint(name: str, known: list[str]) -> str:
-    if nearest := difflib.get_close_matches(name[:100], known, n=1):
+    nearest = difflib.get_close_matches(name[:100], known, n=1)
+    if nearest:
         return f"Did you mean '{nearest[0]}'?"
-    return f"The fields are: {', '.join(known)}." if known else "No fields are taken here."
+    if known:
+        return f"The fields are: {', '.join(known)}."
+    return "No fields are taken here."

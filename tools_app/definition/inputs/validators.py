@@ -40,7 +40,9 @@ def of(model: type[BaseModel], *, fail_fast: bool) -> Callable[[str], BaseModel]
         if node["type"] == "generator":
             changed.append(node)
             node = {**node, "type": "list"}
-        return {**node, "fail_fast": True} if fail_fast and node["type"] in _COLLECTIONS else node
+        if fail_fast and node["type"] in _COLLECTIONS:
+            return {**node, "fail_fast": True}
+        return node
 
     schema = _mapped(model.__pydantic_core_schema__, change)
     has_own_way = any("model_validate_json" in vars(each) for each in model.__mro__ if each is not BaseModel)
@@ -65,9 +67,13 @@ def _union_members(schema: Any) -> set[type]:
     def classes(node: Node, seen: tuple[str, ...]) -> set[type]:
         if node["type"] in _OBJECTS:
             return {node["cls"]} if "cls" in node else set()
-        if (ref := node.get("schema_ref")) and ref not in seen:
+        ref = node.get("schema_ref")
+        if ref and ref not in seen:
             return classes(by_ref[ref], (*seen, ref))
-        inside = node["choices"] if node["type"] == "union" else [node.get("schema"), node.get("items_schema")]
+        if node["type"] == "union":
+            inside = node["choices"]
+        else:
+            inside = [node.get("schema"), node.get("items_schema")]
         members = (each[0] if isinstance(each, tuple) else each for each in inside)  # A choice may have a label.
         return {found for each in members if isinstance(each, dict) for found in classes(each, seen)}
 
@@ -81,7 +87,9 @@ def _without_extras(node: Node, config: Node) -> Node:
         return {**node, "schema": _without_extras(node["schema"], config)}
     has_fields = node["type"] in ("model-fields", "dataclass-args", "typed-dict")
     is_open = "allow" in (node.get("extra_behavior"), config.get("extra_fields_behavior"))
-    return {**node, "extra_behavior": "forbid"} if has_fields and not is_open else node
+    if has_fields and not is_open:
+        return {**node, "extra_behavior": "forbid"}
+    return node
 
 
 def check_constraints(model: type[BaseModel]) -> None:
@@ -91,18 +99,22 @@ def check_constraints(model: type[BaseModel]) -> None:
         function = _constraint_of(node)
         if (function and _is_a_file(node["schema"])) or (node["type"] == "chain" and _is_a_file(node["steps"][0])):
             raise TypeError("Constraints don't apply to a File. Check its size or its name in a validator.")
-        if function and (kind := node["schema"]["type"]) in _SAMPLES:
-            try:
-                function(_SAMPLES[kind])
-            except TypeError:
-                constraint = ", ".join(function.keywords)
-                raise TypeError(f"The constraint {constraint} doesn't apply to {kind}. Remove it.") from None
-            except ValueError:
-                pass  # The constraint applies, and the sample doesn't meet it.
-        if node["type"] == "chain" and (kind := node["steps"][0]["type"]) in _SAMPLES.keys() - {"str"}:
-            last = node["steps"][-1]
-            if last["type"] == "function-wrap" and "pattern" in last["schema"]:
-                raise TypeError(f"The constraint pattern doesn't apply to {kind}. Put it on a str.")
+        if function:
+            kind = node["schema"]["type"]
+            if kind in _SAMPLES:
+                try:
+                    function(_SAMPLES[kind])
+                except TypeError:
+                    constraint = ", ".join(function.keywords)
+                    raise TypeError(f"The constraint {constraint} doesn't apply to {kind}. Remove it.") from None
+                except ValueError:
+                    pass  # The constraint applies, and the sample doesn't meet it.
+        if node["type"] == "chain":
+            kind = node["steps"][0]["type"]
+            if kind in _SAMPLES.keys() - {"str"}:
+                last = node["steps"][-1]
+                if last["type"] == "function-wrap" and "pattern" in last["schema"]:
+                    raise TypeError(f"The constraint pattern doesn't apply to {kind}. Put it on a str.")
         return node
 
     _mapped(model.__pydantic_core_schema__, check)
@@ -110,7 +122,9 @@ def check_constraints(model: type[BaseModel]) -> None:
 
 def _constraint_of(node: Node) -> functools.partial[Any] | None:
     """The function by which pydantic applies a constraint to a type that doesn't know it."""
-    function = node["function"]["function"] if node["type"] == "function-after" else None
+    function = None
+    if node["type"] == "function-after":
+        function = node["function"]["function"]
     if isinstance(function, functools.partial) and str(function.func.__module__).startswith("pydantic."):
         return function
     return None

@@ -121,13 +121,16 @@ class Normalizer:
             _Alternatives(definitions).check(root)
         except RecursionError:
             raise BadSchema("It is nested too deeply.") from None
-        if fault := next(plain_json.faults(whole), None):
+        fault = next(plain_json.faults(whole), None)
+        if fault:
             raise BadSchema(f"At {fault['field']}: {fault['message']}")
         return whole
 
     def adapt(self, schema: Schema) -> Schema:
         """A chance to rewrite what is particular to one kind of document. It must not change `schema`."""
-        return {key: value for key, value in schema.items() if key != SCHEMA_MARK} if self._lenient else schema
+        if self._lenient:
+            return {key: value for key, value in schema.items() if key != SCHEMA_MARK}
+        return schema
 
     def _with_references(self, schema: object, resolver: Any) -> tuple[Schema, list[str]]:
         self._referred = []
@@ -147,7 +150,9 @@ class Normalizer:
         made = dict(self._keywords(_modern(self.adapt(schema)), resolver))
         if made.get("format") == "password":
             made["writeOnly"] = True  # With both, it counts as a secret input.
-        return _or_null(made) if schema.get("nullable") is True or schema.get("x-nullable") is True else made
+        if schema.get("nullable") is True or schema.get("x-nullable") is True:
+            return _or_null(made)
+        return made
 
     def _keywords(self, schema: Schema, resolver: Any) -> Iterator[tuple[str, Any]]:
         for key, value in schema.items():
@@ -168,7 +173,9 @@ class Normalizer:
             elif key == SCHEMA_MARK and value is True:
                 yield key, value
             elif key in (*_VALUES, *_LISTS, *_MAPS, "$ref"):
-                hint = " A pattern can't look ahead or behind." if key == "pattern" else ""
+                hint = ""
+                if key == "pattern":
+                    hint = " A pattern can't look ahead or behind."
                 self._fault(f"{_short(value)} is no value for {key}.{hint}")
 
     def _name(self, reference: str, resolver: Any) -> str:
@@ -176,7 +183,8 @@ class Normalizer:
             found = resolver.lookup(reference)
         except (Unresolvable, ValueError, TypeError, AttributeError):  # The last three come from malformed documents.
             raise bad_reference(reference) from None
-        if (name := self._names.get(id(found.contents))) is None:
+        name = self._names.get(id(found.contents))
+        if name is None:
             stem = re.sub(r"[^\w.-]+", "_", reference.rpartition("/")[2], flags=re.ASCII).strip("_")[:80] or "root"
             name = next(
                 it
@@ -195,15 +203,21 @@ class Normalizer:
 def _id_of(schema: Any) -> str | None:
     """Before 2019, an `$id` such as `#address` only named a place. References inside it still began at the root."""
     given = schema.get("$id") if isinstance(schema, dict) else None
-    return given if isinstance(given, str) and not given.startswith("#") else None
+    if isinstance(given, str) and not given.startswith("#"):
+        return given
+    return None
 
 
 def _inside(schema: Any) -> Iterable[Any]:
-    return DRAFT202012.subresources_of(schema) if isinstance(schema, dict) else ()
+    if isinstance(schema, dict):
+        return DRAFT202012.subresources_of(schema)
+    return ()
 
 
 def _anchors(specification: object, schema: Any) -> list[Any]:
-    return [*DRAFT202012.anchors_in(schema), *DRAFT7.anchors_in(schema)] if isinstance(schema, dict) else []
+    if isinstance(schema, dict):
+        return [*DRAFT202012.anchors_in(schema), *DRAFT7.anchors_in(schema)]
+    return []
 
 
 _ANY_DRAFT: referencing.Specification[Any] = referencing.Specification(  # type: ignore[call-arg]
@@ -229,10 +243,14 @@ def _modern(schema: Schema) -> Schema:
             schema[exclusive] = schema.pop(bound)
     if isinstance(schema.get("required"), bool):
         del schema["required"]
-    if isinstance(needs := schema.get("dependencies"), dict):
+    needs = schema.get("dependencies")
+    if isinstance(needs, dict):
         for name, need in needs.items():
-            key = "dependentRequired" if isinstance(need, list) else "dependentSchemas"
-            if isinstance(others := schema.get(key, {}), dict):
+            key = "dependentSchemas"
+            if isinstance(need, list):
+                key = "dependentRequired"
+            others = schema.get(key, {})
+            if isinstance(others, dict):
                 schema[key] = {**others, name: need}
     return schema
 
@@ -242,17 +260,27 @@ def _tidy(key: str, value: Any) -> Any:
         return list(dict.fromkeys(value))  # A provider refuses every tool if one repeats a name.
     if key in _COUNTS:
         return int(value)
-    return plain_json.storable(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return plain_json.storable(value)
+    return value
 
 
 def _or_null(schema: Schema) -> Schema:
     if "type" in schema and not schema.keys() & {"$ref", "const", *_LISTS}:
-        types = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
-        choices = {"enum": [*schema["enum"], None]} if None not in schema.get("enum", [None]) else {}
+        if isinstance(schema["type"], str):
+            types = [schema["type"]]
+        else:
+            types = schema["type"]
+        if None not in schema.get("enum", [None]):
+            choices = {"enum": [*schema["enum"], None]}
+        else:
+            choices = {}
         return {**schema, "type": list(dict.fromkeys([*types, "null"])), **choices}
     about = {key: value for key, value in schema.items() if key in _ABOUT}
     rest = {key: value for key, value in schema.items() if key not in _ABOUT}
-    return {**about, "anyOf": [rest, {"type": "null"}]} if rest else about
+    if rest:
+        return {**about, "anyOf": [rest, {"type": "null"}]}
+    return about
 
 
 class _Alternatives:
@@ -286,7 +314,8 @@ class _Alternatives:
         same_value = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else", "dependentSchemas")
         total = 1 + sum(map(self._count, _children(schema, same_value)))
         if "$ref" in schema:
-            if (count := self._named(schema["$ref"].rpartition("/")[2])) is None:
+            count = self._named(schema["$ref"].rpartition("/")[2])
+            if count is None:
                 del schema["$ref"]
             total += count or 0
         if total > MAX_ALTERNATIVES:
@@ -297,7 +326,10 @@ class _Alternatives:
 def _children(schema: Schema, keywords: tuple[str, ...]) -> Iterator[Schema]:
     for key, value in schema.items():
         if key in keywords:
-            members = value.values() if key in _MAPS else value if key in _LISTS else [value]
+            if key in _MAPS:
+                members = value.values()
+            else:
+                members = value if key in _LISTS else [value]
             yield from (each for each in members if isinstance(each, dict))
 
 

@@ -57,7 +57,8 @@ class SchemaParser(Parser):
 
     def _with_files(self, inputs: dict[str, Any]) -> dict[str, Any]:
         def as_file(text: str, path: Path) -> Any:
-            if (found := file.with_id(text)) is None:
+            found = file.with_id(text)
+            if found is None:
                 refuse([error_at(path, f"{file.NO_SUCH_FILE}.")])
             return found
 
@@ -99,7 +100,8 @@ def _allowed(error: Error) -> list[str]:
         return []
     found: list[str] = []
     for errors in kind.context:
-        if not (own := [it for each in errors if each.instance_path == error.instance_path and (it := _allowed(each))]):
+        own = [it for each in errors if each.instance_path == error.instance_path and (it := _allowed(each))]
+        if not own:
             return []
         found += own[-1]
     return list(dict.fromkeys(found))

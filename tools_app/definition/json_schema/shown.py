@@ -52,7 +52,9 @@ class _Writer:
         ]
         if not options:
             raise BadSchema("Its root is not an object of named inputs.")
-        return {"properties": {}, **options[0]} if len(options) == 1 else merged_objects(options)
+        if len(options) == 1:
+            return {"properties": {}, **options[0]}
+        return merged_objects(options)
 
     def _any(self, schema: Schema, levels: int, above: tuple[int, ...]) -> Schema:
         options = branches(schema, self._definitions)
@@ -64,13 +66,15 @@ class _Writer:
             own = {key: value for key, value in own.items() if about.get(key) != value}
             for kind in _types(option) or [""]:
                 form = {**own, **self._typed({**option, "type": kind}, levels, above)}
-                if note := form.pop("note", ""):
+                note = form.pop("note", "")
+                if note:
                     form["description"] = f"{own.get('description', '')} {note}".strip()
                 if form not in forms:
                     forms.append(form)
         if len(forms) > 1:
             return {**about, "anyOf": forms}
-        if words := " ".join(filter(None, [about.get("description"), forms[0].get("description")])):
+        words = " ".join(filter(None, [about.get("description"), forms[0].get("description")]))
+        if words:
             return {**about, **forms[0], "description": words}
         return {**about, **forms[0]}
 
@@ -79,13 +83,17 @@ class _Writer:
         kind = schema["type"]
         made = {key: value for key, value in schema.items() if key in _BY_TYPE.get(kind, ())}
         made = {"type": kind, **made} if kind else made
-        if kind != "null" and (choices := _choices(schema)):
-            made |= {"enum": choices} if len(choices) <= max(self._chars, 30) else {"examples": choices[:10]}
+        if kind != "null":
+            choices = _choices(schema)
+            if choices:
+                made |= {"enum": choices} if len(choices) <= max(self._chars, 30) else {"examples": choices[:10]}
         if made.pop(SCHEMA_MARK, False):
             made["note"] = GIVE_AN_ID
-        if fields := made.get("properties"):
+        fields = made.get("properties")
+        if fields:
             # A merged schema is a new object each time, but its fields are those of the source.
-            if (mark := hash(tuple(map(identity, fields.values())))) in above:
+            mark = hash(tuple(map(identity, fields.values())))
+            if mark in above:
                 return {"type": kind, "note": f"Has the same shape as the {schema.get('title', 'object')} above."}
             if levels <= 0:
                 return {"type": kind, "note": f"Its fields are {', '.join(fields)[: max(self._chars, 50)]}."}
@@ -94,7 +102,10 @@ class _Writer:
         elif levels < -2:
             return {key: value for key, value in made.items() if key == "type"} | _no_items(kind)
         if kind == "array" and not isinstance(made.get("items"), dict):
-            ends = {"maxItems": len(made.get("prefixItems", ()))} if made.get("items") is False else {}
+            if made.get("items") is False:
+                ends = {"maxItems": len(made.get("prefixItems", ()))}
+            else:
+                ends = {}
             made |= {"items": {}, **ends}
         # A list is no level of its own, except in a list, where it might go on for ever.
         is_level = kind != "array" or above[-1:] == (0,)
@@ -104,8 +115,10 @@ class _Writer:
 
     def _about(self, schema: Schema) -> Schema:
         about = {key: schema[key] for key in _ABOUT if key in schema and len(str(schema[key])) <= self._chars}
-        if self._chars and len(words := schema.get("description", "")) > self._chars:
-            about["description"] = f"{words[: self._chars - 1].rstrip()}…"
+        if self._chars:
+            words = schema.get("description", "")
+            if len(words) > self._chars:
+                about["description"] = f"{words[: self._chars - 1].rstrip()}…"
         if SCHEMA_MARK in schema:
             about.pop("default", None)
         self._spend(20 + len(about.get("description", "")))
@@ -123,15 +136,25 @@ def _no_items(kind: str) -> Schema:
 
 def _types(schema: Schema) -> list[str]:
     """The types that it declares, or else those that its other keywords imply."""
-    if declared := schema.get("type"):
+    declared = schema.get("type")
+    if declared:
         return [declared] if isinstance(declared, str) else declared
-    if listed := [schema["const"]] if "const" in schema else schema.get("enum"):
+    listed = [schema["const"]] if "const" in schema else schema.get("enum")
+    if listed:
         return list(dict.fromkeys(_TYPE_OF.get(type(each), "number") for each in listed))
-    return ["object"] if "properties" in schema else ["array"] if schema.keys() & {"items", "prefixItems"} else []
+    if "properties" in schema:
+        return ["object"]
+    return ["array"] if schema.keys() & {"items", "prefixItems"} else []
 
 
 def _choices(schema: Schema) -> list[object]:
     """Those of its choices that have its one type."""
-    kinds = {"integer", "number"} if schema["type"] in ("integer", "number") else {schema["type"]}
-    listed = [schema["const"]] if "const" in schema else schema.get("enum", [])
+    if schema["type"] in ("integer", "number"):
+        kinds = {"integer", "number"}
+    else:
+        kinds = {schema["type"]}
+    if "const" in schema:
+        listed = [schema["const"]]
+    else:
+        listed = schema.get("enum", [])
     return [each for each in listed if _TYPE_OF.get(type(each), "number") in kinds]

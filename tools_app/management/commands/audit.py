@@ -47,8 +47,11 @@ def _moment(asked: dict[str, str], name: str, clock: time) -> datetime | None:
         return None
     for read in (lambda text: datetime.combine(date.fromisoformat(text), clock)), datetime.fromisoformat:
         with contextlib.suppress(ValueError):
-            if 1970 <= (moment := read(asked[name])).year < 9999:
-                return moment if timezone.is_aware(moment) else timezone.make_aware(moment)
+            moment = read(asked[name])
+            if 1970 <= moment.year < 9999:
+                if timezone.is_aware(moment):
+                    return moment
+                return timezone.make_aware(moment)
     raise CommandError(
         f"--{name} takes a day such as 2027-01-31 or a time such as 2027-01-31T09:00, not {asked[name]!r}."
     )

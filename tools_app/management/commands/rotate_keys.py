@@ -15,7 +15,10 @@ class Command(AppCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         done, failures = 0, []
         for model in SEALED:
-            rows = Call.objects.unfinished() if model is Call else model._default_manager  # The others have none.
+            if model is Call:  # The others have none.
+                rows = Call.objects.unfinished()
+            else:
+                rows = model._default_manager
             sealed = rows.exclude(ciphertext="")
             for pk in list(sealed.values_list("pk", flat=True)):
                 try:

@@ -14,6 +14,7 @@ class Command(AppCommand):
         parser.add_argument("username")
 
     def handle(self, *args: Any, username: str, **options: Any) -> None:
-        if ApplicationUser.of(user := user_named(username)):
+        user = user_named(username)
+        if ApplicationUser.of(user):
             raise CommandError("An application's user never signs in here.")
         self.stdout.write(links.issue(user))

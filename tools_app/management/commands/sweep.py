@@ -14,7 +14,8 @@ class Command(AppCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         done = sweep.sweep()
-        if attempts := sum(map(courier.send_due, courier.with_work())):
+        attempts = sum(map(courier.send_due, courier.with_work()))
+        if attempts:
             done["deliveries tried"] = attempts
         for source_id in syncing.due():
             syncing.sync(source_id)

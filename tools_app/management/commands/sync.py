@@ -17,11 +17,13 @@ class Command(AppCommand):
         parser.add_argument("--user", help="If each user has their own credential for the source: whose to use.")
 
     def handle(self, *args: Any, source: str, accept: bool, user: str | None, **options: Any) -> None:
-        if not (row := Source.objects.filter(pk=source).first()):
+        row = Source.objects.filter(pk=source).first()
+        if not row:
             known = ", ".join(Source.objects.values_list("pk", flat=True)) or "none"
             raise CommandError(f"There is no source {source!r}. Known here: {known}.")
         person = user_named(user) if user else None
-        if path := documents.path_of(row):
+        path = documents.path_of(row)
+        if path:
             documents.store(row, documents.read(path), path)
         state = syncing.sync(source, user=person)
         for line in describing.sign_in(state):
@@ -36,7 +38,7 @@ class Command(AppCommand):
             self.stdout.write(line)
         if accept and waiting:
             accepting.accept(row, [each.pk for each in waiting])
-        verdict = (
-            "Accepted." if accept else "Models see none of this until you accept it: add --accept, or use the admin."
-        )
+        verdict = "Models see none of this until you accept it: add --accept, or use the admin."
+        if accept:
+            verdict = "Accepted."
         self.stdout.write(verdict if waiting or state.proposed_sign_in else "No changes.")

@@ -38,9 +38,11 @@ class Guard:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        if setup.is_on() and settings.SESSION_COOKIE_NAME in request.COOKIES and (reason := _why_void(request)):
-            auth.logout(request)
-            messages.warning(request, f"{reason} Please use single sign-on.")
+        if setup.is_on() and settings.SESSION_COOKIE_NAME in request.COOKIES:
+            reason = _why_void(request)
+            if reason:
+                auth.logout(request)
+                messages.warning(request, f"{reason} Please use single sign-on.")
         return self.get_response(request)
 
     def process_view(self, request: HttpRequest, *args: Any) -> Any:

@@ -53,7 +53,8 @@ def account(request: HttpRequest) -> HttpResponse:
 def callback(request: HttpRequest) -> HttpResponse:
     if not setup.is_on():
         return _not_set_up(request)
-    if (attempt := attempts.find(request.GET.get("state", ""), request)) is None:
+    attempt = attempts.find(request.GET.get("state", ""), request)
+    if attempt is None:
         text = "This sign-in is finished, is out of date, or was begun in another browser. It also needs cookies."
         return _failed(request, Attempt(next=_home()), text, status=400)
     try:

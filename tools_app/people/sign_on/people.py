@@ -25,7 +25,9 @@ REVIEW_HOURS = 12
 
 def identity_of(user: User) -> Identity | None:
     """Django caches the answer on `user`. Without sign-on it is None, and takes no query."""
-    return getattr(user, "exulu_identity", None) if setup.is_on() else None
+    if setup.is_on():
+        return getattr(user, "exulu_identity", None)
+    return None
 
 
 def has_lapsed(user: User) -> bool:
@@ -80,7 +82,8 @@ def bearer_of(statement: Statement) -> User:
     identity = _find(statement.subject) or _enrol(statement)
     if _is_news(identity, statement):
         with transaction.atomic():
-            if _is_news(identity := _locked(identity), statement):
+            identity = _locked(identity)
+            if _is_news(identity, statement):
                 identity.tokens_name_groups |= statement.groups is not None
                 _record(identity, statement, _groups_by_token(identity, statement))
     return _active(identity.user)
@@ -95,7 +98,8 @@ def link(user: User, subject: str) -> Identity:
         new = {"issuer": setup.issuer(), "subject": subject, "vouched_at": timezone.now(), "named_at": None}
         if not Identity.objects.filter(user=user).exclude(issuer=setup.issuer()).update(**new):
             Identity.objects.create(user=user, **new)
-    if (identity := _find(subject)) is None:
+    identity = _find(subject)
+    if identity is None:
         raise Conflict("This account is linked to somebody else at the provider. A superuser can unlink it.")
     if identity.user_id != user.pk:
         raise Conflict("That person at the provider has another account here already. A superuser can unlink it.")
@@ -105,7 +109,8 @@ def link(user: User, subject: str) -> Identity:
 @transaction.atomic
 def unlink(identity: Identity) -> None:
     """Take back what the provider's word gave. The tokens go too, since nothing would make them lapse any more."""
-    if locked := Identity.objects.select_for_update().filter(pk=identity.pk).first():
+    locked = Identity.objects.select_for_update().filter(pk=identity.pk).first()
+    if locked:
         groups.follow(locked, [])
         revoking.tokens_of(locked.user)
         locked.delete()
@@ -116,7 +121,8 @@ def _find(subject: str) -> Identity | None:
 
 
 def _locked(identity: Identity) -> Identity:
-    if (locked := Identity.objects.select_for_update().filter(pk=identity.pk).first()) is None:
+    locked = Identity.objects.select_for_update().filter(pk=identity.pk).first()
+    if locked is None:
         raise Unauthenticated("The account has just been unlinked or deleted.")
     return locked
 
@@ -149,7 +155,9 @@ def _groups_by_token(identity: Identity, statement: Statement) -> list[str] | No
     those, the groups of the last sign-in stand for as long as that sign-in would have.
     """
     is_recent = identity.named_at is not None and timezone.now() - identity.named_at <= _longest_silence()
-    return None if is_recent and not identity.tokens_name_groups else statement.groups or []
+    if is_recent and not identity.tokens_name_groups:
+        return None
+    return statement.groups or []
 
 
 def _record(identity: Identity, statement: Statement, names: list[str] | None) -> None:
@@ -178,7 +186,8 @@ def _enrol(statement: Statement) -> Identity:
             return Identity.objects.create(
                 user=user, issuer=setup.issuer(), subject=statement.subject, vouched_at=statement.made_at
             )
-        if identity := _find(statement.subject):  # Another request was first.
+        identity = _find(statement.subject)
+        if identity:  # Another request was first.
             return identity
     raise refusal
 
@@ -187,8 +196,10 @@ def _has_a_namesake(statement: Statement) -> bool:
     """Whether an account that isn't linked yet may be this person's. A second one would split their record."""
     model: Any = get_user_model()
     alike = models.Q(**{f"{model.USERNAME_FIELD}__iexact": _username(statement)})
-    if statement.email and (email := model.get_email_field_name()) in _fields():
-        alike |= models.Q(**{f"{email}__iexact": statement.email})
+    if statement.email:
+        email = model.get_email_field_name()
+        if email in _fields():
+            alike |= models.Q(**{f"{email}__iexact": statement.email})
     unlinked = model._default_manager.exclude(exulu_identity__issuer=setup.issuer()).filter(exulu_owner=None)
     return bool(unlinked.filter(alike).exists())
 
@@ -200,7 +211,9 @@ def _username(statement: Statement, suffix: str = "") -> str:
     given = (email if wants_email else statement.username) or email or statement.subject
     name = re.sub(r"[^\w.@+-]+", "-", get_user_model().normalize_username(given))
     start, at, domain = name[: (field.max_length or 150) - 30].partition("@")
-    return f"{start}{suffix}{at}{domain}" if at or not wants_email else f"{start}{suffix}@sign-on.invalid"
+    if at or not wants_email:
+        return f"{start}{suffix}{at}{domain}"
+    return f"{start}{suffix}@sign-on.invalid"
 
 
 def _profile(statement: Statement) -> dict[str, str]:
@@ -215,7 +228,8 @@ def _profile(statement: Statement) -> dict[str, str]:
 
 def _update_profile(user: User, statement: Statement) -> None:
     with contextlib.suppress(IntegrityError), transaction.atomic():  # The project may want addresses to be unique.
-        if profile := _profile(statement):
+        profile = _profile(statement)
+        if profile:
             type(user)._default_manager.filter(pk=user.pk).update(**profile)
 
 

@@ -41,7 +41,8 @@ class Published:
         return str(self.document["issuer"])
 
     def lists(self, field: str, value: str) -> bool:
-        return isinstance(values := self.document.get(field), list) and value in values
+        values = self.document.get(field)
+        return isinstance(values, list) and value in values
 
 
 class _Cache:
@@ -69,7 +70,9 @@ class _Cache:
         return usable
 
     def _younger_than(self, seconds: float) -> Published | None:
-        return self._published if time.monotonic() - self._fetched_at < seconds else None
+        if time.monotonic() - self._fetched_at < seconds:
+            return self._published
+        return None
 
     def _renew(self, *, then_pause: bool) -> None:
         try:
@@ -104,7 +107,9 @@ def exchange(code: str, *, redirect_uri: str, verifier: str) -> tuple[str, str]:
     """The ID token and the access token that the code is good for."""
     own, known = config.current(), published()
     takes = functools.partial(known.lists, "token_endpoint_auth_methods_supported")
-    method = "client_secret_post" if takes("client_secret_post") else "client_secret_basic"
+    method = "client_secret_basic"
+    if takes("client_secret_post"):
+        method = "client_secret_post"
     url, headers, body = ClientAuth(own.oidc_client_id, own.oidc_client_secret, method).prepare(
         "POST",
         known.document["token_endpoint"],
@@ -119,14 +124,16 @@ def exchange(code: str, *, redirect_uri: str, verifier: str) -> tuple[str, str]:
 
 
 def user_info(access_token: str) -> dict[str, Any] | None:
-    if not setup.is_private(url := published().document.get("userinfo_endpoint")):
+    url = published().document.get("userinfo_endpoint")
+    if not setup.is_private(url):
         return None
     return _ask("GET", str(url), {"Authorization": f"Bearer {access_token}"}, secrets=(access_token,))
 
 
 def _fetch(issuer: str) -> Published:
     document = _ask("GET", f"{issuer}/.well-known/openid-configuration", {})
-    if (named := str(document.get("issuer"))).rstrip("/") != issuer:
+    named = str(document.get("issuer"))
+    if named.rstrip("/") != issuer:
         raise ProviderError(f"{NAME} calls itself {quoted(named)}, but EXULU_OIDC_ISSUER is {issuer}.")
     for field in "authorization_endpoint", "token_endpoint", "jwks_uri":
         if not setup.is_private(document.get(field)):

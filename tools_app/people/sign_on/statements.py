@@ -117,7 +117,10 @@ def _is_an_access_token(token: jwt.Token) -> bool:
         return bool(claims["typ"] == "Bearer")
     if claims.keys() & {"nonce", "at_hash", "c_hash", "events"}:
         return False
-    audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
+    if isinstance(claims["aud"], list):
+        audiences = claims["aud"]
+    else:
+        audiences = [claims["aud"]]
     return config.current().oidc_client_id not in audiences or bool(claims.keys() & {"scp", "scope"})
 
 
@@ -186,7 +189,9 @@ def _statement(claims: dict[str, Any]) -> Statement:
 def _names(claim: object) -> list[str] | None:
     """Some providers send a single group as a string."""
     names = [claim] if isinstance(claim, str) else claim
-    return sorted({each for each in names if each and _text(each) == each}) if isinstance(names, list) else None
+    if isinstance(names, list):
+        return sorted({each for each in names if each and _text(each) == each})
+    return None
 
 
 def _words(claim: object) -> list[str]:

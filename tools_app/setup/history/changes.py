@@ -82,7 +82,10 @@ def steps(model: Any, to_read: Any) -> Iterator[Step]:
     known |= versions.of_read_records(model, [last for _, last in ends])
     defaults = versions.blank(model, {})
     for first, last in ends:
-        new = None if last.history_type == versions.DELETED else known[last.pk]
+        if last.history_type == versions.DELETED:
+            new = None
+        else:
+            new = known[last.pk]
         if first.history_type != versions.CREATED:
             yield Step(last, first.previous_id, known.get(first.previous_id), new)
         elif new and model in OPTIONAL_ROWS:

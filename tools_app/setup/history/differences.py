@@ -83,7 +83,10 @@ class Differences:
 
     def _name(self, model: Any, key: Any) -> str:
         if model not in self._names:
-            gone = Variable.history.filter(history_type=versions.DELETED) if model is Variable else ()
+            if model is Variable:
+                gone = Variable.history.filter(history_type=versions.DELETED)
+            else:
+                gone = ()
             self._names[model] = {record.id: f"{record.name} (deleted)" for record in gone}
             self._names[model] |= {row.pk: self.name(row) for row in model.objects.all()}
         return self._names[model].get(key, f"(deleted, number {key})")

@@ -63,8 +63,10 @@ def undo(record: Any, *, by: User) -> list[Reversion]:
     """Plan to take back the whole change that wrote `record`, and nothing else."""
     for model in Source, AgentTool:
         _require_todays_source(model.history.filter(history_date=record.history_date))
-    if switching.has_written(record) and (switched_back := _switched_back(record, by)):
-        return switched_back
+    if switching.has_written(record):
+        switched_back = _switched_back(record, by)
+        if switched_back:
+            return switched_back
     steps = changes.whole(record).steps
     if not all(step.is_an_edit for step in steps):
         raise Conflict("This change made or deleted something. Delete or restore that instead.")
@@ -74,7 +76,10 @@ def undo(record: Any, *, by: User) -> list[Reversion]:
     reversions = []
     for step in steps:
         is_a_tool = step.model is AgentTool
-        row = tools.get((step.record.agent_id, step.record.tool_id)) if is_a_tool else _current(step.record)
+        if is_a_tool:
+            row = tools.get((step.record.agent_id, step.record.tool_id))
+        else:
+            row = _current(step.record)
         if row is None or step.old is None or step.new is None:
             raise Conflict(f"“{versions.row_of(step.record)}” has been deleted since. Restore it first.")
         now = versions.of_row(row)
@@ -95,7 +100,9 @@ def revert(record: Any, *, by: User, tools_at: datetime | None = None) -> list[R
     # A deletion is recorded after the row's groups and applications have gone.
     source = (is_deletion and record.previous_id) or record.pk
     row, after = _current(record), versions.of_records(model, [source])[source]
-    reason = versions.RESTORED if is_deletion or row is None else "Reverted"
+    reason = "Reverted"
+    if is_deletion or row is None:
+        reason = versions.RESTORED
     reversions = [Reversion(row or versions.row_of(record), row and versions.of_row(row), after, reason)]
     if model is Agent and (is_deletion or tools_at or row is None):
         reversions += _tools_as_they_were(record, tools_at or record.history_date, reason, reversions[0].notes)
@@ -188,7 +195,9 @@ def _in_the_life_of(agent: Any, history: Any, *, until: datetime) -> Any:
     """`agent` is a record. An earlier agent may have had the same id, and what happened to that one is left out."""
     born = Agent.history.filter(id=agent.id, history_type=versions.CREATED, pk__lte=agent.pk).first()
     history = history.filter(history_date__lte=until)
-    return history.filter(history_date__gte=born.history_date) if born else history
+    if born:
+        return history.filter(history_date__gte=born.history_date)
+    return history
 
 
 def _tools_as_they_were(agent: Any, date: datetime, reason: str, notes: list[str]) -> Iterator[Reversion]:
@@ -197,7 +206,8 @@ def _tools_as_they_were(agent: Any, date: datetime, reason: str, notes: list[str
     last = history.filter(pk__in=history.order_by().values("tool_id").annotate(last=Max("pk")).values("last"))
     kept = [it for it in last if it.history_type != versions.DELETED or it.history_change_reason == DELETED_WITH_AGENT]
     outdated = set(succession.about_earlier_sources(last).values_list("pk", flat=True))
-    if lost := [each for each in kept if each.pk in outdated]:
+    lost = [each for each in kept if each.pk in outdated]
+    if lost:
         notes.append(f"{len(lost)} of its tools can't come back, since another source has taken their source's name.")
         kept = [each for each in kept if each.pk not in outdated]
     known = versions.of_records(AgentTool, [each.pk for each in kept])
@@ -206,7 +216,10 @@ def _tools_as_they_were(agent: Any, date: datetime, reason: str, notes: list[str
     for tool_id in sorted(then | rows):
         row, record = rows.get(tool_id), then.get(tool_id)
         before = versions.of_row(row) if row else None
-        after = known[record.pk] if record else versions.blank(AgentTool, before or {})
+        if record:
+            after = known[record.pk]
+        else:
+            after = versions.blank(AgentTool, before or {})
         yield Reversion(row or versions.row_of(record), before, after, reason)
 
 
@@ -219,7 +232,8 @@ def _skills_lost_by(deletion: Any, agent: Reversion, by: User) -> Iterator[Rever
         it.record.id for it in steps if it.old and it.new and deletion.id in {*it.old["agents"]} - {*it.new["agents"]}
     }
     skills = list(Skill.objects.select_for_update().filter(pk__in=lost))
-    if gone := len(lost) - len(skills):
+    gone = len(lost) - len(skills)
+    if gone:
         agent.notes.append(f"{gone} of its skills can't come back, having been deleted.")
     if skills and not by.has_perm("tools_app.change_skill"):
         agent.notes.append("It comes back without its skills: giving them needs the permission “Can change skill”.")
@@ -268,7 +282,8 @@ def _drop_what_is_gone(reversion: Reversion) -> None:
             reversion.notes.append(f"Its {each.verbose_name} was deleted, so choose another.")
     for each in versions.relations(model):
         left = sorted(each.related_model.objects.filter(pk__in=after[each.name]).values_list("pk", flat=True))
-        if gone := len(after[each.name]) - len(left):
+        gone = len(after[each.name]) - len(left)
+        if gone:
             reversion.notes.append(f"{gone} of its {each.verbose_name} can't come back, having been deleted.")
         after[each.name] = left
 
@@ -330,12 +345,16 @@ def _vet_variable(reversion: Reversion, source: int, by: User) -> None:
     # A plain value that later became a secret was erased from the history.
     if Variable.history.filter(id=row.pk, history_id__gte=source, secret=True).exists():
         after |= {"secret": row.secret, "plain_value": row.plain_value}
-        outcome = "Enter the value again afterwards." if reversion.before is None else "The value stays as it is now."
+        outcome = "The value stays as it is now."
+        if reversion.before is None:
+            outcome = "Enter the value again afterwards."
         reversion.notes.append(f"The history never holds a secret. {outcome}")
     if Variable.objects.filter(name=after["name"]).exclude(pk=row.pk).exists():
         raise Conflict(f"Another variable is named {after['name']} now. Rename that one first.")
-    if reversion.before is not None and (problem := variables.why_not_rename(row, after["name"])):
-        raise Conflict(problem)
+    if reversion.before is not None:
+        problem = variables.why_not_rename(row, after["name"])
+        if problem:
+            raise Conflict(problem)
     may_have_value = use_variable.may_change_value(by, Variable(pk=row.pk, name=after["name"]))
     may_have_name = use_variable.may_take_name(by, after["name"])
     if (reversion.changes("plain_value") and not may_have_value) or (reversion.changes("name") and not may_have_name):

@@ -18,9 +18,9 @@ from tools_app.models.fields import User
 from tools_app.people import permissions
 from tools_app.setup import use_variable
 from tools_app.setup.manifest import differences, reading
-from tools_app.setup.manifest.parts import PARTS, importing, sources, variables
+from tools_app.setup.manifest.applier import Applier
+from tools_app.setup.manifest.parts import SECTIONS, importing, sources, variables
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import Work
 from tools_app.setup.sources import describing, signing_in
 
 _ADVISORY_LOCK = int.from_bytes(b"manifest")
@@ -41,43 +41,49 @@ def apply(
     left for an administrator to do. Files that the manifest names are read from `folder`, and without one none is read.
     """
     top = reading.read(source, functools.partial(_from_the_environment, by))
-    sections, work = top.fields(PARTS), Work(by, folder)
+    sections, applier = top.fields(SECTIONS), Applier(by, folder)
     for name, section in sections.items():  # Changes and errors tell what is stored.
-        for model in PARTS[name].models:
-            work.vet(section, functools.partial(permissions.require_view, model=model))
+        for model in SECTIONS[name].models:
+            applier.vet(section, functools.partial(permissions.require_view, model=model))
     if prune:
         reading.require_whole(top)
-        work.notes += [f"The file has no `{name}`, so none are pruned." for name in PARTS if name not in sections]
-    work.first_looks = _first_looks(Work(by, folder), sections)
+        applier.notes += [f"The file has no `{name}`, so none are pruned." for name in SECTIONS if name not in sections]
+    applier.first_looks = _first_looks(Applier(by, folder), sections)
     with _alone(), one_change():
         before = _state(by)
-        _write(work, sections, prune=prune)
-        made = [*differences.deletions(before, work.deleted), *differences.between(before, _state(by)), *work.changes]
+        _write(applier, sections, prune=prune)
+        made = [
+            *differences.deletions(before, applier.deleted),
+            *differences.between(before, _state(by)),
+            *applier.changes,
+        ]
         transaction.set_rollback(dry_run)
-    for row in () if dry_run else Source.objects.filter(pk__in=work.first_looks):
-        if problem := signing_in.register(row):
-            work.notes.append(f"{row}: {describing.printable(problem)}")
-    for note in dict.fromkeys(work.notes):
+    for row in () if dry_run else Source.objects.filter(pk__in=applier.first_looks):
+        problem = signing_in.register(row)
+        if problem:
+            applier.notes.append(f"{row}: {describing.printable(problem)}")
+    for note in dict.fromkeys(applier.notes):
         say(note)
     return made
 
 
-def _write(work: Work, sections: dict[str, Entry], *, prune: bool) -> None:
-    parts = [(part, sections[name]) for name, part in PARTS.items() if name in sections]
+def _write(applier: Applier, sections: dict[str, Entry], *, prune: bool) -> None:
+    parts = [(part, sections[name]) for name, part in SECTIONS.items() if name in sections]
     pruned = parts[::-1] if prune else []
     for part, section in pruned:
         if not part.is_pruned_last:
-            part.prune(work, section)
+            part.prune(applier, section)
     for part, section in parts:
-        part.apply(work, section.fields())
+        part.apply(applier, section.fields())
     for part, section in pruned:
         if part.is_pruned_last:
-            part.prune(work, section)
+            part.prune(applier, section)
 
 
-def _first_looks(rehearsal: Work, sections: dict[str, Entry]) -> dict[str, importing.Look]:
+def _first_looks(rehearsal: Applier, sections: dict[str, Entry]) -> dict[str, importing.Look]:
     """No lock may be held while a source is asked. So the file's sources are vetted and stored, and that is undone."""
-    if not (entries := sections["sources"].fields() if "sources" in sections else {}):
+    entries = sections["sources"].fields() if "sources" in sections else {}
+    if not entries:
         return {}
     with _alone():
         variables.apply(rehearsal, sections["variables"].fields() if "variables" in sections else {})
@@ -99,7 +105,7 @@ def _alone() -> Iterator[None]:
 
 def _state(by: User | None) -> dict[str, Any]:
     state = {"groups": {name: dict[str, Any]() for name in Group.objects.values_list("name", flat=True)}}
-    for name, part in PARTS.items():
+    for name, part in SECTIONS.items():
         if by is None or all(permissions.may_view(by, model) for model in part.models):
             state[name] = (part.compared or part.describe)()
     return state

@@ -44,4 +44,6 @@ def between(old: Any, new: Any, path: str = "") -> Iterator[str]:
 def _shown(value: object) -> str:
     if isinstance(value, Value):
         return value
-    return "(secret)" if isinstance(value, Secret) else plain_json.dumps(value)
+    if isinstance(value, Secret):
+        return "(secret)"
+    return plain_json.dumps(value)

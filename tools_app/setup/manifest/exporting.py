@@ -4,7 +4,7 @@ import yaml
 
 from tools_app.models.fields import User
 from tools_app.people import permissions
-from tools_app.setup.manifest.parts import PARTS
+from tools_app.setup.manifest.parts import SECTIONS
 from tools_app.setup.manifest.reading import LAST_LINE, NUMBER
 
 
@@ -24,7 +24,7 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER, list("-01234567
 
 def export(*, by: User | None = None) -> str:
     """Raises `Forbidden` unless `by` may view all of it. Nobody should take a part for the whole, and prune by it."""
-    for model in (model for part in PARTS.values() for model in part.models) if by else ():
+    for model in (model for part in SECTIONS.values() for model in part.models) if by else ():
         permissions.require_view(by, model)
-    described = {name: part.describe() for name, part in PARTS.items()}
+    described = {name: part.describe() for name, part in SECTIONS.items()}
     return f"{yaml.dump(described, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)}{LAST_LINE}\n"

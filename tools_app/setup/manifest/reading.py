@@ -57,7 +57,8 @@ class Entry:
         merged: dict[str, Entry] = {}
         own: dict[str, Entry] = {}
         for key, value in self.node.value:
-            name = (place := replace(self, node=key)).text()
+            place = replace(self, node=key)
+            name = place.text()
             if key.tag.endswith(":merge"):
                 sources = self._child(name, value)
                 for source in sources.items() if isinstance(value, yaml.SequenceNode) else [sources]:
@@ -73,7 +74,9 @@ class Entry:
     def items(self) -> list["Entry"]:
         if not (self.is_null or isinstance(self.node, yaml.SequenceNode)):
             raise self.error("expected a list, such as [a, b].")
-        return [] if self.is_null else [self._child(str(index), each) for index, each in enumerate(self.node.value)]
+        if self.is_null:
+            return []
+        return [self._child(str(index), each) for index, each in enumerate(self.node.value)]
 
     def text(self) -> str:
         """The value as text, exactly as it was written."""
@@ -95,7 +98,8 @@ class Entry:
         return meant[0] if len(meant) == 1 else text
 
     def boolean(self) -> bool:
-        if (value := _BOOLEANS.get(self.text().strip().lower())) is None:
+        value = _BOOLEANS.get(self.text().strip().lower())
+        if value is None:
             raise self.error(f"expected true or false, not {self.text()!r}.")
         return value
 
@@ -127,7 +131,8 @@ class Entry:
     def in_environment(self) -> str:
         """The value of the environment variable that this text names."""
         try:
-            value = self.environment(name := self.text())
+            name = self.text()
+            value = self.environment(name)
         except Forbidden as refusal:
             raise Forbidden(f"{self.place}: {refusal.detail}") from None
         if not value:
@@ -205,7 +210,10 @@ def require_whole(top: Entry) -> None:
 
 def _readable(source: str | bytes) -> str | bytes:
     try:
-        text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+        if isinstance(source, str):
+            text = source
+        else:
+            text = source.decode(json.detect_encoding(source))
         json.loads(text)
     except ValueError:
         return source
@@ -223,6 +231,7 @@ def _folded(text: str) -> str:
 
 
 def hint(name: str, known: Collection[str]) -> str:
-    if nearest := difflib.get_close_matches(name, known, n=1) or difflib.get_close_matches(name.lower(), known, n=1):
+    nearest = difflib.get_close_matches(name, known, n=1) or difflib.get_close_matches(name.lower(), known, n=1)
+    if nearest:
         return f"Did you mean {nearest[0]!r}?"
     return f"Known here: {', '.join(sorted(known)[:20]) or 'none'}."

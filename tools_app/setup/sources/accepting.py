@@ -27,7 +27,10 @@ STALE = "The source has been synced or changed since you looked, so nothing was 
 def accept(source: Source, keys: Collection[int] | None = None, *, by: User | None = None) -> list[ProposedTool]:
     """Accept the proposals with these keys, or all that aren't declined. Raises `Conflict` if one is gone."""
     _lock(source)
-    proposals = source.proposals.filter(is_declined=False) if keys is None else source.proposals.filter(pk__in=keys)
+    if keys is None:
+        proposals = source.proposals.filter(is_declined=False)
+    else:
+        proposals = source.proposals.filter(pk__in=keys)
     taken = list(proposals)
     if keys is not None and len(taken) != len(set(keys)):
         raise Conflict(STALE)

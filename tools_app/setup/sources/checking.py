@@ -46,10 +46,14 @@ def _name(source: Source) -> Problems:
 
 def _place(source: Source) -> Problems:
     for name in ("url", "key_help_url"):
-        if (url := getattr(source, name)) and (problem := addresses.problem_with(url)):
-            yield name, problem
+        url = getattr(source, name)
+        if url:
+            problem = addresses.problem_with(url)
+            if problem:
+                yield name, problem
     for origin in source.allowed_origins.split():
-        if problem := addresses.problem_with(origin):
+        problem = addresses.problem_with(origin)
+        if problem:
             yield "allowed_origins", f"{origin[:100]}: {problem}"
     if source.kind == SourceKind.OPENAPI:
         yield from _document(source)
@@ -66,7 +70,8 @@ def _document(source: Source) -> Problems:
     if source.server:
         yield "server", "Only an MCP server can be a program."
     if source.fetches_its_document:
-        if problem := addresses.problem_with(source.document):
+        problem = addresses.problem_with(source.document)
+        if problem:
             yield "document", problem
     elif not (source.document and (source.new_document is not None or documents.is_stored(source))):
         yield "document", "Give the OpenAPI document, as a file or as a URL that begins with https:// or http://."
@@ -79,7 +84,9 @@ def _program(source: Source) -> Problems:
         yield "server", str(error)
         return
     if source.server not in allowed:
-        known = f"It has: {', '.join(allowed)}." if allowed else "An operator must list it there."
+        known = "An operator must list it there."
+        if allowed:
+            known = f"It has: {', '.join(allowed)}."
         yield "server", f"EXULU_MCP_SERVERS has no such program. {known}"
     elif source.auth != Auth.NONE and not allowed[source.server].takes_key:
         yield "auth", f"This program takes no credential. For that, an operator writes {programs.KEY} in its env."
@@ -111,8 +118,11 @@ def _client(source: Source) -> Problems:
     if source.preset and source.preset not in PRESETS:
         yield "preset", f"Choose one of {', '.join(PRESETS)}."
     for name in ("authorization_url", "token_url"):
-        if (url := getattr(source, name)) and (problem := endpoint_problem(url)):
-            yield name, problem
+        url = getattr(source, name)
+        if url:
+            problem = endpoint_problem(url)
+            if problem:
+                yield name, problem
     if source.auth == Auth.OAUTH and not source.preset and bool(source.authorization_url) != bool(source.token_url):
         yield "token_url", "Give both URLs, or neither to use those that the source names."
     is_ours_to_register = source.auth == Auth.OAUTH and not (

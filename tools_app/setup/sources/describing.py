@@ -22,9 +22,14 @@ def proposals(source: Source, waiting: Sequence[ProposedTool]) -> Iterator[str]:
         elif each.difference == Difference.NEW:
             yield f"+ {tool_id}{' (read-only)' * each.read_only}: {printable(each.description)}"
         else:
-            checks = {"schema": "checks"} if changed[tool_id].shown == each.shown else {}
+            if changed[tool_id].shown == each.shown:
+                checks = {"schema": "checks"}
+            else:
+                checks = {}
             for field, part in (_PARTS | checks | {"tags": "tags", "detail": "details"}).items():
-                if (old := getattr(changed[tool_id], field)) != (new := getattr(each, field)):
+                old = getattr(changed[tool_id], field)
+                new = getattr(each, field)
+                if old != new:
                     yield printable(f"~ {tool_id}, {part}: {plain_json.dumps(old)} -> {plain_json.dumps(new)}")
 
 

@@ -37,9 +37,11 @@ def with_secret(source: Source, state: SourceState, user: User | None, ask: Call
             return ask(_value(source.key)), None
         if setup.own_client:
             return _as_the_source(source, setup.own_client, ask), None
-        if credential := setup.oauth or setup.user_key:
+        credential = setup.oauth or setup.user_key
+        if credential:
             for user_id in filter(None, [user and user.pk, state.synced_as_id]):
-                if (connection := connections.usable(user_id, credential)) and connection.user.is_active:
+                connection = connections.usable(user_id, credential)
+                if connection and connection.user.is_active:
                     return _as_a_user(connection, credential, ask), user_id
     except (provider.ProviderError, Refusal, encryption.EncryptionKeyError) as error:
         raise SourceUnavailable(f"Signing in to the source {source.pk} failed. {error}") from None
@@ -69,7 +71,8 @@ def register(source: Source) -> str | None:
     known, back = source_setup.registered_client(state), page_url("oauth_callback")
     if known and known["redirect_uri"] == back and not 0 < known["expires_at"] < time.time():
         return None
-    if not (url := state.sign_in.get("registration_url")):
+    url = state.sign_in.get("registration_url")
+    if not url:
         return f"It doesn't let clients register themselves. Make one there that redirects to {back}, and enter its id."
     offered = state.sign_in.get("client_auth") or ["client_secret_basic"]
     method = next((each for each in ("none", "client_secret_basic") if each in offered), "client_secret_post")
@@ -98,7 +101,8 @@ def register(source: Source) -> str | None:
 
 
 def _value(variable: Variable) -> str:
-    if not (value := variable.value.strip()):
+    value = variable.value.strip()
+    if not value:
         raise SourceUnavailable(f"The variable {variable.name!r}, which holds the key, has no value.")
     return value
 

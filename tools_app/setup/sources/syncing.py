@@ -49,11 +49,13 @@ class Findings:
 
 def sync(source_id: str, *, user: User | None = None) -> SourceState:
     """If each user has their own credential, that of `user` is used, or else that of whoever synced it last."""
-    if not (source := Source.objects.select_related("state").filter(pk=source_id).first()):
+    source = Source.objects.select_related("state").filter(pk=source_id).first()
+    if not source:
         raise NotFound(f"There is no source {source_id[:64]!r}.")
     try:
         found = look(source, source.state, user)
-        if problem := signing_in.register(source):
+        problem = signing_in.register(source)
+        if problem:
             found.health, found.problem = Health.FAILING, problem
         record(source, found)
     finally:
@@ -65,7 +67,8 @@ def begin(source_id: str, *, user: User | None = None) -> bool:
     """Sync on another thread, once the transaction has committed. Returns False if a sync is under way already."""
     now = timezone.now()
     free = SourceState.objects.filter(Q(syncing_until=None) | Q(syncing_until__lt=now), pk=source_id)
-    if is_ours := bool(free.update(syncing_until=now + LEASE, next_sync_at=now + AFTER_A_FAILURE)):
+    is_ours = bool(free.update(syncing_until=now + LEASE, next_sync_at=now + AFTER_A_FAILURE))
+    if is_ours:
         transaction.on_commit(lambda: threads.in_background(lambda: sync(source_id, user=user)))
     return is_ours
 
@@ -153,15 +156,18 @@ def _usable(sign_in: SignIn | None, source: Source) -> SignIn:
     if not sign_in or not all(name in sign_in for name in needed) or not plain_json.is_plain(dict(sign_in)):
         raise SourceUnavailable(f"The source {source.pk} doesn't say where to sign in. Give the provider's URLs.")
     for name, url in sign_in.items():
-        if name.endswith("_url") and (problem := checking.endpoint_problem(str(url))):
-            raise SourceUnavailable(f"The source {source.pk} names {quoted(url)} for signing in. {problem}")
+        if name.endswith("_url"):
+            problem = checking.endpoint_problem(str(url))
+            if problem:
+                raise SourceUnavailable(f"The source {source.pk} names {quoted(url)} for signing in. {problem}")
     return sign_in
 
 
 def _masked(listing: Listing, mask: masking.Mask) -> Listing:
     """A definition goes to every user's model, so one that echoes the credential is not imported."""
     for name, content in list(listing.tools.items()) if mask.secrets else ():
-        if mask(text := plain_json.dumps([name, content])) != text:
+        text = plain_json.dumps([name, content])
+        if mask(text) != text:
             del listing.tools[name]
             listing.leave_out(name, "Its definition holds the credential that we signed in with.")
     left_out = {mask(name): mask(why) for name, why in listing.left_out.items()}
@@ -173,17 +179,25 @@ def _turned_away(source: Source, refusal: Unauthorized, wanted: Auth | None, *, 
     if wanted:
         return Health.NEEDS_SIGN_IN, f"It wants a sign-in {_WAYS[wanted]}."
     if source.auth in (Auth.OAUTH, Auth.USER_KEY):
-        step = "connect their own account" if source.auth == Auth.OAUTH else "enter their own key"
+        step = "enter their own key"
+        if source.auth == Auth.OAUTH:
+            step = "connect their own account"
         lead = "It rejected the credential. " if was_sent else ""
         return Health.NEEDS_SIGN_IN, f"{lead}To read its tools, an administrator must {step} on its page."
-    return (Health.FAILING, str(refusal)) if was_sent else (Health.NEEDS_SIGN_IN, "Its sign-in has yet to be accepted.")
+    if was_sent:
+        return Health.FAILING, str(refusal)
+    return Health.NEEDS_SIGN_IN, "Its sign-in has yet to be accepted."
 
 
 def _wanted_auth(source: Source, refusal: Unauthorized) -> Auth:
     try:
-        return Auth.OAUTH if sources.kind_of(source.kind).sign_in(source) else Auth.KEY
+        if sources.kind_of(source.kind).sign_in(source):
+            return Auth.OAUTH
+        return Auth.KEY
     except ToolError:
-        return Auth.OAUTH if "resource_metadata" in refusal.challenge else Auth.KEY
+        if "resource_metadata" in refusal.challenge:
+            return Auth.OAUTH
+        return Auth.KEY
 
 
 _WAYS = {

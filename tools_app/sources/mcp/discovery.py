@@ -15,7 +15,9 @@ SECONDS = 30
 
 
 def sign_in(source: Source) -> SignIn | None:
-    found = bridge.wait_for(_discover(Endpoint.of(source)), bridge.sources_loop()) if source.url else None
+    found = None
+    if source.url:
+        found = bridge.wait_for(_discover(Endpoint.of(source)), bridge.sources_loop())
     if found is None:
         return None
     server = found.authorization_server
@@ -26,7 +28,10 @@ def sign_in(source: Source) -> SignIn | None:
         "revocation_url": server.revocation_endpoint,
     }
     # Many servers give a refresh token only to a client that asks for this scope.
-    offline = ["offline_access"] if found.scopes and "offline_access" in (server.scopes_supported or ()) else []
+    if found.scopes and "offline_access" in (server.scopes_supported or ()):
+        offline = ["offline_access"]
+    else:
+        offline = []
     named = {
         **{name: str(url) for name, url in urls.items() if url},
         "issuer": str(server.issuer),

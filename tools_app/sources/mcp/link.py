@@ -96,7 +96,8 @@ class Link:
 
     async def probe(self, *, seconds: float) -> http.Exchange | None:
         """Make a request that is harmless, and that every server knows. Gives None if no reply comes in time."""
-        before = http.exchange.set(now := http.Exchange())
+        now = http.Exchange()
+        before = http.exchange.set(now)
         try:
             async with asyncio.timeout(seconds):
                 with contextlib.suppress(Exception):
@@ -138,7 +139,8 @@ class Link:
             self._task.cancel()
 
     async def _hold(self, opened: asyncio.Future[None], resume: Session | None, listening: Middleware | None) -> None:
-        http.exchange.set(opening := http.Exchange())
+        opening = http.Exchange()
+        http.exchange.set(opening)
         try:
             async with self._http, contextlib.AsyncExitStack() as stack:
                 self.client = await (self._resumed(stack, resume) if resume else self._fresh(stack, listening, opening))
@@ -169,7 +171,8 @@ class Link:
         try:
             client = await enter(self._streamable(ends_session=bool(listening)))
         except Exception:
-            if (status := opening.status) not in (400, 404, 405):
+            status = opening.status
+            if status not in (400, 404, 405):
                 raise
             self.is_older_transport = True
             try:

@@ -86,7 +86,8 @@ class _Pool:
         await asyncio.gather(*self._chores)
 
     def _take(self, key: str) -> _Entry | None:
-        if (entry := self._by_key.get(key)) and entry.link.is_open:
+        entry = self._by_key.get(key)
+        if entry and entry.link.is_open:
             entry.users += 1
             return entry
         return None
@@ -103,11 +104,15 @@ class _Pool:
         arrived = time.monotonic()
         async with turn.lock:
             # Another process may have begun a new session since our link was last used.
-            stored = None if is_shared else await sync_to_async(sessions.current)(conversation)
+            if is_shared:
+                stored = None
+            else:
+                stored = await sync_to_async(sessions.current)(conversation)
             own = self._by_key.get(conversation.key)
             if own and own.session != stored:
                 self._retire(own)
-            if entry := self._take(conversation.key if stored else shared):
+            entry = self._take(conversation.key if stored else shared)
+            if entry:
                 return entry
             if turn.failed_at > arrived:
                 raise SourceUnavailable(turn.failure)
@@ -157,7 +162,8 @@ class _Pool:
                 )
             if closing not in alive:
                 idle = (each for each in alive if not each.users and each.link.is_open)
-                if closing := min(idle, key=lambda each: each.used_at, default=None):
+                closing = min(idle, key=lambda each: each.used_at, default=None)
+                if closing:
                     closing.link.close()
             await asyncio.sleep(0.02)
 
@@ -167,7 +173,8 @@ class _Pool:
         return entry
 
     def _start(self, work: Coroutine[None, None, None]) -> None:
-        self._chores.add(chore := asyncio.create_task(work, context=contextvars.Context()))
+        chore = asyncio.create_task(work, context=contextvars.Context())
+        self._chores.add(chore)
         chore.add_done_callback(self._chores.discard)
 
     async def _drop_if_stuck(self, entry: _Entry) -> None:
@@ -180,7 +187,10 @@ class _Pool:
         link = entry.link
         while link.is_open:
             await link.until_closing(seconds=IDLE_SECONDS / 10)
-            limit = IDLE_SECONDS_WITH_STATE if link.is_stateful and not link.session else IDLE_SECONDS
+            if link.is_stateful and not link.session:
+                limit = IDLE_SECONDS_WITH_STATE
+            else:
+                limit = IDLE_SECONDS
             if not entry.users and time.monotonic() - entry.used_at > limit:
                 link.close()
         self._drop(entry)

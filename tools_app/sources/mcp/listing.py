@@ -36,17 +36,22 @@ def of(definitions: list[Any]) -> Listing:
 
 
 def _add(listing: Listing, name: str, tool: dict[str, Any]) -> None:
-    notes = tool["annotations"] if isinstance(tool.get("annotations"), dict) else {}
+    if isinstance(tool.get("annotations"), dict):
+        notes = tool["annotations"]
+    else:
+        notes = {}
     schema = {} if tool.get("inputSchema") is None else tool["inputSchema"]
     if not isinstance(schema, dict):
         raise ValueError("Its inputSchema is not an object.")
     if isinstance(tool.get("execution"), dict) and tool["execution"].get("taskSupport") == "required":
         raise ValueError("It runs only as an MCP task, and we don't call tools that way.")
     checked = normal.normalized(schema, lenient=True)
-    if problem := find_invalid_x_mcp_header(schema):
+    problem = find_invalid_x_mcp_header(schema)
+    if problem:
         raise ValueError(f"Its x-mcp-header is wrong: {problem}")
     detail: dict[str, Any] = {"hints": {hint: notes[hint] for hint in _HINTS if isinstance(notes.get(hint), bool)}}
-    if in_headers := x_mcp_header_map(schema):
+    in_headers = x_mcp_header_map(schema)
+    if in_headers:
         detail["headers"] = [[list(path), header] for path, header in in_headers.items()]
     listing.add(
         name,
@@ -76,7 +81,8 @@ async def _as_sent(endpoint: Endpoint, secret: str | None) -> list[Any]:
     try:
         async with asyncio.timeout(LISTING_SECONDS):
             await link.open(listening=listen)
-            http.exchange.set(now := http.Exchange())
+            now = http.Exchange()
+            http.exchange.set(now)
             while True:
                 page = await link.client.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
                 if not page.next_cursor:
@@ -87,7 +93,8 @@ async def _as_sent(endpoint: Endpoint, secret: str | None) -> list[Any]:
     except TimeoutError:
         raise SourceUnavailable(f"The source {endpoint.source} gave no list within {LISTING_SECONDS} s.") from None
     except Exception as wrapped:
-        if isinstance(error := first_cause(wrapped), ToolError):
+        error = first_cause(wrapped)
+        if isinstance(error, ToolError):
             raise error from None
         said = now.failure or ("Its reply isn't valid MCP." if is_about_a_bad_reply(error) else error)
         raise SourceUnavailable(f"The source {endpoint.source} gave no list of tools. {link.quoted(said)}") from None

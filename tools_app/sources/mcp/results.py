@@ -52,7 +52,10 @@ def _text(block: types.ContentBlock) -> str:
 
 def _is_said(data: object, texts: list[str]) -> bool:
     """Servers repeat structured content as text, and wrap a plain value as `{"result": ...}`."""
-    bare = next(iter(data.values())) if isinstance(data, dict) and len(data) == 1 else data
+    if isinstance(data, dict) and len(data) == 1:
+        bare = next(iter(data.values()))
+    else:
+        bare = data
     said: list[object] = list(texts)
     for index, text in enumerate(texts):
         with contextlib.suppress(ValueError):

@@ -38,7 +38,7 @@ class Conversation:
         return {"source_id": self.source, "user_id": self.user_id, "conversation": self.id}
 
 
-@database.as_guest()
+@database.platform_connection()
 def current(conversation: Conversation) -> Session | None:
     """The session in which the call must run, or None if it may begin one. Raises `StateLost`."""
     rows = SourceSession.objects.filter(Q(pk=conversation.key) | Q(conversation=conversation.id)).in_bulk()
@@ -62,7 +62,7 @@ def current(conversation: Conversation) -> Session | None:
     return session
 
 
-@database.as_guest()
+@database.platform_connection()
 def keep(conversation: Conversation, session: Session) -> Session:
     """Store a new session. If another process has just stored one for the same conversation, return that."""
     sealed = encryption.encrypt(plain_json.dumps(dataclasses.asdict(session)))
@@ -74,7 +74,7 @@ def keep(conversation: Conversation, session: Session) -> Session:
     return current(conversation) or session
 
 
-@database.as_guest()
+@database.platform_connection()
 def lose(conversation: Conversation, session: Session) -> StateLost:
     """Record that the session is out of reach, unless it has been replaced already. Returns the error to raise."""
     row = SourceSession.objects.filter(pk=conversation.key).first()
@@ -83,7 +83,7 @@ def lose(conversation: Conversation, session: Session) -> StateLost:
     return _lost(conversation)
 
 
-@database.as_guest()
+@database.platform_connection()
 def still_there(keys: Collection[str], user_ids: Collection[Any]) -> tuple[set[str], set[Any]]:
     """Those of the keys that have a row, and those of the users who have a key or an account anywhere."""
     rows = SourceSession.objects.filter(pk__in=keys).values_list("pk", flat=True)

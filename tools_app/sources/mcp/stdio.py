@@ -98,7 +98,8 @@ async def _read(
                 else:
                     stray = 0
                     await to_us.send(SessionMessage(message))
-            why = "went on printing something other than MCP" if stray > MAX_STRAY_LINES else why
+            if stray > MAX_STRAY_LINES:
+                why = "went on printing something other than MCP"
         except ValueError:
             why = f"printed a line that is over the limit of {http.max_reply_bytes():,} bytes"
         finally:
@@ -117,7 +118,8 @@ async def _log(name: str, child: asyncio.subprocess.Process, mask: masking.Mask)
     assert child.stderr
     with contextlib.suppress(ValueError):  # A line is over the limit.
         for _ in range(MAX_LOGGED_LINES):
-            if not (line := await child.stderr.readline()):
+            line = await child.stderr.readline()
+            if not line:
                 return
             logger.info("The program %s says: %s", name, quoted(mask(line[:100_000].decode(errors="replace")), 2000))
     while not child.stderr.at_eof():  # The rest is thrown away, slowly enough to cost us nothing.

@@ -33,7 +33,8 @@ async def _exchange(request: httpx2.Request, invocation: Invocation) -> AsyncGen
     if endpoint not in _clients():
         # A key that was rejected can't be renewed, so for a key 401 is a reply like any other.
         _clients()[endpoint] = http.Client(endpoint, None, takes_401=endpoint.auth in (Auth.NONE, Auth.KEY))
-    http.exchange.set(now := http.Exchange(secret=invocation.secret))
+    now = http.Exchange(secret=invocation.secret)
+    http.exchange.set(now)
     response, _ = await _clients()[endpoint].following_redirects(request)
     try:
         yield response

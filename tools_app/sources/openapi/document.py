@@ -29,7 +29,9 @@ def listed(value: object) -> list[Any]:
 
 def text(value: object) -> str:
     """YAML reads an unquoted name such as 404 as a number."""
-    return str(value).strip() if isinstance(value, str | int | float) and not isinstance(value, bool) else ""
+    if isinstance(value, str | int | float) and not isinstance(value, bool):
+        return str(value).strip()
+    return ""
 
 
 class Document:
@@ -37,7 +39,8 @@ class Document:
         """`url` is where it was fetched, if it was. Raises `BadDocument`."""
         data, is_json = parsing.parse(content)
         self.data, self._url = mapping(data), url
-        if not (version := text(self.data.get("openapi") or self.data.get("swagger"))):
+        version = text(self.data.get("openapi") or self.data.get("swagger"))
+        if not version:
             if data is None:
                 raise BadDocument("is empty.")
             hint = "" if is_json or not self.data else " It may be cut off."
@@ -53,9 +56,11 @@ class Document:
         """The part, or what it refers to. Raises ValueError if that isn't inside the document."""
         found = mapping(part)
         for _ in range(20):
-            if not isinstance(reference := found.get("$ref"), str):
+            reference = found.get("$ref")
+            if not isinstance(reference, str):
                 return found
-            if (target := self.at(reference)) is None:
+            target = self.at(reference)
+            if target is None:
                 raise bad_reference(reference)
             found = mapping(target) | {key: value for key, value in found.items() if key != "$ref"}
         raise ValueError("Its references lead in a circle.")
@@ -64,7 +69,10 @@ class Document:
         """What a reference points to, or None if that isn't inside the document."""
         found: Any = self.data if reference.startswith("#/") else None
         for step in unquote(reference).split("/")[1:]:
-            holder = {str(index): each for index, each in enumerate(found)} if isinstance(found, list) else found
+            if isinstance(found, list):
+                holder = {str(index): each for index, each in enumerate(found)}
+            else:
+                holder = found
             found = mapping(holder).get(step.replace("~1", "/").replace("~0", "~"))
         return found
 
@@ -89,11 +97,16 @@ class Document:
         if main and own.startswith(f"{main}/"):
             return f".{own.removeprefix(main)}"
         parts = urlsplit(own)
-        return f"/{parts.path.lstrip('/')}" if parts.netloc in ("", urlsplit(main).netloc) else own
+        if parts.netloc in ("", urlsplit(main).netloc):
+            return f"/{parts.path.lstrip('/')}"
+        return own
 
     def security_schemes(self) -> list[Part]:
         """Those that the whole API asks for come first."""
-        holder = self.data if self.is_swagger else mapping(self.data.get("components"))
+        if self.is_swagger:
+            holder = self.data
+        else:
+            holder = mapping(self.data.get("components"))
         schemes = mapping(holder.get("securityDefinitions" if self.is_swagger else "securitySchemes"))
         asked = [name for each in listed(self.data.get("security")) for name in mapping(each)]
         return [mapping(schemes.get(name)) for name in dict.fromkeys([*asked, *schemes])]

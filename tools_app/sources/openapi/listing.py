@@ -43,7 +43,10 @@ def of(document: Document, endpoint: Endpoint) -> Listing:
     uses = Counter(each.name for each in operations)
     for operation in operations:
         # Every one of several namesakes is named by its route too, so that their order has no say.
-        name = operation.name if uses[operation.name] == 1 else f"{operation.name} {operation.route}"
+        if uses[operation.name] == 1:
+            name = operation.name
+        else:
+            name = f"{operation.name} {operation.route}"
         try:
             listing.add(name, **reader.tool(operation))
         except ValueError as error:
@@ -58,7 +61,8 @@ def of(document: Document, endpoint: Endpoint) -> Listing:
 
 def sign_in(source: Source) -> SignIn | None:
     document = loading.load(source, None)
-    if not (flow := _flow(document, Auth(source.auth) if source.auth in _FLOWS else Auth.OAUTH)):
+    flow = _flow(document, Auth(source.auth) if source.auth in _FLOWS else Auth.OAUTH)
+    if not flow:
         return None
     base = f"{source.url or document.address()}/"
     named = {"authorization_url": flow.get("authorizationUrl"), "token_url": flow.get("tokenUrl")}
@@ -122,13 +126,16 @@ def _suggested_auth(document: Document) -> dict[str, Any]:
         elif kind in ("oauth2", "openidconnect"):
             ways.append((4, key(KeyPlace.HEADER.value, "Authorization", "Bearer ")))
     ways += [(1, {"auth": auth.value}) for auth in _FLOWS if _flow(document, auth)]
-    return min(ways, key=lambda way: way[0])[1] if ways else {"auth": Auth.NONE.value}
+    if ways:
+        return min(ways, key=lambda way: way[0])[1]
+    return {"auth": Auth.NONE.value}
 
 
 def _flow(document: Document, auth: Auth) -> Part | None:
     for scheme in document.security_schemes():
         flows = {text(scheme.get("flow")): scheme, **mapping(scheme.get("flows"))}
-        if found := next((mapping(flows[name]) for name in _FLOWS[auth] if name in flows), None):
+        found = next((mapping(flows[name]) for name in _FLOWS[auth] if name in flows), None)
+        if found:
             return found
     return None
 

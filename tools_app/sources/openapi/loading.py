@@ -27,7 +27,8 @@ def load(source: Source, secret: str | None) -> Document:
         return Document(*bridge.wait_for(_fetch(Endpoint.of(source), source.document, secret), bridge.sources_loop()))
     if source.new_document is not None:
         return Document(source.new_document)
-    if not (stored := SourceDocument.objects.filter(pk=source.pk).first()):
+    stored = SourceDocument.objects.filter(pk=source.pk).first()
+    if not stored:
         raise BadDocument("is no longer stored. Give the file again.")
     return Document(zlib.decompress(stored.content))
 

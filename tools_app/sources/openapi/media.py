@@ -17,7 +17,8 @@ _WELL_FORMED = re.compile(r"[\w.+*-]+/[\w.+*-]+(; ?[\w.+-]+=[\w.+-]+)*", re.ASCI
 
 def plain(media_type: str) -> str:
     """The first of a list of types, safe to put in a header."""
-    return found[0] if (found := _WELL_FORMED.match(media_type.strip())) else BYTES
+    found = _WELL_FORMED.match(media_type.strip())
+    return found[0] if found else BYTES
 
 
 def kind_of(media_type: str) -> str:
@@ -27,7 +28,9 @@ def kind_of(media_type: str) -> str:
         return JSON
     if bare.startswith("multipart/"):
         return MULTIPART
-    return FORM if bare == FORM else TEXT if _TEXT.fullmatch(bare) else BYTES
+    if bare == FORM:
+        return FORM
+    return TEXT if _TEXT.fullmatch(bare) else BYTES
 
 
 def choose(offered: dict[str, Hint]) -> str | None:
@@ -36,7 +39,10 @@ def choose(offered: dict[str, Hint]) -> str | None:
     def rank(media_type: str) -> tuple[int, bool]:
         kind, hint = kind_of(for_body(media_type, offered[media_type])), offered[media_type]
         is_misfit = "json-patch" in media_type and hint != "array"  # One schema is often given for all kinds of patch.
-        place = 0 if (kind, hint) == (MULTIPART, "files") else 1 + (JSON, FORM, MULTIPART, TEXT, BYTES).index(kind)
+        if (kind, hint) == (MULTIPART, "files"):
+            place = 0
+        else:
+            place = 1 + (JSON, FORM, MULTIPART, TEXT, BYTES).index(kind)
         return place + 5 * is_misfit, plain(media_type) != JSON
 
     return min(offered, key=rank, default=None)
@@ -44,7 +50,14 @@ def choose(offered: dict[str, Hint]) -> str | None:
 
 def for_body(media_type: str, hint: Hint) -> str:
     """The type to send. A wildcard stands for a file's own type, and "bytes;" marks text that is given as a file."""
-    given = plain(media_type) if "/" in media_type or hint == "file" else JSON
+    if "/" in media_type or hint == "file":
+        given = plain(media_type)
+    else:
+        given = JSON
     if "*" in given:
-        return given if hint == "file" or (given[0] != "*" and "json" not in given and not hint) else JSON
-    return f"bytes;{given}" if hint == "file" and kind_of(given) in (JSON, TEXT) else given
+        if hint == "file" or (given[0] != "*" and "json" not in given and not hint):
+            return given
+        return JSON
+    if hint == "file" and kind_of(given) in (JSON, TEXT):
+        return f"bytes;{given}"
+    return given

@@ -129,7 +129,8 @@ class Reader:
 
     def _list(self, given: object) -> list[Any]:
         """Some documents refer to a whole list."""
-        if reference := text(mapping(given).get("$ref")):
+        reference = text(mapping(given).get("$ref"))
+        if reference:
             given = self._document.at(reference)
             if given is None:
                 raise bad_reference(reference)
@@ -189,7 +190,8 @@ class Reader:
     def _body(self, operation: Operation) -> _Body | None:
         body = self._document.follow(operation.own.get("requestBody"))
         content = self._content(body)
-        if not (chosen := media.choose({name: self._hint(each.get("schema")) for name, each in content.items()})):
+        chosen = media.choose({name: self._hint(each.get("schema")) for name, each in content.items()})
+        if not chosen:
             return None
         return self._as_body(operation, chosen, content[chosen].get("schema"), body, self._encoding(content[chosen]))
 
@@ -205,7 +207,8 @@ class Reader:
 
     def _swagger_body(self, operation: Operation, given: list[Part]) -> _Body | None:
         types = [text(each) for each in listed(operation.own.get("consumes", self._document.data.get("consumes")))]
-        if fields := [each for each in given if each["in"] == "formData"]:
+        fields = [each for each in given if each["in"] == "formData"]
+        if fields:
             has_files = any(each.get("type") == "file" for each in fields)
             kinds = set(map(media.kind_of, types))
             is_multipart = has_files or (media.MULTIPART in kinds and media.FORM not in kinds)
@@ -214,7 +217,8 @@ class Reader:
             schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
             encoding = {each["name"]: self._style(each) for each in fields if each.get("type") == "array"}
             return _Body(media.MULTIPART if is_multipart else media.FORM, schema, bool(required), encoding)
-        if body := next((each for each in given if each["in"] == "body"), None):
+        body = next((each for each in given if each["in"] == "body"), None)
+        if body:
             chosen = media.choose(dict.fromkeys(types, self._hint(body.get("schema")))) or media.JSON
             return self._as_body(operation, chosen, body.get("schema"), body, {})
         return None
@@ -237,7 +241,11 @@ class Reader:
     def _hint(self, schema: object) -> media.Hint:
         shape = self._document.follow(schema)
         is_file = shape.get("format") == "binary" or shape.get("type") == "file"
-        return "file" if is_file else "files" if self._schemas.has_files(shape) else text(shape.get("type"))
+        if is_file:
+            return "file"
+        if self._schemas.has_files(shape):
+            return "files"
+        return text(shape.get("type"))
 
     def _accept(self, operation: Operation) -> str:
         """A service that can answer in several ways is asked for JSON. Replies are read in no other way."""
@@ -245,7 +253,10 @@ class Reader:
         offered = [name for each in replies for name in mapping(mapping(each).get("content"))]
         offered += map(text, listed(operation.own.get("produces", self._document.data.get("produces"))))
         as_json = [media.plain(each) for each in offered if "json" in each and "*" not in each]
-        best = as_json[0] if as_json and media.JSON not in as_json else media.JSON
+        if as_json and media.JSON not in as_json:
+            best = as_json[0]
+        else:
+            best = media.JSON
         return f"{best}, */*;q=0.5" if as_json or not offered else "*/*"
 
 
@@ -264,7 +275,9 @@ def _place_of_the_key(endpoint: Endpoint) -> tuple[str, str] | None:
     if endpoint.auth not in (Auth.KEY, Auth.USER_KEY) or endpoint.key_place == KeyPlace.BASIC:
         return None
     key = (endpoint.key_place, endpoint.key_name.lower())
-    return ("cookie", endpoint.key_prefix.removesuffix("=").lower()) if key == ("header", "cookie") else key
+    if key == ("header", "cookie"):
+        return "cookie", endpoint.key_prefix.removesuffix("=").lower()
+    return key
 
 
 def _names(parameter: Part) -> Iterator[str]:

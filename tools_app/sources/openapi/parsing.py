@@ -57,7 +57,9 @@ def parse(content: bytes) -> tuple[Any, bool]:
     first = text[:10_000].lstrip()[:1]
     if first in _NEITHER:
         raise BadDocument(_NEITHER[first])
-    return (_from_json(text), True) if first in ("{", "[") else (_from_yaml(text), False)
+    if first in ("{", "["):
+        return _from_json(text), True
+    return _from_yaml(text), False
 
 
 def _from_json(text: str) -> Any:
@@ -78,7 +80,9 @@ def _from_yaml(text: str) -> Any:
         return _Builder().build(_for_libyaml(text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = f" {_CUT_OFF}" if line >= text.rstrip().count("\n") + 1 > 1 else ""
+        advice = ""
+        if line >= text.rstrip().count("\n") + 1 > 1:
+            advice = f" {_CUT_OFF}"
         near = "".join(text.split("\n", line)[max(0, line - 2) : line])
         advice = next((said for character, said in _UNSEEN.items() if character in near), advice)
         raise BadDocument(f"isn't valid YAML at line {line:,}: {error.problem}.{advice}") from None
@@ -149,13 +153,16 @@ def _scalar(event: Any) -> Any:
     text = event.value
     if event.style or (event.tag or "").endswith(":str"):
         return text
-    return _WORDS[text] if text in _WORDS else json.loads(text) if _NUMBER.fullmatch(text) else text
+    if text in _WORDS:
+        return _WORDS[text]
+    return json.loads(text) if _NUMBER.fullmatch(text) else text
 
 
 def _mapping(items: list[Any]) -> dict[str, Any]:
     pairs = zip(items[::2], items[1::2], strict=True)
     made = {key if type(key) is str else _as_key(key): value for key, value in pairs}
-    if (merged := made.pop("<<", None)) is not None:
+    merged = made.pop("<<", None)
+    if merged is not None:
         for other in merged if isinstance(merged, list) else [merged]:
             made = {**other, **made} if isinstance(other, dict) else made
     return made

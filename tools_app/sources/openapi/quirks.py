@@ -23,7 +23,9 @@ def path_template(path: str, declared: Collection[str]) -> str:
 
     def in_braces(found: re.Match[str]) -> str:
         bare = re.split(r"[:=*+?]", found[1].lstrip("+*"))[0].strip()
-        return found[0] if found[1] in declared or not bare else f"{{{unplaced.get(bare.lower(), bare)}}}"
+        if found[1] in declared or not bare:
+            return found[0]
+        return f"{{{unplaced.get(bare.lower(), bare)}}}"
 
     def without_braces(found: re.Match[str]) -> str:
         name = unplaced.get((found[1] or found[2]).lower())
@@ -38,8 +40,11 @@ def as_meant(schema: Schema) -> Schema:
     made = dict(schema)
     if "oneOf" in made and "anyOf" not in made:  # Real alternatives overlap, and a value that fits two is meant well.
         made["anyOf"] = made.pop("oneOf")
-    if isinstance(pattern := made.get("pattern"), str) and (literal := _JAVASCRIPT_PATTERN.fullmatch(pattern)):
-        made["pattern"] = "(?i)" * ("i" in literal[2]) + literal[1]
+    pattern = made.get("pattern")
+    if isinstance(pattern, str):
+        literal = _JAVASCRIPT_PATTERN.fullmatch(pattern)
+        if literal:
+            made["pattern"] = "(?i)" * ("i" in literal[2]) + literal[1]
     choices = listed(made.get("enum"))
     if made.get("type") == "array" and choices and not any(isinstance(each, list) for each in choices):
         made["items"] = {"enum": made.pop("enum"), **mapping(made.get("items"))}
@@ -93,7 +98,8 @@ def _with_its_bases(document: Document, schema: object, levels: int = 4) -> Iter
 def _mappings(data: Any) -> Iterator[Schema]:
     waiting = [data]
     while waiting:
-        if isinstance(value := waiting.pop(), dict):
+        value = waiting.pop()
+        if isinstance(value, dict):
             yield value
             waiting += value.values()
         elif isinstance(value, list):

@@ -42,7 +42,8 @@ def result(response: httpx2.Response, chunks: Iterator[bytes], invocation: Invoc
         doubt = _DOUBT * (response.status_code not in (307, 308) and not invocation.tool.read_only)
         said = f"The source answered {status}, and points to {location}."
         raise ToolError(f"{said} The request was not sent again.{doubt}")
-    if not (first := next(chunks, b"")):
+    first = next(chunks, b"")
+    if not first:
         names = ("Location", *(_OF_A_HEAD if response.request.method == "HEAD" else ()))
         told = [f"{name}: {_line(response.headers[name], invocation)}" for name in names if name in response.headers]
         return ToolResult("\n".join([status, *told]))
@@ -51,7 +52,8 @@ def result(response: httpx2.Response, chunks: Iterator[bytes], invocation: Invoc
         name = _disposition(response).get_filename() or response.url.path.rpartition("/")[2]
         return ToolResult(files=[invocation.file(chunks, name, response.headers.get("Content-Type"))])
     limit = config.current().max_result_bytes // 4  # Decoding may make three bytes of one.
-    text = _decoded(content := _start(chunks, limit), response)
+    content = _start(chunks, limit)
+    text = _decoded(content, response)
     if len(content) > limit:
         start = invocation.masked(text)[:-ERROR_CHARS][:limit]  # Its very end may be half of a secret.
         text = f"{start}\n[The reply is cut off here. The rest was not read.]"
@@ -60,12 +62,14 @@ def result(response: httpx2.Response, chunks: Iterator[bytes], invocation: Invoc
 
 def _for_paging(response: httpx2.Response, text: str, invocation: Invocation) -> Iterator[str]:
     """What leads to the next page comes first, where no cut reaches it."""
-    if url := response.links.get("next", {}).get("url"):
+    url = response.links.get("next", {}).get("url")
+    if url:
         yield f"Next page: {_line(url, invocation)}"
     if len(text) > config.current().max_reply_chars and text.lstrip().startswith("{"):
         with contextlib.suppress(ValueError, RecursionError):
             fields = itertools.islice(json.loads(plain_json.within_limits(text)).items(), 50)
-            if short := {name: it for name, it in fields if len(plain_json.dumps(it)) <= SHORT_FIELD_CHARS}:
+            short = {name: it for name, it in fields if len(plain_json.dumps(it)) <= SHORT_FIELD_CHARS}
+            if short:
                 yield f"The reply is long. Its short fields are: {plain_json.dumps(short)}"
 
 

@@ -28,7 +28,10 @@ def build(base: str, tool: ToolDefinition, inputs: dict[str, Any]) -> httpx2.Req
     has_body = detail["body"] and BODY in inputs
     try:
         with contextlib.ExitStack() as files:
-            options = _body(detail["body"], inputs[BODY], headers, files) if has_body else {}
+            if has_body:
+                options = _body(detail["body"], inputs[BODY], headers, files)
+            else:
+                options = {}
             encoded = {name: value.encode() for name, value in headers.items()}
             request = httpx2.Request(detail["method"], _url(base, detail, sent), headers=encoded, **options)
             request.extensions["has_own_cookies"] = True

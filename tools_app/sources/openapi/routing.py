@@ -135,7 +135,7 @@ def _fits(template: str, text: str) -> bool:
 @functools.lru_cache(maxsize=256)
 def _routes(source: str, stamp: uuid.UUID, base: str) -> frozenset[Route]:
     """Those of the latest document, and of every tool that the source has had. They change only with its `stamp`."""
-    with database.as_guest():
+    with database.platform_connection():
         details = list(SourceState.objects.filter(pk=source).values_list("routes", flat=True).first() or ())
         details += SourceTool.objects.filter(source=source).values_list("detail", flat=True)
         details += ProposedTool.objects.filter(source=source).values_list("detail", flat=True)

@@ -38,10 +38,14 @@ class Schemas:
         # A parameter's schema may be that of a read-only field, such as an id. It is an input all the same.
         fields = {name: {**each, "readOnly": False} for name, each in fields.items()}
         root = {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
-        if (key := json.dumps([root, with_files])) not in self._made:
+        key = json.dumps([root, with_files])
+        if key not in self._made:
             whole = self._normalizers[with_files].of(root)
             definitions = {name: self._definition(each) for name, each in whole.get("$defs", {}).items()}
-            checked = {**_bare(whole), "$defs": definitions} if definitions else _bare(whole)
+            if definitions:
+                checked = {**_bare(whole), "$defs": definitions}
+            else:
+                checked = _bare(whole)
             self._made[key] = Inputs(normal.compilable(checked), shown.export(whole))
         return self._made[key]
 
@@ -91,7 +95,10 @@ class _Normalizer(normal.Normalizer):
             return {"type": "string", SCHEMA_MARK: True, **{it: made[it] for it in ("description",) if it in made}}
         if "example" in made:
             made.setdefault("examples", [made["example"]])
-        hidden = self._read_only(made) if made.keys() & {"properties", "allOf"} else set()
+        if made.keys() & {"properties", "allOf"}:
+            hidden = self._read_only(made)
+        else:
+            hidden = set()
         return self._without(made, hidden) if hidden else made
 
     def _read_only(self, schema: Schema, levels: int = 4) -> set[str]:
@@ -108,12 +115,16 @@ class _Normalizer(normal.Normalizer):
     def _without(self, schema: Schema, hidden: set[str], levels: int = 4) -> Schema:
         """One member of an `allOf` may require a field that another one calls read-only."""
         made = dict(schema)
-        if isinstance(fields := schema.get("properties"), dict):
+        fields = schema.get("properties")
+        if isinstance(fields, dict):
             made["properties"] = {name: False if name in hidden else each for name, each in fields.items()}
-        if isinstance(required := schema.get("required"), list):
+        required = schema.get("required")
+        if isinstance(required, list):
             made["required"] = [each for each in required if not (isinstance(each, str) and each in hidden)]
-        if levels and isinstance(members := schema.get("allOf"), list):
-            made["allOf"] = [self._member(each, hidden, levels - 1) for each in members]
+        if levels:
+            members = schema.get("allOf")
+            if isinstance(members, list):
+                made["allOf"] = [self._member(each, hidden, levels - 1) for each in members]
         return made
 
     def _member(self, member: Any, hidden: set[str], levels: int) -> Any:

@@ -24,7 +24,9 @@ def for_url(text: str) -> str:
 def as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
         return str(int(value))  # A model may send 7.0 for an id.
-    return value if isinstance(value, str) else "" if value is None else plain_json.dumps(value)
+    if isinstance(value, str):
+        return value
+    return "" if value is None else plain_json.dumps(value)
 
 
 def inline(name: str, value: object, style: str, explode: bool, escape: Escape = for_url) -> str:
@@ -35,7 +37,10 @@ def inline(name: str, value: object, style: str, explode: bool, escape: Escape =
     if style == "label":
         return "." + ("." if explode else ",").join(words)
     if style == "matrix":
-        lead = "" if explode and isinstance(value, dict) else f"{escape(name)}="
+        if explode and isinstance(value, dict):
+            lead = ""
+        else:
+            lead = f"{escape(name)}="
         return "".join(f";{lead}{each}" for each in (words if explode else [",".join(words)]))
     return _delimiter(style, escape).join(words)
 

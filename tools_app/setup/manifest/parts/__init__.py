@@ -1,14 +1,14 @@
-"""The sections of a manifest. To add one, write a module that has a `PART`, and list it here."""
+"""The sections of a manifest. To add one, write a module that has a `SECTION`, and list it here."""
 
 from tools_app.setup.manifest.parts import agents, applications, groups, skills, sources, variables, webhooks
 
 # A part may refer to those above it. They are applied in this order, and pruned in the reverse.
-PARTS = {
-    "variables": variables.PART,
-    "sources": sources.PART,
-    "skills": skills.PART,
-    "groups": groups.PART,
-    "applications": applications.PART,
-    "agents": agents.PART,
-    "webhooks": webhooks.PART,
+SECTIONS = {
+    "variables": variables.SECTION,
+    "sources": sources.SECTION,
+    "skills": skills.SECTION,
+    "groups": groups.SECTION,
+    "applications": applications.SECTION,
+    "agents": agents.SECTION,
+    "webhooks": webhooks.SECTION,
 }

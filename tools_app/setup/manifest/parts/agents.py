@@ -12,26 +12,26 @@ from tools_app.models import Agent, AgentTool, Call, Skill, Variable
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.setup import use_variable
 from tools_app.setup.manifest import reading
+from tools_app.setup.manifest.applier import Applier, Section, changed, locked, snapshot
 from tools_app.setup.manifest.differences import Value
 from tools_app.setup.manifest.parts import applications, tools, variables
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import Part, Work, changed, locked, snapshot
 
 _TEXTS = ("name", "description", "instructions")
 _FLAGS = ("open_to_all", "tool_search")
 _KEYS = (*_TEXTS, *_FLAGS, "step_limit", "model", "groups", "applications", "skills", "tools")
 
 
-def apply(work: Work, entries: dict[str, Entry]) -> None:
-    agents = [(_agent(work, key, entry), entry.fields().get("tools")) for key, entry in entries.items()]
+def apply(applier: Applier, entries: dict[str, Entry]) -> None:
+    agents = [(_agent(applier, key, entry), entry.fields().get("tools")) for key, entry in entries.items()]
     # Tools come after all the agents, since an agent may ask one that comes later in the file.
     known = {tool.id: tool for tool in catalog.search()}
     for agent, section in agents:
         if section:
-            tools.apply(work, agent, section, known)
+            tools.apply(applier, agent, section, known)
 
 
-def _agent(work: Work, agent_id: str, entry: Entry) -> Agent:
+def _agent(applier: Applier, agent_id: str, entry: Entry) -> Agent:
     given = entry.fields(_KEYS)
     agent: Agent = locked(Agent, pk=agent_id)
     before, is_new, had_key = snapshot(agent), agent._state.adding, bool(agent.model_key_id)
@@ -52,14 +52,14 @@ def _agent(work: Work, agent_id: str, entry: Entry) -> Agent:
     if changed(agent, before).intersection(MODEL_FIELDS):
         has_key = had_key or bool(agent.model_key_id)
         why = "This changes a model that has a key"
-        work.guard(given["model"], lambda user: use_variable.may_change_model(user, has_key=has_key), why)
-    work.save(agent, before, entry)
-    for name, find in (("groups", work.group), ("applications", applications.named)):
+        applier.guard(given["model"], lambda user: use_variable.may_change_model(user, has_key=has_key), why)
+    applier.save(agent, before, entry)
+    for name, find in (("groups", applier.group), ("applications", applications.named)):
         if name in given and set(getattr(agent, name).all()) != (wanted := set(map(find, given[name].items()))):
-            work.require(given[name], "add" if is_new else "change", Agent)
-            getattr(work.signed(agent), name).set(wanted)
+            applier.require(given[name], "add" if is_new else "change", Agent)
+            getattr(applier.signed(agent), name).set(wanted)
     if "skills" in given:
-        _give_skills(work, agent, given["skills"])
+        _give_skills(applier, agent, given["skills"])
     return agent
 
 
@@ -76,7 +76,7 @@ def _model(agent: Agent, entry: Entry) -> None:
             agent.model_name = given.optional_text()
 
 
-def _give_skills(work: Work, agent: Agent, entry: Entry) -> None:
+def _give_skills(applier: Applier, agent: Agent, entry: Entry) -> None:
     known = {skill.name: skill for skill in Skill.objects.all()}
     for each in entry.items():
         if each.text() not in known:
@@ -84,23 +84,26 @@ def _give_skills(work: Work, agent: Agent, entry: Entry) -> None:
     wanted = {known[each.text()] for each in entry.items()}
     # The change is made on the skill, because its history is the one that records it.
     for skill in wanted ^ set(agent.skills.all()):
-        work.require(entry, "change", Skill)
-        work.signed(skill)
+        applier.require(entry, "change", Skill)
+        applier.signed(skill)
         (skill.agents.add if skill in wanted else skill.agents.remove)(agent)
 
 
-def prune(work: Work, section: Entry) -> None:
+def prune(applier: Applier, section: Entry) -> None:
     stored = {agent.pk: agent for agent in Agent.objects.select_for_update()}
     known = {tool.id: tool for tool in catalog.search()}
     for agent_id, entry in section.fields().items():
-        if agent_id in stored and (listed := entry.fields(_KEYS).get("tools")):
-            tools.prune(work, stored[agent_id], listed, known)
-    for agent_id, agent in work.unlisted(section, stored).items():
+        if agent_id in stored:
+            listed = entry.fields(_KEYS).get("tools")
+            if listed:
+                tools.prune(applier, stored[agent_id], listed, known)
+    for agent_id, agent in applier.unlisted(section, stored).items():
         for row in agent.tools.all():
-            tools.require_deletable(work, section, row, known.get(row.tool_id))
-        if count := Call.objects.unfinished().filter(agent_id=agent_id).count():
-            work.notes.append(f"{agent_id}: it has {count:,} unfinished call{pluralize(count)}. None can start now.")
-        work.delete(section, agent_id, agent)
+            tools.require_deletable(applier, section, row, known.get(row.tool_id))
+        count = Call.objects.unfinished().filter(agent_id=agent_id).count()
+        if count:
+            applier.notes.append(f"{agent_id}: it has {count:,} unfinished call{pluralize(count)}. None can start now.")
+        applier.delete(section, agent_id, agent)
 
 
 def describe() -> dict[str, Any]:
@@ -148,4 +151,4 @@ def _with_whole_fixed_inputs() -> dict[str, Any]:
     return described
 
 
-PART = Part((Agent, AgentTool), describe, apply, prune, compared=_with_whole_fixed_inputs)
+SECTION = Section((Agent, AgentTool), describe, apply, prune, compared=_with_whole_fixed_inputs)

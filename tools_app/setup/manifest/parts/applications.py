@@ -16,8 +16,8 @@ from oauth2_provider.models import get_access_token_model, get_application_model
 from tools_app.models import ApplicationGrant, ApplicationUser
 from tools_app.people import application_users, applications
 from tools_app.people.applications import Kind, kind_of
+from tools_app.setup.manifest.applier import REASON, Applier, Section, changed, snapshot
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import REASON, Part, Work, changed, snapshot
 
 MIN_SECRET_CHARS = 32
 
@@ -26,30 +26,31 @@ _KEYS = ("name", "kind", "client_id", "secret", *applications.ADDRESS_FIELDS, *a
 _TIDY = {"redirect_uris": applications.tidy_redirect_uris, "allowed_origins": applications.tidy_origins}
 
 
-def apply(work: Work, entries: dict[str, Entry]) -> None:
+def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for key, entry in entries.items():
         given = entry.fields(_KEYS)
         application = _find(key, entry) or get_application_model()(name=key)
         is_new, before = application._state.adding, snapshot(application)
         _identify(application, entry, given)
-        _addresses(work, application, entry, given)
+        _addresses(applier, application, entry, given)
         if "secret" in given:
-            _secret(work, application, key, given["secret"])
+            _secret(applier, application, key, given["secret"])
         elif is_new and kind_of(application) != Kind.BROWSER:
-            work.notes.append(
+            applier.notes.append(
                 f"{key}: nobody knows its secret yet. Press “New secret” on its page in the admin, which also shows "
                 "its client id, or give it `secret: {from_env: NAME}`."
             )
-        if is_written := is_new or bool(changed(application, before)):
-            work.require(entry, "add" if is_new else "change", type(application))
+        is_written = is_new or bool(changed(application, before))
+        if is_written:
+            applier.require(entry, "add" if is_new else "change", type(application))
             try:
                 application.clean_fields()
             except ValidationError as error:
                 raise entry.error(" ".join(f"{name}: {it[0]}" for name, it in error.message_dict.items())) from None
             application.save()
-        if any([is_written, _grants(work, application, entry, given), _groups(work, application, given)]):
-            work.require(entry, "add" if is_new else "change", type(application))
-            _log(work, application, ADDITION if is_new else CHANGE)
+        if any([is_written, _grants(applier, application, entry, given), _groups(applier, application, given)]):
+            applier.require(entry, "add" if is_new else "change", type(application))
+            _log(applier, application, ADDITION if is_new else CHANGE)
 
 
 def _made_by_admins() -> Any:
@@ -65,7 +66,8 @@ def _find(key: str, entry: Entry) -> Any:
 
 
 def named(entry: Entry) -> Any:
-    if (application := _find(entry.text(), entry)) is None:
+    application = _find(entry.text(), entry)
+    if application is None:
         raise entry.error(f"no applications are named {entry.text()!r}. Declare it under `applications`.")
     return application
 
@@ -73,91 +75,106 @@ def named(entry: Entry) -> Any:
 def _identify(application: Any, entry: Entry, given: dict[str, Entry]) -> None:
     is_new, kinds = application._state.adding, ", ".join(_KINDS)
     if "kind" in given:
-        if (kind := _KINDS.get(given["kind"].choice(_KINDS))) is None:
+        kind = _KINDS.get(given["kind"].choice(_KINDS))
+        if kind is None:
             raise given["kind"].error(f"expected one of {kinds}, not {given['kind'].text()!r}.")
         if not is_new and kind != kind_of(application):
             raise given["kind"].error("an application's kind can't be changed. Give the new one another name.")
         application.client_type, application.authorization_grant_type = kind.split()
     elif is_new:
         raise entry.error(f"a new application needs a `kind`, one of {kinds}.")
-    if "client_id" in given and (client_id := given["client_id"].address()) != application.client_id:
-        if not is_new:
-            raise given["client_id"].error("it has another client id here, which can't be changed.")
-        if not re.fullmatch(r"[A-Za-z0-9._~-]+", client_id):
-            raise given["client_id"].error("use letters, digits, '.', '_', '~' and '-'.")
-        if type(application).objects.filter(client_id=client_id).exists():
-            raise given["client_id"].error("another application has this client id.")
-        application.client_id = client_id
-    name = given["name"].optional_text() if "name" in given else application.name
+    if "client_id" in given:
+        client_id = given["client_id"].address()
+        if client_id != application.client_id:
+            if not is_new:
+                raise given["client_id"].error("it has another client id here, which can't be changed.")
+            if not re.fullmatch(r"[A-Za-z0-9._~-]+", client_id):
+                raise given["client_id"].error("use letters, digits, '.', '_', '~' and '-'.")
+            if type(application).objects.filter(client_id=client_id).exists():
+                raise given["client_id"].error("another application has this client id.")
+            application.client_id = client_id
+    if "name" in given:
+        name = given["name"].optional_text()
+    else:
+        name = application.name
     if is_new or name != application.name:
         application.name = name
         if name != entry.path[-1] != application.client_id:
             raise entry.error("to give it a `name`, list it under its `client_id`. Otherwise it can't be found again.")
         if not entry.path[-1].strip():
             raise entry.error("an application needs a name.")
-        if problem := applications.name_problem(name, kind_of(application)):
+        problem = applications.name_problem(name, kind_of(application))
+        if problem:
             raise entry.error(problem)
 
 
-def _addresses(work: Work, application: Any, entry: Entry, given: dict[str, Entry]) -> None:
+def _addresses(applier: Applier, application: Any, entry: Entry, given: dict[str, Entry]) -> None:
     """Those that stay the same aren't judged, so that any export can be applied where it was made."""
     is_new, before = application._state.adding, application.redirect_uris
     for name in given.keys() & _TIDY.keys():
-        if (wanted := given[name].addresses()) == (stored := getattr(application, name).split()):
+        wanted = given[name].addresses()
+        stored = getattr(application, name).split()
+        if wanted == stored:
             continue
         try:
             setattr(application, name, _TIDY[name](" ".join(wanted)))
         except ValueError as error:
             raise given[name].error(str(error)) from None
         if not is_new and getattr(application, name).split() != stored:
-            work.vet(given[name], partial(applications.require_control, application))
-    if (is_new or application.redirect_uris != before) and (problem := applications.redirect_problem(application)):
-        raise given.get("redirect_uris", entry).error(f"redirect_uris: {problem}")
+            applier.vet(given[name], partial(applications.require_control, application))
+    if is_new or application.redirect_uris != before:
+        problem = applications.redirect_problem(application)
+        if problem:
+            raise given.get("redirect_uris", entry).error(f"redirect_uris: {problem}")
 
 
-def _secret(work: Work, application: Any, key: str, entry: Entry) -> None:
+def _secret(applier: Applier, application: Any, key: str, entry: Entry) -> None:
     if not entry.names_the_environment:
         raise entry.error("a secret isn't written into a manifest. Write {from_env: NAME}.")
     if application.client_type == application.CLIENT_PUBLIC:
         raise entry.error("a browser app has no secret.")
     if not application._state.adding:  # Even if it is the same, since a refusal would tell that it isn't.
-        work.vet(entry, partial(applications.require_control, application))
-    if len(secret := entry.or_from_env().text().strip()) < MIN_SECRET_CHARS:
+        applier.vet(entry, partial(applications.require_control, application))
+    secret = entry.or_from_env().text().strip()
+    if len(secret) < MIN_SECRET_CHARS:
         raise entry.error(f"a secret needs at least {MIN_SECRET_CHARS} characters. `openssl rand -hex 32` makes one.")
     matches = check_password if application.hash_client_secret else constant_time_compare
     if application._state.adding or not matches(secret, application.client_secret):
-        work.changes.append(f"{'+' if application._state.adding else '~'} applications.{key}.secret: (secret)")
+        applier.changes.append(f"{'+' if application._state.adding else '~'} applications.{key}.secret: (secret)")
         application.client_secret = secret
 
 
-def _grants(work: Work, application: Any, entry: Entry, given: dict[str, Entry]) -> bool:
+def _grants(applier: Applier, application: Any, entry: Entry, given: dict[str, Entry]) -> bool:
     """Returns whether they have changed."""
     grant = getattr(application, "exulu_grant", None) or ApplicationGrant(application=application)
     wanted = {
         name: given[name].address() if name == "consent_return_url" else given[name].boolean()
         for name in given.keys() & applications.GRANT_FIELDS
     }
-    if not (wanted := {name: value for name, value in wanted.items() if value != getattr(grant, name)}):
+    wanted = {name: value for name, value in wanted.items() if value != getattr(grant, name)}
+    if not wanted:
         return False
-    work.require(entry, "change", ApplicationGrant)
-    if url := wanted.get("consent_return_url"):
+    applier.require(entry, "change", ApplicationGrant)
+    url = wanted.get("consent_return_url")
+    if url:
         try:
             applications.validate_return_url(str(url))
         except ValidationError as error:
             raise given["consent_return_url"].error(error.messages[0]) from None
-    applications.grant(application, wanted, by=work.by, reason=REASON)
+    applications.grant(application, wanted, by=applier.by, reason=REASON)
     return True
 
 
-def _groups(work: Work, application: Any, given: dict[str, Entry]) -> bool:
+def _groups(applier: Applier, application: Any, given: dict[str, Entry]) -> bool:
     """Returns whether they have changed."""
     if "groups" not in given:
         return False
-    if (wanted := set(map(work.group, given["groups"].items()))) == set(_in_groups(application)):
+    wanted = set(map(applier.group, given["groups"].items()))
+    if wanted == set(_in_groups(application)):
         return False
     if kind_of(application) != Kind.BACKEND:
         raise given["groups"].error(applications.ONLY_BACKENDS_HAVE_GROUPS)
-    work.require(given["groups"], "change", get_user_model())
+    applier.require(given["groups"], "change", get_user_model())
     application_users.user_of(application).groups.set(wanted)
     return True
 
@@ -167,25 +184,25 @@ def _in_groups(application: Any) -> list[Any]:
     return list(service.groups.all()) if service else []
 
 
-def _log(work: Work, application: Any, action: int) -> None:
+def _log(applier: Applier, application: Any, action: int) -> None:
     """An application has no history but Django's log, and each line there needs a user."""
-    if work.by is not None:
-        LogEntry.objects.log_actions(work.by.pk, [application], action, REASON)
+    if applier.by is not None:
+        LogEntry.objects.log_actions(applier.by.pk, [application], action, REASON)
 
 
-def prune(work: Work, section: Entry) -> None:
-    listed, caller = section.fields(), ApplicationUser.of(work.by)
-    for key, application in work.unlisted(section, _exported()).items():
+def prune(applier: Applier, section: Entry) -> None:
+    listed, caller = section.fields(), ApplicationUser.of(applier.by)
+    for key, application in applier.unlisted(section, _exported()).items():
         if application.client_id in listed or application.name in listed:
             continue
         if caller and caller.application_id == application.pk:
             raise section.error(f"{key} is the application that is applying this file. List it here to keep it.")
         for model in (get_access_token_model(), get_refresh_token_model()):  # They are deleted with it.
             if model.objects.filter(application=application).exists():
-                work.require(section, "delete", model)
-        work.notes.append(f"{key}: a deleted application can't be restored, and its own users lose their access.")
-        _log(work, application, DELETION)
-        work.delete(section, key, application)
+                applier.require(section, "delete", model)
+        applier.notes.append(f"{key}: a deleted application can't be restored, and its own users lose their access.")
+        _log(applier, application, DELETION)
+        applier.delete(section, key, application)
 
 
 def by_key() -> dict[str, Any]:
@@ -215,4 +232,4 @@ def _described(key: str, application: Any) -> dict[str, Any]:
     }
 
 
-PART = Part((get_application_model(),), describe, apply, prune)
+SECTION = Section((get_application_model(),), describe, apply, prune)

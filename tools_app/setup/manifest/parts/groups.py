@@ -7,30 +7,30 @@ from django.contrib.auth.models import Group
 from tools_app.models import Agent, GroupLink
 from tools_app.models.identity import MAX_GROUP_CHARS
 from tools_app.people.sign_on import groups
+from tools_app.setup.manifest.applier import REASON, Applier, Section, locked, snapshot
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import REASON, Part, Work, locked, snapshot
 
 
-def apply(work: Work, entries: dict[str, Entry]) -> None:
+def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for name, entry in entries.items():
         group = locked(Group, name=name)
-        work.save(group, snapshot(group), entry)
+        applier.save(group, snapshot(group), entry)
         given = entry.fields(("from_provider",)).get("from_provider")
         if given:
-            _link(work, group, given.or_from_env().optional_text().strip(), given)
+            _link(applier, group, given.or_from_env().optional_text().strip(), given)
 
 
-def _link(work: Work, group: Group, name: str, entry: Entry) -> None:
+def _link(applier: Applier, group: Group, name: str, entry: Entry) -> None:
     if len(name) > MAX_GROUP_CHARS:
         raise entry.error(f"the name may have {MAX_GROUP_CHARS} characters at most.")
     if name != groups.followed_by(group):
-        work.vet(entry, lambda user: groups.require_may_link(user, group, name))
-        groups.link(group, name, by=work.by, reason=REASON)
+        applier.vet(entry, lambda user: groups.require_may_link(user, group, name))
+        groups.link(group, name, by=applier.by, reason=REASON)
 
 
-def prune(work: Work, section: Entry) -> None:
-    for name in work.unlisted(section, describe()):
-        _link(work, locked(Group, name=name), "", section)
+def prune(applier: Applier, section: Entry) -> None:
+    for name in applier.unlisted(section, describe()):
+        _link(applier, locked(Group, name=name), "", section)
 
 
 def describe() -> dict[str, Any]:
@@ -44,4 +44,4 @@ def _with_the_rest() -> dict[str, Any]:
 
 
 # Whoever may view agents sees groups' names there already.
-PART = Part((Agent,), describe, apply, prune, compared=_with_the_rest)
+SECTION = Section((Agent,), describe, apply, prune, compared=_with_the_rest)

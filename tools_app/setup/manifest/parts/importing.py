@@ -11,8 +11,8 @@ from tools_app.models import Source, SourceDocument, SourceState, SourceTool
 from tools_app.models.source import Auth, Health, SourceKind
 from tools_app.runtime import addresses
 from tools_app.setup import use_variable
+from tools_app.setup.manifest.applier import Applier
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import Work
 from tools_app.setup.sources import accepting, describing, signing_in, syncing
 
 
@@ -21,13 +21,13 @@ class Look(NamedTuple):
     found: syncing.Findings
 
 
-def without_tools(work: Work, entries: dict[str, Entry]) -> list[Source]:
+def without_tools(applier: Applier, entries: dict[str, Entry]) -> list[Source]:
     """The file's sources that have no tools yet, each with all that is needed to ask it."""
     rows = _toolless().select_related("state", "key", "client_secret").in_bulk(list(entries))
     for name, row in rows.items():
-        work.require(entries[name], "change", Source)
+        applier.require(entries[name], "change", Source)
         if source_setup.names_its_endpoints(row):
-            work.guard(entries[name], use_variable.may_use_variables, "This accepts where a source signs in")
+            applier.guard(entries[name], use_variable.may_use_variables, "This accepts where a source signs in")
     for stored in SourceDocument.objects.filter(pk__in=rows):
         rows[stored.pk].new_document = zlib.decompress(stored.content)
     return list(rows.values())
@@ -36,7 +36,8 @@ def without_tools(work: Work, entries: dict[str, Entry]) -> list[Source]:
 def look(row: Source, entry: Entry) -> Look:
     """Raises `ManifestError`. A secret that is still empty is no error, or an export could never make its variable."""
     row._state.adding, target = True, signing_in.target_of(row)
-    if empty := [each for each in (row.key, row.client_secret) if each and not each.has_value]:
+    empty = [each for each in (row.key, row.client_secret) if each and not each.has_value]
+    if empty:
         problem = f"To read its tools, give the variable {empty[0]} its value, and apply the file again."
         return Look(target, syncing.Findings(Health.NEEDS_SIGN_IN, problem))
     found = syncing.look(row, row.state)
@@ -50,21 +51,22 @@ def look(row: Source, entry: Entry) -> Look:
     return Look(target, found)
 
 
-def accept_first(work: Work, row: Source, look: Look) -> None:
+def accept_first(applier: Applier, row: Source, look: Look) -> None:
     if signing_in.target_of(row) != look.target or not _toolless().filter(pk=row.pk).exists():
         return  # Somebody has changed or synced it since we looked.
     if row.kind == SourceKind.OPENAPI and not row.url:  # It is stored, so that no later document can change it.
         row.url = _named_address(look.found)
-        work.signed(row).save()
+        applier.signed(row).save()
     syncing.record(row, look.found)
     state = SourceState.objects.get(pk=row.pk)
     if not state.sign_in:
-        work.changes += [f"{it[:2]}sources.{row}, {it[2:]}" for it in describing.sign_in(state)]
-        accepting.accept_sign_in(row, by=work.by)
+        applier.changes += [f"{it[:2]}sources.{row}, {it[2:]}" for it in describing.sign_in(state)]
+        accepting.accept_sign_in(row, by=applier.by)
     for note in [*filter(None, [describing.printable(look.found.problem)]), *describing.left_out(state)]:
-        work.notes.append(f"{row}: {note}")
-    if taken := accepting.accept(row, by=work.by):
-        work.changes.append(f"+ sources.{row}.tools: {len(taken)} imported")
+        applier.notes.append(f"{row}: {note}")
+    taken = accepting.accept(row, by=applier.by)
+    if taken:
+        applier.changes.append(f"+ sources.{row}.tools: {len(taken)} imported")
 
 
 def awaited(tool_ids: Collection[str]) -> set[str]:

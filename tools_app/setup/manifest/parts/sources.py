@@ -7,9 +7,9 @@ from typing import Any
 from tools_app.definition.providers import PRESETS
 from tools_app.models import Source
 from tools_app.models.source import Auth, KeyPlace, SourceKind
+from tools_app.setup.manifest.applier import Applier, Section, locked, snapshot
 from tools_app.setup.manifest.parts import importing, variables
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import Part, Work, locked, snapshot
 from tools_app.setup.sources import checking, documents
 
 _SENDING = ("header", "prefix", "query", "basic")
@@ -30,21 +30,24 @@ _OF_AUTH = ("key_place", "key_name", "key_prefix", "preset", "scopes", *_TEXTS.v
 _IN_THE_FILE = {field: f"auth.{name}" for name, field in (_TEXTS | _VARIABLES).items()}
 
 
-def apply(work: Work, entries: dict[str, Entry]) -> None:
+def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for name, entry in entries.items():
-        _source(work, source := locked(Source, pk=name), entry)
-        if look := work.first_looks.get(name):
-            importing.accept_first(work, source, look)
+        _source(applier, source := locked(Source, pk=name), entry)
+        look = applier.first_looks.get(name)
+        if look:
+            importing.accept_first(applier, source, look)
 
 
-def _source(work: Work, source: Source, entry: Entry) -> None:
+def _source(applier: Applier, source: Source, entry: Entry) -> None:
     before, old = snapshot(source), None if source._state.adding else copy.copy(source)
-    path = _read_into(source, entry, work.folder)
-    work.guard(entry, lambda user: checking.may_save(user, old, source), "This changes where a credential is sent")
+    path = _read_into(source, entry, applier.folder)
+    applier.guard(entry, lambda user: checking.may_save(user, old, source), "This changes where a credential is sent")
     content, source.new_document = source.new_document, None
-    work.save(source, before, entry)
+    applier.save(source, before, entry)
     if content is not None and documents.store(source, content, path) and old:
-        work.changes.append(f"~ sources.{source}.document: new content, which `exulu sync {source}` shows and accepts")
+        applier.changes.append(
+            f"~ sources.{source}.document: new content, which `exulu sync {source}` shows and accepts"
+        )
 
 
 def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None:
@@ -59,7 +62,9 @@ def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None
         source.kind = SourceKind.OPENAPI
     if any(name in given and not given[name].is_null for name in ("url", "server")):
         source.url, source.server = (given[it].address() if it in given else "" for it in ("url", "server"))
-    path = _document(source, given["document"], folder) if "document" in given else None
+    path = None
+    if "document" in given:
+        path = _document(source, given["document"], folder)
     if "timeout" in given:
         source.timeout = given["timeout"].number()
         if not isinstance(source.timeout, int):
@@ -88,7 +93,8 @@ def _document(source: Source, entry: Entry, folder: Path | None) -> Path | None:
             return None
         raise entry.error("no file is read here. Give the document's URL, or first make the source in the admin.")
     try:
-        source.new_document = documents.read(path := folder / Path(source.document).expanduser())
+        path = folder / Path(source.document).expanduser()
+        source.new_document = documents.read(path)
     except OSError as error:
         if isinstance(error, FileNotFoundError) and documents.is_stored(source):
             return None  # An export names an uploaded document too.
@@ -106,7 +112,10 @@ def _auth(source: Source, entry: Entry) -> None:
     source.auth = kind.choice(Auth.values) or Auth.NONE
     if source.auth not in Auth.values:
         raise kind.error(f"expected one of {', '.join(Auth.values)}.")
-    fields = {} if entry.is_scalar else entry.fields(("type", *_AUTH_KEYS[source.auth]))
+    if entry.is_scalar:
+        fields = {}
+    else:
+        fields = entry.fields(("type", *_AUTH_KEYS[source.auth]))
     given = {name: each for name, each in fields.items() if not each.is_null}
     for name, each in given.items():
         if name in _TEXTS:
@@ -135,10 +144,14 @@ def _sending(source: Source, entry: Entry, given: dict[str, Entry]) -> None:
         source.key_prefix = ""  # A header such as X-Api-Key takes the bare key.
 
 
-def prune(work: Work, section: Entry) -> None:
-    for name, source in work.unlisted(section, {each.pk: each for each in Source.objects.select_for_update()}).items():
-        work.notes.append(f"{name}: restoring a deleted source brings back its settings, but no tools or connections.")
-        work.delete(section, name, source)
+def prune(applier: Applier, section: Entry) -> None:
+    for name, source in applier.unlisted(
+        section, {each.pk: each for each in Source.objects.select_for_update()}
+    ).items():
+        applier.notes.append(
+            f"{name}: restoring a deleted source brings back its settings, but no tools or connections."
+        )
+        applier.delete(section, name, source)
 
 
 def describe() -> dict[str, Any]:
@@ -160,4 +173,4 @@ def _described(source: Source) -> dict[str, Any]:
     }
 
 
-PART = Part((Source,), describe, apply, prune)
+SECTION = Section((Source,), describe, apply, prune)

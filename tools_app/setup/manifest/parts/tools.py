@@ -18,9 +18,9 @@ from tools_app.models.agent_tool import Period
 from tools_app.models.changes import moment
 from tools_app.setup import use_variable
 from tools_app.setup.manifest import reading
+from tools_app.setup.manifest.applier import REASON, Applier, changed, snapshot
 from tools_app.setup.manifest.parts import importing, variables
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import REASON, Work, changed, snapshot
 
 Known = Mapping[str, ExuluTool]
 
@@ -30,23 +30,25 @@ _KEYS = (
 )
 
 
-def apply(work: Work, agent: Agent, section: Entry, known: Known) -> None:
+def apply(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
     rows, written = {row.tool_id: row for row in agent.tools.select_for_update().order_by("pk")}, []
-    for tool_id, entries in _by_tool(work, agent, section, known).items():
+    for tool_id, entries in _by_tool(applier, agent, section, known).items():
         row, last = rows.get(tool_id) or AgentTool(agent=agent, tool_id=tool_id), entries[-1]
         before = snapshot(row)
         for entry in entries:
-            _read_into(work, row, known[tool_id], entry)
+            _read_into(applier, row, known[tool_id], entry)
         if row.approval == Policy.REVIEWER and row.reviewer_group_id is None:
             raise last.error("`approval: reviewer` needs a `reviewer_group`.")
-        if work.by and changed(row, before) & {"config", "variables", "fixed"}:
-            _guard_settings(work, last, known[tool_id])
-        if work.admit(row, before, last, exclude=("agent", "reviewer_group")):  # Each would cost a query, and is known.
+        if applier.by and changed(row, before) & {"config", "variables", "fixed"}:
+            _guard_settings(applier, last, known[tool_id])
+        if applier.admit(
+            row, before, last, exclude=("agent", "reviewer_group")
+        ):  # Each would cost a query, and is known.
             written.append(row)
-    _save(work, agent, written)
+    _save(applier, agent, written)
 
 
-def _by_tool(work: Work, agent: Agent, section: Entry, known: Known) -> dict[str, list[Entry]]:
+def _by_tool(applier: Applier, agent: Agent, section: Entry, known: Known) -> dict[str, list[Entry]]:
     """What is said of one tool is added to what the patterns say of it, and wins over that."""
     patterns = {name: given for name, given in section.fields().items() if _is_a_pattern(name)}
     entries: dict[str, list[Entry]] = defaultdict(list)
@@ -54,12 +56,12 @@ def _by_tool(work: Work, agent: Agent, section: Entry, known: Known) -> dict[str
         matching = [it for it in known if fnmatchcase(it, pattern) and not catalog.asks_itself(known[it], agent.pk)]
         given.fields(_KEYS)
         if not matching:
-            work.notes.append(f"{agent.pk}: no tool matches {pattern!r} yet. Apply the file again once one does.")
+            applier.notes.append(f"{agent.pk}: no tool matches {pattern!r} yet. Apply the file again once one does.")
         for tool_id in matching:
             entries[tool_id].append(given)
     awaited = importing.awaited(section.fields().keys() - known.keys() - patterns.keys())
     if awaited:
-        work.notes.append(
+        applier.notes.append(
             f"{agent.pk}: left out until their source has its tools: {', '.join(sorted(awaited))}. "
             "Apply the file again then."
         )
@@ -75,11 +77,11 @@ def _is_a_pattern(name: str) -> bool:
     return "*" in name or "?" in name
 
 
-def _guard_settings(work: Work, entry: Entry, tool: ExuluTool) -> None:
-    work.guard(entry, lambda user: use_variable.may_configure(user, tool), f"This changes the settings of {tool.id}")
+def _guard_settings(applier: Applier, entry: Entry, tool: ExuluTool) -> None:
+    applier.guard(entry, lambda user: use_variable.may_configure(user, tool), f"This changes the settings of {tool.id}")
 
 
-def _save(work: Work, agent: Agent, rows: list[AgentTool]) -> None:
+def _save(applier: Applier, agent: Agent, rows: list[AgentTool]) -> None:
     """A pattern may match thousands, so they are written together.
 
     That sends no signal, so a tool with unfinished calls is saved by itself, and those follow its reviewer group.
@@ -89,11 +91,11 @@ def _save(work: Work, agent: Agent, rows: list[AgentTool]) -> None:
     busy = _unfinished_calls(agent)
     for row in rows:
         if row.tool_id in busy:
-            work.signed(row).save()
+            applier.signed(row).save()
     rows = [row for row in rows if row.tool_id not in busy]
     old, new = [row for row in rows if row.pk], [row for row in rows if not row.pk]
     names = [field.name for field in AgentTool._meta.concrete_fields if not field.primary_key]
-    record = {"batch_size": 500, "default_user": work.by, "default_change_reason": REASON, "default_date": moment()}
+    record = {"batch_size": 500, "default_user": applier.by, "default_change_reason": REASON, "default_date": moment()}
     AgentTool.objects.bulk_create(old, 500, update_conflicts=True, unique_fields=["id"], update_fields=names)
     AgentTool.history.bulk_history_create(old, update=True, **record)
     bulk_create_with_history(new, AgentTool, **record)
@@ -103,7 +105,7 @@ def _unfinished_calls(agent: Agent) -> Counter[str]:
     return Counter(Call.objects.unfinished().filter(agent_id=agent.pk).values_list("tool_id", flat=True))
 
 
-def _read_into(work: Work, row: AgentTool, tool: ExuluTool, entry: Entry) -> None:
+def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) -> None:
     given = entry.fields(_KEYS)
     if "enabled" in given:
         row.enabled = given["enabled"].boolean()
@@ -114,17 +116,17 @@ def _read_into(work: Work, row: AgentTool, tool: ExuluTool, entry: Entry) -> Non
         if row.approval not in Policy.values:
             raise given["approval"].error(f"expected one of {', '.join(Policy.values)}, not {row.approval!r}.")
     if "reviewer_group" in given:
-        row.reviewer_group = None if given["reviewer_group"].is_null else work.group(given["reviewer_group"])
+        row.reviewer_group = None if given["reviewer_group"].is_null else applier.group(given["reviewer_group"])
     if "groups" in given:
-        row.groups = sorted({work.group(each).pk for each in given["groups"].items()})
+        row.groups = sorted({applier.group(each).pk for each in given["groups"].items()})
     if "quota" in given:
         row.quota_calls, row.quota_per = _quota(given["quota"])
     if "fixed" in given:
         row.fixed = _fixed(tool, given["fixed"])
-    _configure(work, row, tool, given)
+    _configure(applier, row, tool, given)
 
 
-def _configure(work: Work, row: AgentTool, tool: ExuluTool, given: dict[str, Entry]) -> None:
+def _configure(applier: Applier, row: AgentTool, tool: ExuluTool, given: dict[str, Entry]) -> None:
     params = {param.name: param for param in tool.config}
     written, named = (
         given[it].fields(params, kind="param") if it in given else {} for it in ("config", "config_from_env")
@@ -132,7 +134,9 @@ def _configure(work: Work, row: AgentTool, tool: ExuluTool, given: dict[str, Ent
     values = {name: None if each.is_null else _setting(params[name], each) for name, each in written.items()}
     for name, each in written.items():
         if params[name].type == "json" and each.names_the_environment:
-            work.notes.append(f"{each.place}: this is stored as it stands. For a json setting, use `config_from_env`.")
+            applier.notes.append(
+                f"{each.place}: this is stored as it stands. For a json setting, use `config_from_env`."
+            )
     for name, each in named.items():  # These win, so that a line can be added to an export.
         values[name] = _setting(params[name], each.from_env(as_json=params[name].type == "json"))
     for name, value in values.items():
@@ -158,11 +162,14 @@ def _setting(param: ConfigParam, entry: Entry) -> Any:
 def _quota(entry: Entry) -> tuple[int | None, str]:
     if entry.is_null:
         return None, Period.DAY
-    if len(given := {} if entry.is_scalar else entry.fields(("calls", "per"))) < 2:
+    given = {} if entry.is_scalar else entry.fields(("calls", "per"))
+    if len(given) < 2:
         raise entry.error("expected both `calls` and `per`, such as {calls: 20, per: day}, or null for no quota.")
-    if not isinstance(calls := given["calls"].number(), int) or calls < 1:
+    calls = given["calls"].number()
+    if not isinstance(calls, int) or calls < 1:
         raise given["calls"].error("expected a whole number from 1 up. To allow no calls, switch the tool off.")
-    if (per := given["per"].choice(Period.values)) not in Period.values:
+    per = given["per"].choice(Period.values)
+    if per not in Period.values:
         raise given["per"].error(f"expected one of {', '.join(Period.values)}, not {per!r}.")
     return calls, per
 
@@ -172,14 +179,18 @@ def _fixed(tool: ExuluTool, entry: Entry) -> dict[str, Any]:
     given = entry.fields()
     fixed = {name: _fixed_value(tool, name, each) for name, each in given.items()}
     for name, problem in fixed_inputs.problems(tool, fixed).items():
-        hint = "" if tool._parser.place_of(name) else f" {reading.hint(name, tool.json_schema['properties'])}"
+        if tool._parser.place_of(name):
+            hint = ""
+        else:
+            hint = f" {reading.hint(name, tool.json_schema['properties'])}"
         raise given[name].error(f"{tool.id}: {problem}{hint}")
     return fixed
 
 
 def _fixed_value(tool: ExuluTool, name: str, entry: Entry) -> Any:
     """Where an input takes only text, `007` and `no` are text. Where it takes an object, `from_env` is a plain key."""
-    if not (place := tool._parser.place_of(name)):
+    place = tool._parser.place_of(name)
+    if not place:
         return entry.json()
     is_text = place[1].types <= {"string", "null"}
     if entry.names_the_environment and "object" not in place[1].types:
@@ -187,24 +198,27 @@ def _fixed_value(tool: ExuluTool, name: str, entry: Entry) -> Any:
         with suppress(ValueError):
             return text if is_text else plain_json.loads(text)
         return text
-    return entry.text() if is_text and entry.is_scalar and not entry.is_null else entry.json()
+    if is_text and entry.is_scalar and not entry.is_null:
+        return entry.text()
+    return entry.json()
 
 
-def prune(work: Work, agent: Agent, section: Entry, known: Known) -> None:
+def prune(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
     """A row whose tool is gone stays. No export has it, and the tool may be back after the next deploy."""
     patterns = list(filter(_is_a_pattern, section.fields()))
     waiting = _unfinished_calls(agent)
-    for tool_id, row in work.unlisted(section, {row.tool_id: row for row in agent.tools.all()}).items():
+    for tool_id, row in applier.unlisted(section, {row.tool_id: row for row in agent.tools.all()}).items():
         if is_exported(row, known) and not any(fnmatchcase(tool_id, pattern) for pattern in patterns):
-            require_deletable(work, section, row, known[tool_id])
-            if count := waiting[tool_id]:
-                work.notes.append(f"{row}: it has {count:,} unfinished call{pluralize(count)}. None can start now.")
-            work.delete(section, tool_id, row)
+            require_deletable(applier, section, row, known[tool_id])
+            count = waiting[tool_id]
+            if count:
+                applier.notes.append(f"{row}: it has {count:,} unfinished call{pluralize(count)}. None can start now.")
+            applier.delete(section, tool_id, row)
 
 
-def require_deletable(work: Work, entry: Entry, row: AgentTool, tool: ExuluTool | None) -> None:
-    work.require(entry, "delete", AgentTool)
-    work.guard(entry, lambda user: use_variable.may_reset(user, row, tool), f"This deletes the settings of {row}")
+def require_deletable(applier: Applier, entry: Entry, row: AgentTool, tool: ExuluTool | None) -> None:
+    applier.require(entry, "delete", AgentTool)
+    applier.guard(entry, lambda user: use_variable.may_reset(user, row, tool), f"This deletes the settings of {row}")
 
 
 def is_exported(row: AgentTool, known: Known) -> bool:

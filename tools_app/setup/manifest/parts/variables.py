@@ -6,38 +6,38 @@ from tools_app.agents import variables
 from tools_app.models import Variable
 from tools_app.models.encryption import EncryptionKeyError
 from tools_app.setup import use_variable
+from tools_app.setup.manifest.applier import Applier, Section, locked, snapshot
 from tools_app.setup.manifest.differences import Secret
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import Part, Work, locked, snapshot
 
 
-def apply(work: Work, entries: dict[str, Entry]) -> None:
+def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for name, entry in entries.items():
-        _variable(work, locked(Variable, name=name), entry)
+        _variable(applier, locked(Variable, name=name), entry)
 
 
-def _variable(work: Work, variable: Variable, entry: Entry) -> None:
+def _variable(applier: Applier, variable: Variable, entry: Entry) -> None:
     given = entry.fields(("value", "from_env", "secret", "description"))
     before, was_secret = snapshot(variable), variable.secret
     if variable._state.adding:
-        work.guard(entry, lambda user: use_variable.may_take_name(user, variable.name), "Tools use this name")
+        applier.guard(entry, lambda user: use_variable.may_take_name(user, variable.name), "Tools use this name")
     if "description" in given:
         variable.description = given["description"].optional_text()
     if "secret" in given:
         variable.secret = given["secret"].boolean()
     value = _given_value(entry, given)
     # If a secret that the caller has typed could count as no change, dry runs would let them guess the stored one.
-    is_a_guess = was_secret and "value" in given and work.by is not None
+    is_a_guess = was_secret and "value" in given and applier.by is not None
     if value is not None and (is_a_guess or variable.secret != was_secret or not _holds(variable, value)):
-        work.guard(entry, lambda user: use_variable.may_change_value(user, variable), "This variable is in use")
+        applier.guard(entry, lambda user: use_variable.may_change_value(user, variable), "This variable is in use")
         variable.value = value
     elif value is None and variable.secret != was_secret:
         if variable.ciphertext:
             raise entry.error("a secret is never revealed. To make it plain, give its value too.")
         variable.value = variable.plain_value
     if variable._state.adding and not variable.has_value:
-        work.notes.append(f"{variable}: the secret has no value yet. Enter it in the admin, or give it `from_env`.")
-    work.save(variable, before, entry)
+        applier.notes.append(f"{variable}: the secret has no value yet. Enter it in the admin, or give it `from_env`.")
+    applier.save(variable, before, entry)
 
 
 def _given_value(entry: Entry, given: dict[str, Entry]) -> str | None:
@@ -58,21 +58,23 @@ def _holds(variable: Variable, value: str) -> bool:
 
 
 def named(entry: Entry) -> Variable:
-    if variable := Variable.objects.filter(name=entry.text()).first():
+    variable = Variable.objects.filter(name=entry.text()).first()
+    if variable:
         return variable
     # The text isn't repeated: somebody may have put the secret itself here.
     raise entry.error("this must name a variable, and none has that name. Declare it under `variables`.")
 
 
-def prune(work: Work, section: Entry) -> None:
-    unlisted = work.unlisted(section, {each.name: each for each in Variable.objects.select_for_update()})
+def prune(applier: Applier, section: Entry) -> None:
+    unlisted = applier.unlisted(section, {each.name: each for each in Variable.objects.select_for_update()})
     uses = variables.dependents_of_many(unlisted.values())
     for name, variable in unlisted.items():
-        if found := uses[variable.pk]:
+        found = uses[variable.pk]
+        if found:
             raise section.error(f"{name} can't be deleted, since {found[0]} uses it. List it here to keep it.")
         if variable.ciphertext:
-            work.notes.append(f"{name}: restoring a deleted secret doesn't bring back its value.")
-        work.delete(section, name, variable)
+            applier.notes.append(f"{name}: restoring a deleted secret doesn't bring back its value.")
+        applier.delete(section, name, variable)
 
 
 def describe() -> dict[str, Any]:
@@ -91,4 +93,4 @@ def _with_ciphertexts() -> dict[str, Any]:
     return {name: it | ({"value": Secret(secrets[name])} if name in secrets else {}) for name, it in describe().items()}
 
 
-PART = Part((Variable,), describe, apply, prune, is_pruned_last=True, compared=_with_ciphertexts)
+SECTION = Section((Variable,), describe, apply, prune, is_pruned_last=True, compared=_with_ciphertexts)

@@ -7,19 +7,19 @@ from tools_app.agents import webhooks
 from tools_app.models import Webhook
 from tools_app.models.webhook import Event, Format
 from tools_app.setup import use_variable
+from tools_app.setup.manifest.applier import Applier, Section, locked, snapshot
 from tools_app.setup.manifest.parts import variables
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.manifest.work import Part, Work, locked, snapshot
 
 _LISTS = ("events", "agents", "tools")
 
 
-def apply(work: Work, entries: dict[str, Entry]) -> None:
+def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for name, entry in entries.items():
-        _webhook(work, locked(Webhook, pk=name), entry)
+        _webhook(applier, locked(Webhook, pk=name), entry)
 
 
-def _webhook(work: Work, webhook: Webhook, entry: Entry) -> None:
+def _webhook(applier: Applier, webhook: Webhook, entry: Entry) -> None:
     given = entry.fields(("url", "url_variable", "secret", "format", "enabled", *_LISTS))
     before, old = snapshot(webhook), None if webhook._state.adding else copy.copy(webhook)
     if any(name in given and not given[name].is_null for name in ("url", "url_variable")):
@@ -31,22 +31,25 @@ def _webhook(work: Work, webhook: Webhook, entry: Entry) -> None:
     if "enabled" in given:
         webhook.enabled = given["enabled"].boolean()
     for name in given.keys() & _LISTS:
-        items = [given[name]] if given[name].is_scalar and not given[name].is_null else given[name].items()
+        if given[name].is_scalar and not given[name].is_null:
+            items = [given[name]]
+        else:
+            items = given[name].items()
         texts = (each.choice(Event.values) if name == "events" else each.text().strip() for each in items)
         setattr(webhook, name, list(dict.fromkeys(texts)))
     # This comes first, since a problem may tell something of a variable's value.
-    work.guard(
+    applier.guard(
         entry, lambda user: use_variable.may_save_webhook(user, old, webhook), "this sets a webhook's address or secret"
     )
     for name, problem in webhooks.problems(webhook).items():
         raise given[name].error(problem) if name in given else entry.error(f"{name}: {problem}")
-    work.notes += [f"{webhook}: {problem}" for problem in webhooks.unusable_variables(webhook).values()]
-    work.save(webhook, before, entry)
+    applier.notes += [f"{webhook}: {problem}" for problem in webhooks.unusable_variables(webhook).values()]
+    applier.save(webhook, before, entry)
 
 
-def prune(work: Work, section: Entry) -> None:
-    for name, webhook in work.unlisted(section, Webhook.objects.in_bulk()).items():
-        work.delete(section, name, webhook)
+def prune(applier: Applier, section: Entry) -> None:
+    for name, webhook in applier.unlisted(section, Webhook.objects.in_bulk()).items():
+        applier.delete(section, name, webhook)
 
 
 def describe() -> dict[str, Any]:
@@ -62,4 +65,4 @@ def describe() -> dict[str, Any]:
     }
 
 
-PART = Part((Webhook,), describe, apply, prune)
+SECTION = Section((Webhook,), describe, apply, prune)

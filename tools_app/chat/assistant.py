@@ -42,7 +42,7 @@ class TurnFailed(ToolError):
 
 
 @dataclass(frozen=True)
-class Speaker:
+class Assistant:
     agent: Agent
     model: AgentModel
     offers: dict[str, access.Offer]  # By id. If the model `searches`, they are only those that have been looked up.
@@ -55,10 +55,11 @@ class Speaker:
     listener: Listener | None = None
 
     @classmethod
-    def of(cls, user: User | None, agent_id: str, conversation: str | None) -> "Speaker":
+    def of(cls, user: User | None, agent_id: str, conversation: str | None) -> "Assistant":
         """Get the agent ready to answer this user. Raises `Refusal`."""
         agent = access.agent_for(user, agent_id)
-        if (model := language_model.model_of(agent)) is None:
+        model = language_model.model_of(agent)
+        if model is None:
             raise Conflict(
                 f"The agent {agent_id!r} has no model. An administrator must set one.", code="not_configured"
             )
@@ -70,12 +71,18 @@ class Speaker:
             )
             raise Conflict(detail, code="not_configured") from None
         searches = agent.tool_search or agent.tools.filter(enabled=True).order_by()[MAX_TOOLS:].exists()
-        offers = {} if searches else {each.tool.id: each for each in access.offers(agent, user)}
+        if searches:
+            offers = {}
+        else:
+            offers = {each.tool.id: each for each in access.offers(agent, user)}
         return cls(agent, model, offers, user, conversation, searches)
 
     def look_up(self, tool_ids: Iterable[str]) -> None:
         """Add these to `offers`, if the user may call them. A tool's fixed and secret inputs are known only then."""
-        missing = sorted(set(tool_ids) - self.offers.keys() - {tool_search.NAME}) if self.searches else []
+        if self.searches:
+            missing = sorted(set(tool_ids) - self.offers.keys() - {tool_search.NAME})
+        else:
+            missing = []
         for start in range(0, len(missing), 1000):
             found = access.offers(self.agent, self.user, missing[start : start + 1000])
             self.offers.update({each.tool.id: each for each in found})
@@ -85,12 +92,16 @@ class Speaker:
 
     def fixed_for(self, tool_id: str) -> fixed_inputs.Placed:
         offer = self.offer_of(tool_id)
-        return fixed_inputs.placed(offer.tool, offer.row.fixed) if offer else ()
+        if offer:
+            return fixed_inputs.placed(offer.tool, offer.row.fixed)
+        return ()
 
     def as_asked(self, tool_id: str, shown: Any) -> Any:
         """The user is shown a call with its fixed inputs. The model isn't, or it would send them next time."""
         paths = [path for path, _ in self.fixed_for(tool_id)]
-        return fixed_inputs.taken_out(shown, paths) if paths and isinstance(shown, dict) else shown
+        if paths and isinstance(shown, dict):
+            return fixed_inputs.taken_out(shown, paths)
+        return shown
 
     def order(self, tool_call: ai.ToolCallPart) -> Order:
         return Order(
@@ -130,7 +141,8 @@ class Speaker:
             except Exception as error:
                 logger.warning("The model of the agent %s failed: %r", self.agent.pk, error)
                 raise TurnFailed(_explained(error)) from None
-        history.append(reply := stream.get())
+        reply = stream.get()
+        history.append(reply)
         if self.searches and reply.tool_calls:
             await database.query(self.look_up, [part.tool_name for part in reply.tool_calls])
 

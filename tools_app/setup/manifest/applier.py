@@ -22,20 +22,20 @@ Snapshot = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Part:
+class Section:
     """One section of the file."""
 
     models: tuple[type[models.Model], ...]  # Whoever exports or applies it must be allowed to view these.
     describe: Callable[[], dict[str, Any]]  # Gives the section as it is exported.
-    apply: Callable[["Work", dict[str, Entry]], None]
-    prune: Callable[["Work", Entry], None]  # Deletes what the section doesn't list.
+    apply: Callable[["Applier", dict[str, Entry]], None]
+    prune: Callable[["Applier", Entry], None]  # Deletes what the section doesn't list.
     # Pruning comes first, so that a file can't refer to what it deletes. Rows that others protect must go last.
     is_pruned_last: bool = False
     compared: Callable[[], dict[str, Any]] | None = None  # What changes are read from, if not from `describe`.
 
 
 @dataclass
-class Work:
+class Applier:
     """One pass over a manifest. `by` is None for an operator at the command line, who may do anything."""
 
     by: User | None
