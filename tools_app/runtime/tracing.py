@@ -40,7 +40,8 @@ class Span:
     def as_current(self) -> contextlib.AbstractContextManager[object]:
         quietly = {"record_exception": False, "set_status_on_exception": False}
         if self._span:
-            return _otel["trace"].use_span(self._span, **quietly)
+            block: contextlib.AbstractContextManager[object] = _otel["trace"].use_span(self._span, **quietly)
+            return block
         return contextlib.nullcontext()
 
     def set(self, name: str, value: object) -> None:
