@@ -2,10 +2,10 @@
 
 import gc
 import inspect
-import shutil
 import signal
 import textwrap
 from contextlib import ExitStack, closing
+from pathlib import Path
 from unittest import mock
 
 import httpx2
@@ -14,16 +14,19 @@ import pytest
 from django.conf import settings
 from django.db import connections
 from django.test import TransactionTestCase
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support import selection, template
+from tests.support.browser import Chromium
 from tests.support.deployment import Deployment
-from tests.support.environment import DATABASE, find_program
+from tests.support.environment import DATABASE
 from tests.support.node import node  # noqa: F401 (a fixture)
 from tests.support.resetting import Snapshot
 from tests.support.servers import Postgres, Redis
 from tests.support.waiting import PATIENCE
 
 DEPLOYMENTS = pytest.StashKey[list[Deployment]]()
+CHROMIUM = pytest.StashKey[Chromium]()
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -78,6 +81,14 @@ def django_db_modify_db_settings(request):
     if DATABASE == "postgresql":
         settings.DATABASES["default"].update(HOST="127.0.0.1", PORT=request.getfixturevalue("postgres").port)
         connections["default"].close_pool()
+    else:
+        template.copy_to(Path(settings.DATABASES["default"]["TEST"]["NAME"]))
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """Overrides pytest-django's option, so that it takes the copy of the template as it is."""
+    return DATABASE == "sqlite"
 
 
 @pytest.fixture(scope="session")
@@ -95,11 +106,10 @@ def django_db_setup(django_db_setup, django_db_blocker):
 
 @pytest.fixture(scope="session")
 def migrated(request, tmp_path_factory):
-    """A deployment that is only ever copied, which is quicker than migrating for each test."""
-    env = {"DATABASE_URL": request.getfixturevalue("postgres").create_database()} if DATABASE == "postgresql" else {}
-    template = Deployment(tmp_path_factory.mktemp("migrated"), env)
-    template.manage("migrate")
-    return template
+    """The address of a PostgreSQL database that is only ever copied, which is quicker than migrating for each test."""
+    url = request.getfixturevalue("postgres").create_database()
+    Deployment(tmp_path_factory.mktemp("migrated"), {"DATABASE_URL": url}).manage("migrate")
+    return url
 
 
 @pytest.fixture
@@ -116,14 +126,14 @@ def deploy(request, tmp_path_factory):
             ours, postgres, redis = {}, None, None
             if DATABASE == "sqlite":
                 if not fresh:
-                    shutil.copytree(request.getfixturevalue("migrated").data, folder / "data")
+                    template.copy_to(folder / "data" / "exulu.sqlite3")
             else:
                 postgres = stack.enter_context(Postgres()) if own_postgres else request.getfixturevalue("postgres")
                 redis = stack.enter_context(Redis())
                 if fresh or own_postgres:
                     url = postgres.create_database()
                 else:
-                    url = postgres.copy_database(request.getfixturevalue("migrated").env["DATABASE_URL"])
+                    url = postgres.copy_database(request.getfixturevalue("migrated"))
                 ours = {"DATABASE_URL": url, "REDIS_URL": redis.url}
             if tools:
                 (folder / "deployed_tools.py").write_text(textwrap.dedent(tools))
@@ -150,22 +160,33 @@ def console_errors():
     return []
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Browser tests run one after the other, and share a browser. No other test can run beside its event loop."""
+    try:
+        return (yield)
+    finally:
+        if CHROMIUM in item.config.stash and not (nextitem and selection.uses_a_browser(nextitem)):
+            item.config.stash[CHROMIUM].close()
+            del item.config.stash[CHROMIUM]
+
+
 @pytest.fixture
-def page(console_errors, monkeypatch):
+def page(request, console_errors):
     """A page in the machine's Chromium. The test fails if its console shows an error."""
-    chromium = find_program("chromium", "chromium-browser", "google-chrome", package="chromium")
-    # Playwright keeps an event loop running on this thread, which Django takes for async code.
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
+    if CHROMIUM not in request.config.stash:
+        request.config.stash[CHROMIUM] = Chromium()
+    browser = request.config.stash[CHROMIUM].browser
 
     def note(message):
         if message.type == "error" and not message.location["url"].endswith("/favicon.ico"):
             console_errors.append(f"{message.text} ({message.location['url']})")
 
-    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as browser:
-        page = browser.new_page()
-        page.context.set_default_timeout(PATIENCE * 1000)
-        page.on("console", note)
-        page.on("pageerror", lambda error: console_errors.append(str(error)))
-        yield page
-        connections.close_all()  # those opened under the event loop are out of reach once it ends
+    page = browser.new_context().new_page()
+    page.context.set_default_timeout(PATIENCE * 1000)
+    page.on("console", note)
+    page.on("pageerror", lambda error: console_errors.append(str(error)))
+    yield page
+    for context in browser.contexts:
+        context.close()
     assert console_errors == []

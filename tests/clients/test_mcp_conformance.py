@@ -7,9 +7,9 @@ import re
 import subprocess
 
 import pytest
-from a2wsgi import WSGIMiddleware
 from django.core.handlers.wsgi import WSGIHandler
 
+from exulu_platform.serving.threads import OnThreads
 from tests.support.environment import CHECKOUT, find_program
 from tests.support.node import FOLDER
 from tests.support.serving import serving
@@ -51,7 +51,7 @@ def address(served, api, offer):
     offer(lambda: File((CHECKOUT / "docs/images/call.png").read_bytes(), name="call.png"), id="test_image_content")
     offer(lambda: File(b"RIFF\0\0\0\0WAVE", name="silence.wav"), id="test_audio_content")
     offer(fail, id="test_error_handling")
-    application = asgi.wrap(django := WSGIMiddleware(WSGIHandler()))
+    application = asgi.wrap(django := OnThreads(WSGIHandler(), threads=16))
     with django.executor, serving(with_token) as url:
         yield f"{url}/mcp/support"
 

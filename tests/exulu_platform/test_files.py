@@ -5,7 +5,6 @@ import re
 import subprocess
 
 import pytest
-from a2wsgi import WSGIMiddleware
 
 from tests.support.deployment import wait_until_final
 from tests.support.environment import CHECKOUT
@@ -71,13 +70,13 @@ def test_a_projects_public_acl_is_not_given_to_users_files(settings, own_storage
         settings.STORAGES = {**settings.STORAGES, "exulu_files": bucket}
     heard = []
 
-    def bucket(environ, start_response):
-        environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
-        heard.append((environ["REQUEST_METHOD"], [name for name in environ if "ACL" in name or "GRANT" in name]))
-        start_response("200 OK", [])
-        return []
+    async def bucket(scope, receive, send):
+        await receive()
+        heard.append((scope["method"], [name for name, _ in scope["headers"] if b"acl" in name or b"grant" in name]))
+        await send({"type": "http.response.start", "status": 200, "headers": []})
+        await send({"type": "http.response.body"})
 
-    with serving(WSGIMiddleware(bucket)) as settings.AWS_S3_ENDPOINT_URL:
+    with serving(bucket) as settings.AWS_S3_ENDPOINT_URL:
         storage.write("0123", io.BytesIO(b"private"))
 
     assert heard == [("PUT", [])]

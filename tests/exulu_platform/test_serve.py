@@ -103,6 +103,7 @@ def test_a_taken_port_is_explained(deploy):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.database("sqlite", "postgresql")
 def test_two_servers_start_together_on_an_empty_database(deploy):
     deployment = deploy(fresh=True, env={"EXULU_WORKERS": "false"})
 

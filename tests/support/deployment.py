@@ -12,6 +12,7 @@ from typing import Any
 import httpx2
 import psutil
 
+from tests.support import seeding
 from tests.support.environment import CHECKOUT, clean_environment, free_port
 from tests.support.process import Process, has_ended
 from tests.support.servers import Postgres, Redis
@@ -88,7 +89,7 @@ class Deployment:
 
     def python(self, code: str) -> str:
         """Runs `code` with Django set up, and gives what it printed."""
-        return self.manage("shell", "--no-imports", "--command", code).stdout.strip()
+        return seeding.run(code, **self._options(None))
 
     def apply(self, manifest: str) -> None:
         file = self.folder / "manifest.yaml"
@@ -99,7 +100,7 @@ class Deployment:
         """A token for `username`, who is made if need be."""
         return self.python(
             "from django.contrib.auth.models import User\n"
-            "from tools_app.agents import tokens\n"
+            "from tools_app.people import tokens\n"
             f"name, password = {username!r}, {password!r}\n"
             "user = User.objects.filter(username=name).first() or User.objects.create_user(name, password=password)\n"
             f"print(tokens.issue(user, scopes={json.dumps(list(scopes))}, days=1))"
@@ -110,7 +111,7 @@ class Deployment:
         return self.python(
             "from django.contrib.auth.models import User\n"
             "from tools_app import exulu, models\n"
-            "from tools_app.agents import tokens\n"
+            "from tools_app.people import tokens\n"
             f"agent = models.Agent.objects.create(id={agent!r}, name={agent!r}, open_to_all=True)\n"
             "[models.AgentTool.objects.create(agent=agent, tool_id=tool, enabled=True) for tool in exulu.tools]\n"
             f"print(tokens.issue(User.objects.create_user('ada'), scopes={list(ALL_SCOPES)}, days=1))"

@@ -3,7 +3,6 @@
 import threading
 
 import pytest
-from a2wsgi import WSGIMiddleware
 from celery import current_app
 from django.contrib.auth.models import Group
 from django.core.handlers.wsgi import WSGIHandler
@@ -11,6 +10,7 @@ from django.db import connections
 from django.db.backends.utils import CursorWrapper
 from oauth2_provider.models import Application
 
+from exulu_platform.serving.threads import OnThreads
 from tests.support.api import Api
 from tests.support.serving import serving
 from tests.support.waiting import wait_for
@@ -146,7 +146,7 @@ def served(transactional_db, settings, monkeypatch):
     """The address of the project as `serve` runs it, with MCP on, but inside this process."""
     monkeypatch.setitem(connections.settings["default"], "CONN_MAX_AGE", 0)  # These threads end with the test.
     settings.EXULU_MCP = True
-    django = WSGIMiddleware(WSGIHandler())
+    django = OnThreads(WSGIHandler(), threads=16)
     with django.executor, serving(asgi.wrap(django)) as url:
         settings.EXULU_PUBLIC_URL = url
         yield url

@@ -9,11 +9,11 @@ from contextlib import ExitStack, closing, contextmanager
 
 import httpx2
 import pytest
-from a2wsgi import WSGIMiddleware
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import connections
 
+from exulu_platform.serving.threads import OnThreads
 from tests.support.events import read_events
 from tests.support.serving import serving
 from tests.support.waiting import wait_for
@@ -30,7 +30,7 @@ def django(request, monkeypatch):
     if request.param == "asgi":
         yield ASGIHandler()
     else:
-        with (handler := WSGIMiddleware(WSGIHandler())).executor:
+        with (handler := OnThreads(WSGIHandler(), threads=16)).executor:
             yield handler
 
 

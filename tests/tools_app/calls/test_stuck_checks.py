@@ -42,6 +42,6 @@ def test_a_process_whose_orders_are_stuck_in_their_checks_says_so(settings):
     settings.EXULU_POOL_SIZE = 2
 
     with pool.checking("ada"):
-        assert health._diagnose(loop_silence=0) is None
+        assert health._diagnose(loop_blocked_for=0) is None
         with pool.checking("bob"):
-            assert "2 threads are blocked in validators" in health._diagnose(loop_silence=0)
+            assert "2 threads are blocked in validators" in health._diagnose(loop_blocked_for=0)

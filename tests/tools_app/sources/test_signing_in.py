@@ -194,7 +194,7 @@ def test_two_users_call_another_instance_of_the_platform_each_as_themselves(depl
     sessions = other.python(
         "from django.contrib.auth.models import User\n"
         "from django.test import Client\n"
-        "from tools_app.agents import manifest\n"
+        "from tools_app.setup import manifest\n"
         "manifest.apply('agents: {main: {open_to_all: true, tools: {whoami: {enabled: true}}}}')\n"
         "for name in ('their-ada', 'their-bob'):\n"
         "    (browser := Client()).force_login(User.objects.create_user(name))\n"
