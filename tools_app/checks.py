@@ -111,10 +111,18 @@ def files_have_a_usable_address(**kwargs: Any) -> list[checks.CheckMessage]:
 @checks.register()
 def programs_can_be_read(**kwargs: Any) -> list[checks.CheckMessage]:
     try:
-        programs.allowed()
+        allowed = programs.allowed()
     except ImproperlyConfigured as error:
         return [checks.Error("The list of MCP programs can't be used.", str(error), id="tools_app.E021")]
-    return []
+    hint = (
+        'Give it "shared": true if it keeps nothing between calls, and "shared": false if it does. Until then we '
+        "assume that it does, so a call fails once as state_lost after a restart, or in another process."
+    )
+    return [
+        checks.Warning(f"The MCP program {name!r} doesn't say whether it keeps state.", hint, id="tools_app.W022")
+        for name, program in allowed.items()
+        if "shared" not in program.model_fields_set
+    ]
 
 
 @checks.register()

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from django.urls import reverse
@@ -19,7 +19,7 @@ from tools_app.models import Call, FileUse, StoredFile
 from tools_app.models.call import reviewer_groups
 from tools_app.models.fields import User
 from tools_app.runtime import database
-from tools_app.runtime.masking import Mask
+from tools_app.runtime.masking import STARS, Mask
 
 MAX_FILES = 1000  # This holds for a call's inputs, and again for what it gives.
 MAX_INLINE_FILES = 20
@@ -97,6 +97,16 @@ def masked(file: File, mask: Mask) -> File:
     return File(spool, file.name, file.media_type)
 
 
+def holds_stars(file: File) -> bool:
+    with file.open() as content:
+        held = b""
+        for chunk in iter(lambda: content.read(CHUNK_BYTES), b""):
+            held = held[-2:] + chunk
+            if STARS.encode() in held:
+                return True
+    return False
+
+
 class Given:
     """Stores the files that one call gives, each once, however often its function is replayed or tried again.
 
@@ -104,7 +114,9 @@ class Given:
     tool that yields many has only a few temporary copies at a time.
     """
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, received: Collection[str]) -> None:
+        """`received` are the stand-ins for secrets that the call has got from nested calls so far."""
+        self._received = received
         self.masked_ids: set[str] = set()  # The files in which stars have taken the place of a secret.
         self._call = call
         self._rows: dict[object, StoredFile] = {}
@@ -137,7 +149,7 @@ class Given:
 
         safe = masked(file, mask)
         row = self._from_an_earlier_attempt(safe, name, as_before) or store.save(safe, owner, name=name)
-        if safe is not file:
+        if safe is not file or (STARS in self._received and holds_stars(file)):
             self.masked_ids.add(str(row.pk))
         return row
 

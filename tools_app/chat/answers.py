@@ -7,6 +7,8 @@ import contextlib
 import uuid
 from typing import Any
 
+from django.utils import timezone
+
 from tools_app import catalog
 from tools_app.agents import tool_search
 from tools_app.calls import decide, files
@@ -93,7 +95,7 @@ def _stored(assistant: Assistant, part: Part, call_id: object) -> Call | None:
         return None
     with contextlib.suppress(Refusal):  # The client left before it learned the call's id.
         part.input = assistant.as_asked(part.tool, part.input)
-        order = assistant.order(part.as_tool_call())
+        order = assistant.order(part.as_tool_call(), timezone.now())
         draft = order.draft()
         order.add_inputs(draft)
         return twins.latest(draft.fingerprint)

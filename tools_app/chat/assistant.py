@@ -6,6 +6,7 @@ import logging
 import weakref
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import httpx2
@@ -103,7 +104,7 @@ class Assistant:
             return fixed_inputs.taken_out(shown, paths)
         return shown
 
-    def order(self, tool_call: ai.ToolCallPart) -> Order:
+    def order(self, tool_call: ai.ToolCallPart, asked_at: datetime) -> Order:
         return Order(
             tool=tool_call.tool_name,
             agent_id=self.agent.pk,
@@ -115,6 +116,7 @@ class Assistant:
             items=self.items,
             parent=self.parent,
             listener=self.listener,
+            created_at=asked_at,
         )
 
     async def reply(self, history: list[ai.ModelMessage]) -> AsyncGenerator[ai.ModelResponseStreamEvent, None]:

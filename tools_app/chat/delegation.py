@@ -42,7 +42,7 @@ async def answer(agent_id: str, message: str, context: ToolContext) -> str:
             return f"{reply.text or ''}\n[{notice}]".strip()
         if not reply.tool_calls:
             return reply.text or ""
-        tool_calls = [await ToolCall.submitted(assistant, part, parent) for part in reply.tool_calls]
+        tool_calls = await ToolCall.submit_all(assistant, reply.tool_calls, parent)
 
 
 async def _settle(assistant: Assistant, tool_calls: list[ToolCall], history: list[ai.ModelMessage]) -> None:

@@ -5,7 +5,9 @@ import contextlib
 import copy
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+from django.utils import timezone
 from pydantic_ai import messages as ai
 
 from tools_app import catalog
@@ -48,11 +50,27 @@ class ToolCall:
         return cls(part, found=searching.answer(filter(assistant.can_take, offers)))
 
     @classmethod
-    async def submitted(cls, assistant: Assistant, part: ai.ToolCallPart, parent: Run | None = None) -> "ToolCall":
-        """`parent` is the run of the `ask_` call, if the model is answering another agent."""
+    async def submit_all(
+        cls, assistant: Assistant, parts: list[ai.ToolCallPart], parent: Run | None = None
+    ) -> list["ToolCall"]:
+        """Submit the calls of one reply. `parent` is the run of the `ask_` call, if the model answers another agent.
+
+        They all date from the reply. The model chose each before it knew how the others went, which matters if one of
+        them finds a source's state lost.
+        """
+        replied_at = timezone.now()
+        return [
+            await cls._submitted(assistant, part, parent, replied_at + timedelta(microseconds=place))
+            for place, part in enumerate(parts)
+        ]
+
+    @classmethod
+    async def _submitted(
+        cls, assistant: Assistant, part: ai.ToolCallPart, parent: Run | None, asked_at: datetime
+    ) -> "ToolCall":
         if assistant.searches and part.tool_name == tool_search.NAME:
             return await threads.on_own_thread(lambda: cls.searched(assistant, part))
-        order = assistant.order(part)
+        order = assistant.order(part, asked_at)
         try:
             return cls(part, await submit.asubmit(order, parent))
         except NotFound as refusal:

@@ -115,15 +115,11 @@ class Turn:
                 return
             for each in parts:
                 yield ai.FunctionToolCallEvent(showable(each, self.assistant), args_valid=True)
-            tool_calls = [await self._submit(each) for each in parts]
+            tool_calls = await ToolCall.submit_all(self.assistant, parts)
+            self._known.update({each.part.tool_call_id: each for each in tool_calls})
             async for event in self._report(tool_calls):
                 yield event
             transcript.append(ai.ModelRequest([tool_call.as_return() for tool_call in tool_calls]))
-
-    async def _submit(self, part: ai.ToolCallPart) -> ToolCall:
-        tool_call = await ToolCall.submitted(self.assistant, part)
-        self._known[part.tool_call_id] = tool_call
-        return tool_call
 
     async def _catch_up(self, transcript: list[ai.ModelMessage]) -> None:
         """Tell the model how the calls stand now that were unfinished when it last heard of them."""

@@ -1,3 +1,5 @@
+import hashlib
+import json
 from typing import Any
 
 import django.db.models.deletion
@@ -12,6 +14,19 @@ def sync_http_apis_soon(apps: Any, schema_editor: Any) -> None:
     """A sync stores their routes, and proposes to correct the tools that were imported without all their inputs."""
     states = apps.get_model("tools_app", "SourceState").objects.using(schema_editor.connection.alias)
     states.filter(source__kind="openapi").update(next_sync_at=timezone.now())
+
+
+def note_the_state_of_programs_as_lost(apps: Any, schema_editor: Any) -> None:
+    """Programs end with the upgrade. A call that waits was meant for the state that its conversation had there."""
+    calls, sessions = apps.get_model("tools_app", "Call").objects, apps.get_model("tools_app", "SourceSession").objects
+    for source in apps.get_model("tools_app", "Source").objects.exclude(server=""):
+        its_calls = calls.filter(tool_id__in=source.tools.values("pk"))
+        waiting = its_calls.filter(finished_at=None).values_list("agent_id", "user", "conversation")
+        for agent, user, conversation in set(waiting):
+            if its_calls.filter(agent_id=agent, user=user, conversation=conversation, status="succeeded").exists():
+                parts = [source.pk, agent, str(user or ""), conversation or None]
+                key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+                sessions.create(pk=key, conversation=key, source=source, user_id=user, lost_at=timezone.now())
 
 
 class Migration(migrations.Migration):
@@ -62,4 +77,5 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.RunPython(sync_http_apis_soon, migrations.RunPython.noop),
+        migrations.RunPython(note_the_state_of_programs_as_lost, migrations.RunPython.noop),
     ]

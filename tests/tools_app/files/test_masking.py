@@ -67,11 +67,26 @@ def test_a_file_that_holds_a_secret_is_no_input_for_a_nested_call(api, with_key,
     assert contents() == []
 
 
-def test_a_masked_file_is_no_input_for_a_later_step(api, with_key, offer, shout):
-    export = with_key(lambda: File(SECRET.encode(), "key.txt"), id="export")
+@pytest.mark.parametrize(
+    "handed_on",
+    [
+        lambda ctx: {"file": ctx.step("as_file").files[0]},
+        lambda ctx: {"text": ctx.step("as_file").files[0].read().decode()},
+        lambda ctx: {"file": File(ctx.step("as_text").result.encode(), "key.txt")},
+        lambda ctx: {"file": ctx.step("repack").files[0]},
+    ],
+    ids=["file", "out of a file", "into a file", "into a step's own file"],
+)
+def test_what_was_masked_reaches_no_later_step_by_way_of_a_file(api, with_key, offer, handed_on):
+    with_key(lambda: File(SECRET.encode(), "key.txt"), id="as_file")
+    as_text = with_key(lambda: SECRET, id="as_text")
+    offer(lambda: File(as_text.execute(agent="support").result.encode(), "key.txt"), id="repack")
+
+    @offer
+    def use(file: File | None = None, text: str = ""): ...
 
     @offer(resumable=True)
     def forward(ctx: ToolContext):
-        return ctx.step(shout, {"text": ctx.step(export).files[0]}).result
+        ctx.step(use, handed_on(ctx))
 
     assert "it isn't the real one" in api.call(forward)["error"]["message"]

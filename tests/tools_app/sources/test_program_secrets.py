@@ -3,8 +3,11 @@
 import json
 import sys
 
+import pytest
+
 from tests.tools_app.files.conftest import content_of
 from tools_app.models import Call
+from tools_app.sources.programs import Program
 
 PROGRAM = """
 import json, os, sys
@@ -53,3 +56,21 @@ def test_secrets_in_a_programs_settings_are_masked_and_its_other_settings_are_no
     assert [each for each in secrets if each in everything] == []
     for said in file, *(call["model_output"] for call in calls):
         assert [each for each in ("/srv/git", *PLAIN.values()) if each not in said] == []
+
+
+@pytest.mark.parametrize(
+    ("given", "secret"),
+    [
+        ({"env": {"DB_PASSWORD_PROD": "Hunter22"}}, "Hunter22"),
+        ({"env": {"TOKEN_GITHUB": "correct-horse-battery"}}, "correct-horse-battery"),
+        ({"env": {"AWS_SECRET_ACCESS_KEY": "/wJalrXUtnFEMI"}}, "/wJalrXUtnFEMI"),
+        ({"args": ["-t", "ghp_x7Kq9ZpL2mVb"]}, "ghp_x7Kq9ZpL2mVb"),
+        ({"args": ["mcp-remote", "https://mcp.example/s/Zk3x9QpL2mVb77/mcp"]}, "Zk3x9QpL2mVb77"),
+        ({"env": {"SLACK_CHANNEL_IDS": "C01234567,C76543210", "JIRA_PROJECT_KEY": "SHOP"}}, None),
+        ({"env": {"DOCS": "/srv/k8s/docs", "ACCOUNT": "123456789012", "TOKEN_FILE": "token.json"}}, None),
+        ({"args": ["--no-auth", "/srv/reports2026", "@modelcontextprotocol/server-everything@2025.1.14"]}, None),
+        ({"env": {"CLUSTER": "eu1x7k2prod"}, "args": ["--key=title"], "not_secret": ["CLUSTER", "--key"]}, None),
+    ],
+)
+def test_what_counts_as_a_secret_among_a_programs_settings(given, secret):
+    assert Program(command="any", **given).secrets == ([secret] if secret else [])

@@ -4,18 +4,22 @@ import io
 import json
 import sys
 from datetime import timedelta
+from importlib import import_module
 
 import psutil
 import pytest
+from django.apps import apps
 from django.core.management import call_command
 from django.utils import timezone
 
 from tests.support.deployment import wait_until_final
+from tests.support.model import Use
 from tests.support.waiting import wait_for
+from tests.tools_app.chat.conftest import chat, model  # noqa: F401 (fixtures)
 from tests.tools_app.sources.conftest import error_of
-from tools_app import catalog
+from tools_app import catalog, checks
 from tools_app.credentials import user_keys
-from tools_app.models import AgentTool, SourceSession, SourceState, Variable
+from tools_app.models import AgentTool, Call, SourceSession, SourceState, Variable
 from tools_app.runtime import bridge
 from tools_app.sources.mcp import links
 
@@ -102,6 +106,51 @@ def test_state_does_not_vanish_silently_with_a_new_key_or_address(stages, connec
 
     assert error_of(ask("wipe")) == "state_lost"
     assert ask("use_staging")["result"] == "staging"
+
+
+def test_going_back_to_an_earlier_key_does_not_resume_its_outdated_state(stages, connect, variable, ask):
+    key = variable("key", "sk-first")
+    connect(stages.address, auth={"type": "key", "variable": "key"})
+    ask("wipe")
+    for value, name in ("sk-second", "use_staging"), ("sk-second", "use_staging"), ("sk-first", "wipe"):
+        key.value = value
+        key.save()
+        last = ask(name)
+
+    assert error_of(last) == "state_lost"
+
+
+def test_no_call_of_a_models_reply_runs_once_an_earlier_one_has_found_the_state_lost(programs, connect, chat, model):  # noqa: F811
+    programs(stages=STAGES)
+    connect(server="stages")
+    model.script = [Use("notes_use_staging"), "Done."]
+    chat.say("Use staging.")
+    restart()
+
+    model.script = [[*(Use("notes_pid", {"number": number}) for number in range(5)), Use("notes_wipe")], "It failed."]
+    chat.say("Wipe it.")
+
+    assert Call.objects.get(tool_id="notes_wipe").error_code == "state_lost"
+
+
+def test_a_call_that_waits_for_a_program_across_the_upgrade_fails(programs, connect, api, ask):
+    programs(stages=STAGES)
+    connect(server="stages")
+    AgentTool.objects.filter(tool_id="notes_wipe").update(approval="user")
+    ask("use_staging")
+    waiting = ask("wipe")
+    restart()
+    SourceSession.objects.all().delete()  # The earlier release stored none for programs.
+
+    import_module("tools_app.migrations.0015_routes_and_lost_state").note_the_state_of_programs_as_lost(apps, None)
+
+    assert error_of(api.decide("approve", waiting).json()) == "state_lost"
+
+
+def test_a_program_that_does_not_say_whether_it_keeps_state_is_named_at_start(programs):
+    programs(vague=STAGES, stateful={**STAGES, "shared": False}, stateless={**STAGES, "shared": True})
+
+    assert ["'vague'" in each.msg for each in checks.programs_can_be_read()] == [True]
 
 
 def test_a_conversation_is_remembered_for_as_long_as_its_calls(stages, connect, ask, settings):

@@ -21,5 +21,9 @@ def found_in(value: object, stand_ins: Collection[str]) -> list[str]:
 
 def refuse_in(inputs: object, stand_ins: Collection[str]) -> None:
     if found_in(inputs, stand_ins):
-        problem = "They hold a value from an earlier call in which a secret was masked, so it isn't the real one."
-        raise InvalidInputs([plain_json.error_at((), problem)])
+        raise refusal()
+
+
+def refusal() -> InvalidInputs:
+    problem = "They hold a value from an earlier call in which a secret was masked, so it isn't the real one."
+    return InvalidInputs([plain_json.error_at((), problem)])

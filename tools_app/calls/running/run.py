@@ -59,7 +59,7 @@ class Run:
         self.mask: masking.Mask = plan.mask | self._parent.mask if self._parent else plan.mask
         self._claimed_version = call.version
         self._last = values.Value()
-        self._files = files.Given(call)
+        self._files = files.Given(call, self.received)
         self._during = contextlib.ExitStack()
         about = {"gen_ai.tool.name": call.tool_id, "gen_ai.agent.id": call.agent_id, "exulu.call.id": str(call.pk)}
         self._span = tracing.Span(f"execute_tool {call.tool_id}", "INTERNAL", call.traceparent, about)
@@ -178,7 +178,10 @@ class Run:
         candidates = self.received | self._files.masked_ids
         if self._has_masked:
             candidates.add(masking.STARS)
-        return stand_ins.found_in([value.result, value.items, self._files.described], candidates)
+        found = stand_ins.found_in([value.result, value.items, self._files.described], candidates)
+        if found and masking.STARS not in found:
+            found.append(masking.STARS)  # Whoever reads a masked file gets them.
+        return found
 
     def hide(self, secret: str) -> None:
         self.mask |= masking.Mask([secret])

@@ -46,12 +46,12 @@ def current(conversation: Conversation) -> Session | None:
     if losses and Call.objects.filter(pk=conversation.call_id, created_at__lt=max(losses)).exists():
         raise _lost(conversation)
     row = rows.get(conversation.key)
-    if row is None:
-        if any(each.ciphertext for each in rows.values()):  # Its session is at another address, or under another key.
-            _create(conversation, lost_at=timezone.now())
-            raise _lost(conversation)
-        return None
-    if not row.ciphertext:
+    if any(each.ciphertext for each in rows.values() if each is not row):
+        # Its state is at another address, or under another key. Going back there later would find it outdated.
+        for each in rows.values():
+            _mark_lost(each)
+        raise _lost(conversation)
+    if row is None or not row.ciphertext:
         return None
     session = unsealed(row)
     if session is None:
