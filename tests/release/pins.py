@@ -1,4 +1,4 @@
-"""Describes what programs may rely on, as one fact a line. pinned/ holds the release's description.
+"""Describes what programs may rely on, as one fact a line. pinned/ holds those that a release's docs show.
 
 A line never depends on its neighbours, so a new name, optional argument, route or field only adds lines, while a
 removal or a change makes one disappear. This file runs inside the installation that it describes.
@@ -44,7 +44,6 @@ def python():
         yield from _object(f"testing.{name}", getattr(testing, name))
     yield from _object("signals.call_finished", signals.call_finished)
     yield from _object("asgi.wrap", import_module("tools_app.asgi").wrap)
-    yield from (f"models.{name}" for name in import_module("tools_app.models").__all__)
 
 
 def _object(name, value):
@@ -107,15 +106,11 @@ def _default(value):
 
 
 def routes():
-    """Each address with its URL name, and for those outside the admin and REST, whether it takes GET and POST."""
+    """Each address, and for those outside the admin and REST, whether it takes GET and POST."""
     user = get_user_model().objects.create(username=uuid.uuid4().hex)
     client = Client(headers={"Host": "localhost"}, raise_request_exception=False)
-    for route, name in _patterns(get_resolver().url_patterns, "/", ""):
-        if route.startswith("/admin/") and not re.match(r"/admin/(tools_app/|oauth2_provider/|$)", route):
-            continue
+    for route in _patterns(get_resolver().url_patterns, "/"):
         yield route
-        if name:
-            yield f"{route} is named {name}"
         if not route.startswith(("/admin/", "/api/", "/demo/")):
             path = re.sub(r"<[^>]+>", "1", re.sub(r"<uuid:\w+>", str(uuid.UUID(int=1)), route))
             for method in ("GET", "POST"):
@@ -124,13 +119,12 @@ def routes():
                     yield f"{route} takes {method}"
 
 
-def _patterns(patterns, prefix, namespace):
+def _patterns(patterns, prefix):
     for each in patterns:
         if isinstance(each, URLResolver):
-            inner = f"{namespace}{each.namespace}:" if each.namespace else namespace
-            yield from _patterns(each.url_patterns, f"{prefix}{each.pattern}", inner)
+            yield from _patterns(each.url_patterns, f"{prefix}{each.pattern}")
         else:
-            yield f"{prefix}{each.pattern}", each.name and namespace + each.name
+            yield f"{prefix}{each.pattern}"
 
 
 def rest():

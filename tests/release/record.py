@@ -3,8 +3,7 @@
     git worktree add ../release d771385
     python -m tests.release.record ../release
 
-It rewrites stored/ and pinned/. Run it only to record more of the release, never to make a failing test pass. Name
-`stored` or `pinned` after the path to rewrite just that folder.
+It rewrites stored/. Run it only to record more of the release, never to make a failing test pass.
 """
 
 import base64
@@ -15,13 +14,12 @@ import re
 import sqlite3
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from tests.release import installation, pins
+from tests.release import installation
 from tests.release.browser import PASSWORD, sign_in, submit
 from tests.support import deployment as deployments
 from tests.support.model import Model, Use
@@ -203,19 +201,7 @@ def dump(site):
     return re.sub(r"^(SET |\\(un)?restrict ).*\n", "", text, flags=re.MULTILINE)
 
 
-def record_pins():
-    with tempfile.TemporaryDirectory() as folder:
-        site = deployments.Deployment(Path(folder), LEAVE_THE_CHECKOUT_ALONE)
-        pins.FOLDER.mkdir(exist_ok=True)
-        for name, lines in pins.describe(site).items():
-            (pins.FOLDER / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines))
-
-
 if __name__ == "__main__":
-    checkout, *folders = sys.argv[1:]
-    deployments.EXULU[-1] = str(Path(checkout, "manage.py").resolve(strict=True))
-    if "pinned" in folders or not folders:
-        record_pins()
-    if "stored" in folders or not folders:
-        record_installation("sqlite")
-        record_installation("postgresql")
+    deployments.EXULU[-1] = str(Path(sys.argv[1], "manage.py").resolve(strict=True))
+    record_installation("sqlite")
+    record_installation("postgresql")

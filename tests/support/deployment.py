@@ -89,6 +89,8 @@ class Deployment:
 
     def python(self, code: str) -> str:
         """Runs `code` with Django set up, and gives what it printed."""
+        if EXULU[-1] != str(CHECKOUT / "manage.py"):  # A release's data is recorded by that release's own code.
+            return self.manage("shell", "--no-imports", "--command", code).stdout.strip()
         return seeding.run(code, **self._options(None))
 
     def apply(self, manifest: str) -> None:
@@ -100,10 +102,10 @@ class Deployment:
         """A token for `username`, who is made if need be."""
         return self.python(
             "from django.contrib.auth.models import User\n"
-            "from tools_app.people import tokens\n"
+            "from django.core.management import call_command\n"
             f"name, password = {username!r}, {password!r}\n"
-            "user = User.objects.filter(username=name).first() or User.objects.create_user(name, password=password)\n"
-            f"print(tokens.issue(user, scopes={json.dumps(list(scopes))}, days=1))"
+            "User.objects.filter(username=name).exists() or User.objects.create_user(name, password=password)\n"
+            f"call_command('issue_token', name, scope={json.dumps(list(scopes))}, days=1)"
         )
 
     def offer_all(self, agent: str = "support") -> str:
