@@ -67,6 +67,8 @@ def read(content: bytes) -> Table:
         if row.width > headings.width:  # 1,250 without quotes would be read as 1.
             raise row.error("It has more cells than there are headings.")
     labels = [row.cells[0] for row in shown]
+    if not any(labels):
+        raise ToolError("The first column has no labels. " + NO_HEADINGS)
     bars = list(zip(labels, _numbers(shown, delimiter), strict=True))
     return Table(headings.cells[0], headings.number, bars, has_more_lines=len(rows) > MAX_BARS)
 
@@ -83,7 +85,7 @@ def _split(text: str) -> tuple[str, list[Row]]:
         delimiters = named[1]
         text = text[named.end() :]
     for delimiter in delimiters:
-        rows = _rows(text, delimiter)
+        rows = _without_empty_columns(_rows(text, delimiter))
         table = list(itertools.dropwhile(lambda row: row.width < 2, rows))  # A title may come first.
         divided = [row for row in table if len(row.cells) >= 2]
         if len(divided) > 1 and len(divided) > len(table) / 2:
@@ -103,6 +105,13 @@ def _rows(text: str, delimiter: str) -> list[Row]:
                 break
     except csv.Error:
         raise ToolError(f"Line {reader.line_num} can't be read as CSV. Is a quotation mark missing?") from None
+    return rows
+
+
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    """A table may begin in column B, or further to the right."""
+    while rows and not any(row.cells[0] for row in rows):
+        rows = [Row(row.line, row.cells[1:]) for row in rows]
     return rows
 
 

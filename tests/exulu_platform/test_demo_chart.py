@@ -31,6 +31,7 @@ def charts():
         ("m;sales\nJan;1'250.50", "sales"),
         ("sep=;\r\nm;sales\r\nJan;1250,5", "sales"),
         ("Sales by month\n\nm;sales\nJan;1250,5", "sales"),
+        (",,m,sales\n,,Jan,1250.5", "sales"),
         ("m;2024\nJan;1250,5", "2024"),
     ],
 )
@@ -64,6 +65,7 @@ def test_one_line_settles_how_the_others_are_meant(charts):
         ("m,sales\nJan,1\n\nFeb,n/a", "Line 4: 'n/a' is not a number"),
         ("m,sales\nJan,NaN", "Line 2: 'NaN' is not a number"),
         ("m,sales\nJan,", "Line 2: '' is not a number"),
+        ("Sales,,\n,year,sales\n,2023,3", "The first column has no labels"),
         ("", "must begin with headings"),
     ],
 )

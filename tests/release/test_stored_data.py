@@ -38,9 +38,9 @@ def api(upgraded):
 def old_call(upgraded, api):
     """Gives the id of a stored call, having checked that it reads just as the release gave it."""
 
-    def old_call(name):
+    def old_call(name, **corrected):
         stored = upgraded.notes["calls"][name]
-        then = stored["reply"]
+        then = stored["reply"] | corrected
         assert without_additions(api(stored["reader"]).get(f"/api/v1/calls/{then['id']}").json(), then) == then
         return then["id"]
 
@@ -129,7 +129,11 @@ def test_a_call_that_waits_for_consent_runs_once_it_is_given(upgraded, site, old
 
 
 def test_a_paused_agent_goes_on_from_where_it_was(upgraded, old_call, api, runs):
-    parent, child = old_call("paused"), old_call("child")
+    truth = (  # The release said that the call had not run, although the agent may have run other tools.
+        "The call is under way, and what it has done so far stays done. A call that it made waits for the user's "
+        "approval. The call will then go on by itself. Do not call the tool again for this."
+    )
+    parent, child = old_call("paused", model_output=truth), old_call("child")
 
     api("ada").post(f"/api/v1/calls/{child}/approve", json={}).raise_for_status()
 

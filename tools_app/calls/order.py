@@ -115,7 +115,7 @@ class Order:
         A request that is only compared with an earlier one needs no `setup`, and then its files aren't stored.
         """
         sent = input_parsing.read(self.inputs)
-        asked = [str(call.user_id), call.agent_id, call.tool_id, sent]
+        asked = [str(call.user_id), call.agent_id, call.tool_id, self._as_compared(sent)]
         where = [call.conversation, call.project, call.context_items]
         call.fingerprint = hashlib.sha256(json.dumps([asked, where], sort_keys=True).encode()).hexdigest()
         if setup:
@@ -129,6 +129,12 @@ class Order:
             tool._parser.refuse_rounded(sent)
             call.ciphertext = encryption.encrypt(plain_json.dumps(sent))
             call.fingerprint = keyed(call.fingerprint)
+
+    def _as_compared(self, sent: dict[str, Any]) -> Any:
+        """A model that asks again writes its inputs anew, and may write 3.0 where it wrote 3."""
+        if self.listener is None:
+            return sent
+        return json.loads(json.dumps(sent), parse_float=_plainest)
 
     def _completed(self, sent: dict[str, Any], call: Call, setup: access.Setup) -> dict[str, Any]:
         """The inputs with those that an administrator has fixed, and with an id for each file."""
@@ -144,6 +150,11 @@ class Order:
         if isinstance(self.tool, str):
             return catalog.find(self.tool)
         return self.tool
+
+
+def _plainest(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def keyed(fingerprint: str) -> str:

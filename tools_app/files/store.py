@@ -118,7 +118,8 @@ def delete_unless_needed(row: StoredFile) -> None:
     as_a_step = Q(call__step__gt=0, call__parent__status__in=UNFINISHED)
     needs = FileUse.objects.filter(Q(call__status__in=UNFINISHED) | as_a_step, file=row.pk)
     if not StoredFile.objects.filter(~Exists(needs), pk=row.pk).update(is_whole=False, due_at=timezone.now()):
-        raise Conflict("An unfinished call needs this file. Wait for it to end, or cancel it.", code="file_in_use")
+        call_id = needs.values_list("call", flat=True).first()
+        raise Conflict(f"The call {call_id} uses this file, and its work is unfinished.", code="file_in_use")
     delete(row)
 
 

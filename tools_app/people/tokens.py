@@ -102,7 +102,7 @@ def caller_of(request: HttpRequest) -> Caller | None:
             return caller
         return _delegated(caller, None, external_id)
     if token is None or token.is_expired() or not _is_meant_for(token, request):
-        raise Unauthenticated("The token is unknown, has expired, or is meant for another address.")
+        raise Unauthenticated("The token is unknown, has expired or been revoked, or is for another address.")
     application, scopes = token.application, frozenset(token.scope.split())
     if application is not None:
         if not application.is_usable(None):

@@ -2,8 +2,10 @@
 
 import threading
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.utils import timezone
 
 from tests.support.mcp_request import REVISIONS, McpRequest
@@ -102,6 +104,21 @@ def test_an_outcome_that_nobody_was_there_for_is_given_later_and_only_once(ask, 
 
     assert "outcome of the earlier call" in ask("pay").reply()["result"]["content"][1]["text"]
     assert (len(ask("pay").reply()["result"]["content"]), runs) == (1, [1, 1])
+
+
+@pytest.mark.parametrize("across_the_upgrade", [False, True])
+def test_a_retry_may_write_a_whole_number_in_another_way(ask, api, offer, across_the_upgrade):
+    @offer(needs_approval=True)
+    def refund(amount: float): ...
+
+    if across_the_upgrade:
+        first = api.call(refund, {"amount": 3.0})["id"]  # REST has the fingerprint that MCP had in the last release.
+        Call.objects.update(undelivered=True)
+        import_module("tools_app.migrations.0014_listeners").write_whole_numbers_plainly(apps, None)
+    else:
+        first = ask("refund", inputs={"amount": 3.0}).call_id()
+
+    assert {ask("refund", inputs={"amount": amount}).call_id() for amount in (3, 3.0)} == {first}
 
 
 def test_two_equal_requests_whose_clients_stay_make_two_calls(ask, pay):
