@@ -34,7 +34,11 @@ def variables_with(keys: Collection[int]) -> dict[int, Variable]:
 def problems(tool: ExuluTool, row: AgentTool, variables: Variables) -> list[str]:
     """What an administrator must still supply, in words that follow "The tool needs"."""
     picked = {**tool._variables, **row.variables}
-    found = [*tool._needs, *(need for param in tool.config if (need := _need(param, row, picked, variables)))]
+    found = list(tool._needs)
+    for param in tool.config:
+        need = _need(param, row, picked, variables)
+        if need:
+            found.append(need)
     found += [f"its fixed input {name!r} to be removed" for name, _ in fixed_inputs.misplaced(tool, row.fixed)]
     found += [repr(param.name) for param in needed_by_others(tool, row)]
     by_reviewer = row.approval == Policy.REVIEWER or (

@@ -164,10 +164,10 @@ def _shaped(shape: type[Shape], data: Mapping[str, Any]) -> Shape:
         return shape.model_validate(data)
     except ValidationError as error:
         known = f"Unknown field. The fields are: {', '.join(shape.model_fields)}."
-        errors = [
-            plain_json.error_at(each["loc"], known if each["type"] == "extra_forbidden" else f"{each['msg']}.")
-            for each in error.errors(include_input=False)[:20]
-        ]
+        errors = []
+        for each in error.errors(include_input=False)[:20]:
+            message = known if each["type"] == "extra_forbidden" else f"{each['msg']}."
+            errors.append(plain_json.error_at(each["loc"], message))
         raise Refusal(f"The request is malformed. {describe(errors)}", errors=errors) from None
 
 

@@ -51,7 +51,9 @@ def narrowed(metadata: dict[str, Any], auth_methods: Sequence[str]) -> dict[str,
     if isinstance(grants, list) and "authorization_code" in grants:
         kept["grant_types"] = [grant for grant in GRANTS if grant in grants]
     others = kept.get("token_endpoint_auth_methods_supported")
-    its_methods = [kept.get("token_endpoint_auth_method"), *(others if isinstance(others, list) else ())]
+    its_methods = [kept.get("token_endpoint_auth_method")]
+    if isinstance(others, list):
+        its_methods += others
     shared = [method for method in its_methods if method in auth_methods]
     if shared:
         kept["token_endpoint_auth_method"] = shared[0]

@@ -33,7 +33,9 @@ class GrantedScopes(BaseScopes):  # type: ignore[misc]
 
     def get_default_scopes(self, application: Any = None, *args: Any, **kwargs: Any) -> list[str]:
         registered_itself = application is not None and not scopes.is_made_by_an_admin(application)
-        return [*scopes.DEFAULT, *(() if registered_itself else _projects("DEFAULT_SCOPES", ()))]
+        if registered_itself:
+            return list(scopes.DEFAULT)
+        return [*scopes.DEFAULT, *_projects("DEFAULT_SCOPES", ())]
 
 
 class Validator(OAuth2Validator):  # type: ignore[misc]

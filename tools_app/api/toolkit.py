@@ -37,12 +37,16 @@ def _wrap(owner: object, name: str, ours: Callable[..., Any]) -> None:
 
 
 def _read_registration(original: Callable[..., Any], data: dict[str, Any]) -> Any:
-    return original(registration.narrowed(data, registration.AUTH_METHODS) if config.current().mcp else data)
+    if config.current().mcp:
+        data = registration.narrowed(data, registration.AUTH_METHODS)
+    return original(data)
 
 
 def _read_metadata_document(original: Callable[..., Any], metadata: dict[str, Any]) -> Any:
     """A client that only publishes a document has shared no secret with us, so it can only be a public one."""
-    return original(registration.narrowed(metadata, ["none"]) if config.current().mcp else metadata)
+    if config.current().mcp:
+        metadata = registration.narrowed(metadata, ["none"])
+    return original(metadata)
 
 
 def _allowed_schemes(original: Callable[..., list[str]], application: Any) -> list[str]:

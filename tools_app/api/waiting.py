@@ -44,7 +44,9 @@ def when(
         return status, plain_json.dumps(data).encode()
 
     async def wait() -> tuple[int, bytes]:
-        return encoded(copy.copy(call) if call.is_final else await waits.until(call, done, seconds))
+        if call.is_final:
+            return encoded(copy.copy(call))
+        return encoded(await waits.until(call, done, seconds))
 
     rest_of_reply, now = handoff.of(request), copy.copy(call)
     if not seconds or done(now) or (rest_of_reply and not rest_of_reply.has_room(request.user.pk)):

@@ -38,11 +38,13 @@ def approval_id(call: Call) -> str:
 
 def pass_over_waiting_calls(assistant: Assistant) -> None:
     """End the calls that wait for a user who wrote a message instead of answering. Those with a reviewer stay."""
-    calls = (
-        Call.objects.brief().with_status(WAITING).filter(user=assistant.user, conversation=assistant.conversation or "")
-    )
-    for call in calls.filter(origin=Origin.CHAT, parent=None, agent_id=assistant.agent.pk):
-        if (call.blocked_on["action"].get("approver") if call.blocked_on else _approver(call)) != Approver.REVIEWER:
+    calls = Call.objects.brief().with_status(WAITING).filter(origin=Origin.CHAT, parent=None)
+    calls = calls.filter(user=assistant.user, agent_id=assistant.agent.pk, conversation=assistant.conversation or "")
+    for call in calls:
+        approver = _approver(call)
+        if call.blocked_on:
+            approver = call.blocked_on["action"].get("approver")
+        if approver != Approver.REVIEWER:
             with contextlib.suppress(Refusal):  # Somebody has just decided it.
                 decide.turn_down(call, by=assistant.user, reason="The user wrote a new message instead of answering")
 

@@ -72,8 +72,10 @@ class _Attachments:
             else:
                 note = []
             return [*note, _shown(file)]
-        is_shown = _suits_a_model(row) or not self._has_tool_for_files
-        return [_note(model_output.of_file(row.described)), *([_shown(file)] if is_shown else [])]
+        named = _note(model_output.of_file(row.described))
+        if _suits_a_model(row) or not self._has_tool_for_files:
+            return [named, _shown(file)]
+        return [named]
 
     def _fetched(self, row: StoredFile) -> list[Part]:
         if _suits_a_model(row) and self._fetched_bytes + row.size <= MAX_FETCHED_BYTES:

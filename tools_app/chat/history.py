@@ -69,7 +69,8 @@ class Part(_Loose):
         return bool(self.tool) and (is_going or self.state == "output-denied")
 
     def as_tool_call(self) -> ai.ToolCallPart:
-        return ai.ToolCallPart(self.tool, self.input if isinstance(self.input, dict | str) else None, self.tool_call_id)
+        arguments = self.input if isinstance(self.input, dict | str) else None
+        return ai.ToolCallPart(self.tool, arguments, self.tool_call_id)
 
     def close(self, text: str) -> None:
         self.state, self.preliminary, self.output = "output-available", None, text
@@ -134,4 +135,6 @@ def _outcome(part: Part) -> str:
         output = part.output.get("text")
     else:
         output = part.output
-    return plain_json.storable(part.error_text or (output if isinstance(output, str) else plain_json.dumps(output)))
+    if not isinstance(output, str):
+        output = plain_json.dumps(output)
+    return plain_json.storable(part.error_text or output)

@@ -6,6 +6,7 @@ import copy
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from django.utils import timezone
 from pydantic_ai import messages as ai
@@ -107,17 +108,19 @@ class ToolCall:
             return model_output.of(self.call, BUDGET_CHARS)
         return self.found or model_output.cut(self.refusal, BUDGET_CHARS)
 
+    @property
+    def outcome(self) -> Literal["success", "failed", "denied"]:
+        if self.call is None:
+            return "success" if self.found else "failed"
+        if self.call.status == Status.DENIED:
+            return "denied"
+        if self.call.status in (Status.FAILED, Status.CANCELLED, Status.EXPIRED):
+            return "failed"
+        return "success"
+
     def as_return(self) -> ai.ToolReturnPart:
-        if self.call:
-            status = self.call.status
-        else:
-            status = Status.SUCCEEDED if self.found else Status.FAILED
-        ended_badly = status in (Status.FAILED, Status.CANCELLED, Status.EXPIRED)
         return ai.ToolReturnPart(
-            tool_name=self.part.tool_name,
-            tool_call_id=self.part.tool_call_id,
-            content=self.text,
-            outcome="denied" if status == Status.DENIED else "failed" if ended_badly else "success",
+            tool_name=self.part.tool_name, tool_call_id=self.part.tool_call_id, content=self.text, outcome=self.outcome
         )
 
 

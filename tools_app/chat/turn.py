@@ -184,7 +184,7 @@ def _standing(part_id: str, call: Call) -> ui.BaseChunk:
 
 
 def _outcome(tool_call: ToolCall) -> ui.BaseChunk:
-    match tool_call.as_return().outcome:
+    match tool_call.outcome:
         case "denied":
             return ui.ToolOutputDeniedChunk(tool_call_id=tool_call.part.tool_call_id)
         case "failed":

@@ -77,7 +77,8 @@ def _require_within_allowance(owner: User | None, more: int) -> None:
     if owner is None:
         return
     held = StoredFile.objects.of(owner).aggregate(bytes=Sum("size", default=0), count=Count("pk"))
-    if held["bytes"] + held["count"] * LEAST_BYTES + more > (limit := config.current().max_user_file_bytes):
+    limit = config.current().max_user_file_bytes
+    if held["bytes"] + held["count"] * LEAST_BYTES + more > limit:
         detail = f"A user may store {limit:,} bytes of files, and this one doesn't fit. Delete some first."
         raise TooLarge(detail, code="storage_quota")
 

@@ -83,7 +83,9 @@ def _what_to_do(call: Described) -> str:
     if action["type"] == "authorization":
         return f"Ask the user to connect their {action['provider']} account at {action['url']} ."
     if action["approver"] == Approver.REVIEWER:
-        return "It waits for a reviewer's approval." + (f" Its page is {action['url']} ." if action["url"] else "")
+        if action["url"]:
+            return f"It waits for a reviewer's approval. Its page is {action['url']} ."
+        return "It waits for a reviewer's approval."
     if action["url"]:
         return f"Ask the user to approve it at {action['url']} ."
     return "It waits for the user's approval."

@@ -61,12 +61,17 @@ def _found(exchange: Exchange) -> str:
     offers = tool_search.find(access.agent_for(caller.user, exchange.visit.agent_id), caller.user, exchange.arguments)
     tools, room = [], SCHEMA_CHARS
     for place, offer in enumerate(offers):
-        others = len(offers) - place - 1  # A better hit may take half of the room that is left.
-        schema = tool_search.within(offer.tool.json_schema, min(room - 600 * others, room // 2) if others else room)
+        others = len(offers) - place - 1
+        share = room
+        if others:  # A better hit may take half of the room that is left.
+            share = min(room - 600 * others, room // 2)
+        schema = tool_search.within(offer.tool.json_schema, share)
         room -= len(plain_json.dumps(schema))
         description = tool_search.cut(offer.description, DESCRIPTION_CHARS // len(offers))
         tools.append({"name": offer.tool.id, "description": description, "input_schema": schema})
-    return plain_json.dumps({"tools": tools, **({} if tools else {"note": tool_search.NOTHING_FOUND})})
+    if not tools:
+        return plain_json.dumps({"tools": [], "note": tool_search.NOTHING_FOUND})
+    return plain_json.dumps({"tools": tools})
 
 
 def _unwrapped(exchange: Exchange) -> Exchange:

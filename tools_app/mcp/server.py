@@ -132,7 +132,8 @@ def _with_own_numbers(
 ) -> types.CallToolRequestParams:
     """The SDK's parser rounds a long number without a word. Ours marks it, so that a Decimal never loses digits."""
     request: Any = ctx.request
-    if not params.arguments or not _LONG_NUMBER.search(body := request.scope["exulu.body"]):
+    body = request.scope["exulu.body"]
+    if not params.arguments or not _LONG_NUMBER.search(body):
         return params
     arguments = plain_json.loads(body)["params"]["arguments"]
     if isinstance(arguments, dict):

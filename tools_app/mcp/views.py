@@ -125,6 +125,7 @@ def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
         metadata = request.build_absolute_uri(f"/.well-known/oauth-protected-resource{request.path}")
         challenge = f'resource_metadata="{metadata}", scope="{" ".join(scopes.DEFAULT)}"'
         if "HTTP_AUTHORIZATION" in request.META:
-            challenge = f'error="{"invalid_token" if refusal.status == 401 else refusal.code}", {challenge}'
+            error_code = "invalid_token" if refusal.status == 401 else refusal.code
+            challenge = f'error="{error_code}", {challenge}'
         response["WWW-Authenticate"] = f"Bearer {challenge}"
     return response

@@ -104,13 +104,19 @@ def cards(calls: CallQuerySet, viewer: User) -> list[Card]:
     start = Substr("inputs", 1, PREVIEW_CHARS, output_field=CharField())
     listed: list[Any] = list(calls.brief().annotate(size=size, start=start)[:LISTED])
     whole = Call.objects.in_bulk([call.pk for call in listed if call.size <= WHOLE_CHARS])
-    made = [Card(whole[call.pk], viewer) if call.pk in whole else Card(call, viewer, call.start) for call in listed]
     tool_ids = {call.tool_id for call in listed}
     tools = catalog.find_many(tool_ids)
     stored = AgentTool.objects.filter(agent__in={call.agent_id for call in listed}, tool_id__in=tool_ids)
     rows = {(row.agent_id, row.tool_id): row for row in stored}
-    for card in made:
-        card.tool, card.row = tools.get(card.call.tool_id), rows.get((card.call.agent_id, card.call.tool_id))
+
+    made = []
+    for call in listed:
+        card = Card(whole.get(call.pk, call), viewer)
+        if call.pk not in whole:
+            card.preview = call.start
+        card.tool = tools.get(call.tool_id)
+        card.row = rows.get((call.agent_id, call.tool_id))
+        made.append(card)
     return made
 
 
@@ -221,8 +227,10 @@ def _decide(request: HttpRequest, calls: list[Call]) -> bool:
         try:
             if decision == "approve":
                 decide.approve(call, by=request.user, reason=reason, remember=form.cleaned_data["remember"])
+            elif decision == "deny":
+                decide.deny(call, by=request.user, reason=reason)
             else:
-                (decide.deny if decision == "deny" else decide.cancel)(call, by=request.user, reason=reason)
+                decide.cancel(call, by=request.user, reason=reason)
         except Refusal as refusal:
             messages.error(request, f"{call.tool_id}: {refusal.detail}")
     return True

@@ -182,5 +182,7 @@ def _result(
         ],
         "message": {"type": "exulu:consent", "status": status, "provider": attempt.provider, "calls": attempt.call_ids},
     }
-    context |= {"attempt": attempt, "done": done, "status": status, "popup": None if code == 400 or source else popup}
+    context |= {"attempt": attempt, "done": done, "status": status, "popup": None}
+    if code != 400 and not source:
+        context["popup"] = popup
     return render(request, "tools_app/consent_result.html", context, status=code)

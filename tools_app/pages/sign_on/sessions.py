@@ -57,7 +57,10 @@ class Guard:
 
 
 def _why_void(request: HttpRequest) -> str:
-    if not request.user.is_authenticated or (how := request.session.get(_HOW)) == _BY_LINK:
+    if not request.user.is_authenticated:
+        return ""
+    how = request.session.get(_HOW)
+    if how == _BY_LINK:
         return ""
     if how is None and not config.current().password_login:
         return "Passwords are no longer used here."
