@@ -10,8 +10,6 @@ import time
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
-import psutil
-
 from benchmarks import stage
 from benchmarks.figures import Figure, expect
 from tests.support.waiting import wait_for
@@ -62,9 +60,9 @@ async def measure_sizes() -> AsyncIterator[Figure]:
         }
         for name, action in actions.items():
             ours.web.restart()  # Memory that an earlier step has freed would hide this one's.
-            psutil.Process(ours.web.pid).rlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+            ours.web.server().rlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
             execute("echo", text="warm")
-            yield Figure(name, peak_growth(ours.web.pid, action), "MB", at_most=50)
+            yield Figure(name, peak_growth(ours.web.server().pid, action), "MB", at_most=50)
 
 
 def peak_growth(pid: int, action: Callable[[], object]) -> float:

@@ -29,7 +29,7 @@ async def measure() -> AsyncIterator[Figure]:
         (small := ours.deployment.folder / "small.bin").write_bytes(b"warm")
         address = f"{ours.web.url}/api/v1/files"
         _there_and_back(address, ours.token, small)
-        growth = peak_growth(ours.web.pid, lambda: _there_and_back(address, ours.token, source))
+        growth = peak_growth(ours.web.server().pid, lambda: _there_and_back(address, ours.token, source))
         yield Figure("Memory that 100 MB up and down adds", growth, "MB", at_most=30)
 
         rounds = [[_there_and_back(each, ours.token, source) for each in (address, theirs)] for _ in range(ROUNDS)]

@@ -1,7 +1,6 @@
 """Jobs a second over those of bare Celery, and how soon one starts. On PostgreSQL and Redis, with one worker."""
 
 import asyncio
-import signal
 import statistics
 import sys
 import time
@@ -82,11 +81,8 @@ def _rate_until(is_done: Callable[[], bool]) -> float:
 @contextmanager
 def _paused(worker: Process) -> Iterator[None]:
     """Both workers are timed on a full queue, so that neither figure is the publisher's."""
-    worker.signal(signal.SIGSTOP)
-    try:
+    with worker.frozen():
         yield
-    finally:
-        worker.signal(signal.SIGCONT)
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-import psutil
 import yaml
 
 from benchmarks import ceiling, client, documents, stage, throughput
@@ -128,7 +127,7 @@ def _manifests(deployment: Deployment, sources: list[str]) -> Iterator[Figure]:
 def _starts(empty: stage.Stage, full: stage.Stage) -> Iterator[Figure]:
     def start(deployment: Deployment) -> tuple[float, float]:
         started, web = time.perf_counter(), deployment.serve()
-        seconds, megabytes = time.perf_counter() - started, psutil.Process(web.pid).memory_info().rss / 1e6
+        seconds, megabytes = time.perf_counter() - started, web.server().memory_info().rss / 1e6
         web.kill()
         return seconds, megabytes
 

@@ -5,7 +5,6 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, cont
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 import psycopg
 
 from benchmarks import client
@@ -30,7 +29,7 @@ class Stage:
 
     def usage(self) -> Usage:
         """The web process's threads and resident memory, and every connection to the deployment's database."""
-        process = psutil.Process(self.web.pid)
+        process = self.web.server()
         others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
         with psycopg.connect(str(self.deployment.env["DATABASE_URL"])) as database:
             connections = database.execute(f"{others} AND backend_type = 'client backend'").rowcount

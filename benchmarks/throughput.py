@@ -6,8 +6,6 @@ import statistics
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-import psutil
-
 from benchmarks import ceiling, client, filling, stage
 from benchmarks.figures import Figure, expect
 
@@ -37,7 +35,7 @@ async def measure() -> AsyncIterator[Figure]:
 
 async def measure_memory() -> AsyncIterator[Figure]:
     with stage.production() as ours:
-        web = psutil.Process(ours.web.pid)
+        web = ours.web.server()
         await rate(ours.web.port, ours.token, echo, 16, 0, calls=2000)
         warm = web.memory_info().rss / 1e6
         await rate(ours.web.port, ours.token, echo, 16, 0, calls=50_000)

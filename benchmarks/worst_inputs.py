@@ -72,7 +72,7 @@ async def measure() -> AsyncIterator[Figure]:
     with production(EXULU_TOOL_MODULES="benchmarks.demanding_tools", EXULU_MCP="true") as stage:
         for path in {path for _, path, _ in _requests()}:
             await _refuse(stage, path, '{"unknown":1}')  # The first request to each door loads its code.
-        process = psutil.Process(stage.web.pid)
+        process = stage.web.server()
         cap = process.memory_info().data + ROOM_BYTES
         process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
         for name, path, body in _requests():

@@ -48,7 +48,7 @@ def kill_at_each_moment(site: Site, order: int, call: Callable[[int, str], None]
         made = caller.submit(call, order, "doomed")
         for moment in "after step_1", "after step_2", "after step_3", "before a delivery":
             pid = wait_for(partial(_waiting_at, site.deployment.folder / moment), 90, what=f"a process {moment}")
-            [process] = (each for each in (*site.processes["web"], *site.processes["worker"]) if each.pid == pid)
+            [process] = (each for each in site.deployment.processes if each.has_child(pid))
             process.kill()
             process.start()
         made.result()

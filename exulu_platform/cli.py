@@ -1,4 +1,8 @@
-"""The `exulu` command. It works like `manage.py`, and uses our settings unless you name your own."""
+"""The `exulu` command. It works like `manage.py`, and uses our settings unless you name your own.
+
+`serve` and `worker` become a parent process, whose children run Django's command of that name. The parent must start
+quickly and stay small, so each function here imports what only it needs.
+"""
 
 import argparse
 import atexit
@@ -6,32 +10,78 @@ import gc
 import io
 import os
 import sys
-from importlib import metadata
 from pathlib import Path
 
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management import CommandError, execute_from_command_line
-
-from exulu_platform.serving import address
+from exulu_platform.serving import address, options
+from exulu_platform.serving.parent import Parent, Role
 
 
 def main() -> None:
-    if sys.argv[1:] in (["--version"], ["version"]):
-        sys.stdout.write(f"{metadata.version('exulu-platform')}\n")
+    arguments = sys.argv[1:]
+    if arguments in (["--version"], ["version"]):
+        _print_version()
         return
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "exulu_platform.settings")
     # An installed script, unlike manage.py, doesn't have the current folder on its path, and tool modules live there.
     sys.path.append(str(Path.cwd()))
+    if "--demo" in arguments:  # The settings load before Django parses any option.
+        os.environ["EXULU_DEMO"] = "true"
+        arguments = [argument for argument in arguments if argument != "--demo"]
+
+    is_for_django = bool({"--supervised", "--help", "-h"} & set(arguments))
+    if arguments[:1] == ["serve"]:
+        chosen = options.parse(arguments[1:])
+        _export(chosen)
+        if not is_for_django:
+            sys.exit(_serve(arguments, chosen))
+    if arguments[:1] == ["worker"] and not is_for_django:
+        sys.exit(Parent([Role("worker", arguments)]).run())
+    _run_django_command(arguments)
+
+
+def _print_version() -> None:
+    from importlib import metadata
+
+    sys.stdout.write(f"{metadata.version('exulu-platform')}\n")
+
+
+def _export(chosen: argparse.Namespace) -> None:
+    """Puts the options that the settings depend on into the environment, which the worker inherits too."""
+    os.environ["EXULU_SERVED_HOST"] = chosen.host or "0.0.0.0"
+    os.environ["EXULU_SERVED_URL"] = address.url(chosen.host, chosen.port)
+    if chosen.demo:
+        os.environ["EXULU_DEMO"] = "true"
+    if chosen.settings:
+        os.environ["DJANGO_SETTINGS_MODULE"] = chosen.settings
+
+
+def _serve(arguments: list[str], chosen: argparse.Namespace) -> int:
+    worker = Role("worker", ["worker"])
+    if chosen.pythonpath:
+        worker.arguments.append(f"--pythonpath={chosen.pythonpath}")
+
+    # We listen before migrating. A taken port then changes nothing, and an early request waits instead of failing.
+    try:
+        listener = address.listen(chosen.host, chosen.port)
+    except address.CannotListen as error:
+        sys.exit(f"exulu: {error}")
+    webs = [Role(f"web process {number}", arguments, listener) for number in range(1, chosen.processes + 1)]
+    parent = Parent(webs, optional_worker=worker)
+    if chosen.reload:
+        from exulu_platform.serving import file_changes
+
+        return parent.run(file_changes.watch())
+    return parent.run()
+
+
+def _run_django_command(arguments: list[str]) -> None:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Manifests and JSON are UTF-8, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     atexit.register(gc.freeze)  # Collecting garbage on the way out would take a fifth of a short command's time.
-    arguments = _export_early_options(sys.argv[1:])
-    if arguments[:1] == ["serve"] and "--reload" in arguments and not {"-h", "--help"} & set(arguments):
-        from exulu_platform.serving.reloading import Reloader  # Only this process needs the file watcher.
-
-        _require_free_port(arguments)
-        sys.exit(Reloader([argument for argument in arguments if argument != "--reload"]).run())
     try:
         execute_from_command_line(["exulu", *arguments])
     except BrokenPipeError:  # The reader has had enough, as in `exulu audit | head`.
@@ -42,32 +92,7 @@ def main() -> None:
             raise
         sys.exit(f"exulu: {error}")
     except ModuleNotFoundError as error:
-        if not f"{(module := os.environ['DJANGO_SETTINGS_MODULE'])}.".startswith(f"{error.name}."):
+        module = os.environ["DJANGO_SETTINGS_MODULE"]
+        if not f"{module}.".startswith(f"{error.name}."):
             raise
         sys.exit(f"exulu: DJANGO_SETTINGS_MODULE names {module!r}, which can't be imported from {Path.cwd()}.")
-
-
-def _require_free_port(arguments: list[str]) -> None:
-    """With `--reload`, a server that can't start waits for an edit, and no edit would free the port."""
-    options = _address(arguments)
-    try:
-        address.listen(options.host, options.port).close()
-    except CommandError as error:
-        sys.exit(f"exulu: {error}")
-
-
-def _address(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="exulu serve", add_help=False)
-    address.add_arguments(parser)
-    return parser.parse_known_args(arguments[1:])[0]
-
-
-def _export_early_options(arguments: list[str]) -> list[str]:
-    """Copies `--demo`, `--host` and `--port` to the environment, since the settings load before options are parsed."""
-    if "--demo" in arguments:
-        os.environ["EXULU_DEMO"] = "true"
-    if arguments[:1] == ["serve"]:
-        options = _address(arguments)
-        os.environ["EXULU_SERVED_HOST"] = options.host or "0.0.0.0"
-        os.environ["EXULU_SERVED_URL"] = address.url(options.host, options.port)
-    return [argument for argument in arguments if argument != "--demo"]

@@ -1,1 +1,1 @@
-"""The parts of `exulu serve`."""
+"""The parts of `exulu serve` and `exulu worker`. Start reading at `parent.py`."""

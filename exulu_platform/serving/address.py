@@ -1,19 +1,16 @@
 """The address on which `serve` listens."""
 
-import argparse
 import errno
 import socket
-
-from django.core.management import CommandError
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
 RECORD = "served_url"  # `serve` writes its address to this file in the data folder, for other commands to read.
+_BACKLOG = 2048  # This many clients can wait while a web process starts.
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--host", default=DEFAULT_HOST, help="The address to listen on (default: %(default)s).")
-    parser.add_argument("--port", default=DEFAULT_PORT, type=_port, help="The port (default: %(default)s).")
+class CannotListen(Exception):
+    pass
 
 
 def url(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> str:
@@ -25,15 +22,12 @@ def url(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> str:
 
 
 def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET
+    if ":" in host:
+        family = socket.AF_INET6
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise CommandError(f"Port {port} is taken. Stop what uses it, or choose another with --port.") from None
-        raise CommandError(f"Can't listen on {host}, port {port}: {error.strerror}") from None
-
-
-def _port(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= 65535):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
-    return int(text)
+            raise CannotListen(f"Port {port} is taken. Stop what uses it, or choose another with --port.") from None
+        raise CannotListen(f"Can't listen on {host}, port {port}: {error.strerror}") from None

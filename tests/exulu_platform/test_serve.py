@@ -51,11 +51,11 @@ def test_without_its_own_worker_a_job_waits_for_a_separate_one(platform):
     web = platform.serve(env={"EXULU_WORKERS": "false"})
     client = platform.client(platform.token())
     job = start_job(client)
-    assert web.children() == []
+    assert web.children() == [web.server()]
 
     worker = platform.worker("--queues", "reports", "--concurrency", "1")
 
-    assert wait_until_final(client, job)["result"] == f"{worker.pid} {web.url}"
+    assert wait_until_final(client, job)["result"] == f"{worker.child('worker').pid} {web.url}"
     assert worker.stop() == 0
 
 
@@ -63,17 +63,31 @@ def test_without_its_own_worker_a_job_waits_for_a_separate_one(platform):
 def test_stopping_the_server_leaves_no_process(deploy, stop):
     web = deploy().serve()
     wait_for(lambda: " ready." in web.log)
-    worker = web.worker()
+    children = [web.server(), web.worker()]
 
     web.signal(stop)
 
     if stop == signal.SIGKILL:
         web.wait()
-        wait_for(lambda: has_ended(worker))
+        wait_for(lambda: all(map(has_ended, children)))
     else:
         assert web.wait() == 0
-        assert has_ended(worker)
+        assert all(map(has_ended, children))
     assert "Traceback" not in web.log
+
+
+@pytest.mark.database("sqlite")
+def test_only_the_children_import_tools_and_they_get_djangos_options(deploy, tmp_path):
+    (tmp_path / "own_settings.py").write_text("from exulu_platform.settings import *\nEXULU_WORKERS = True\n")
+    tools = "import os; open(f'{os.getpid()}.imported', 'w').close()"
+    deployment = deploy(tools=tools, env={"EXULU_WORKERS": "false"})
+
+    web = deployment.serve("--settings=own_settings", f"--pythonpath={tmp_path}")
+    wait_for(lambda: " ready." in web.log)
+
+    importers = {int(file.stem) for file in deployment.folder.glob("*.imported")}
+    assert {web.server().pid, web.worker().pid} <= importers
+    assert web.pid not in importers
 
 
 def test_a_client_that_offers_http_2_keeps_its_body(platform):

@@ -9,7 +9,7 @@ from cryptography.fernet import Fernet
 
 from exulu_platform.data_folder import DataFolder
 from tests.support.deployment import Deployment
-from tests.support.environment import CHECKOUT, clean_environment
+from tests.support.environment import CHECKOUT, clean_environment, free_port
 
 PRINT_SETTINGS = """
 import json
@@ -132,7 +132,7 @@ def test_a_wrong_secret_variable_is_named_but_not_shown(load, name, value):
 
 
 def test_the_command_reports_a_wrong_setting_in_one_line(tmp_path):
-    done = Deployment(tmp_path, {"EXULU_WORKERS": "maybe"}).manage("serve", check=False)
+    done = Deployment(tmp_path, {"EXULU_WORKERS": "maybe"}).manage("serve", "--port", free_port(), check=False)
 
     assert done.returncode == 1
     assert done.stderr == "exulu: EXULU_WORKERS must be true or false, but it is 'maybe'.\n"

@@ -74,7 +74,7 @@ class Cluster:
 
     def runner_of(self, ledger):
         pid = ledger.wait_for("started")
-        return next(process for process in self.deployment.processes if process.pid == pid)
+        return next(process for process in self.deployment.processes if process.has_child(pid))
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import psycopg
 import pytest
 
@@ -55,7 +54,7 @@ def test_frozen_or_read_only_servers_hold_nobody_up_and_honest_waits_are_not_cut
 @pytest.mark.skipif(DATABASE != "sqlite" or sys.platform != "linux", reason="it limits the size of SQLite's files")
 def test_a_full_disk_gives_503_until_there_is_room(deploy):
     site = Unruly(deploy)
-    process = psutil.Process(site.web.pid)
+    process = site.web.server()
     usual = process.rlimit(resource.RLIMIT_FSIZE)
     assert site.execute("work").status_code == 200
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from exulu_platform.serving import fuse
 from tests.faults.unruly import Unruly
 from tests.support.environment import DATABASE
 from tests.support.process import has_ended
@@ -17,8 +16,6 @@ QUICK = {"EXULU_HEARTBEAT_SECONDS": 1, "EXULU_POOL_SIZE": 2, "EXULU_SHUTDOWN_SEC
 BLOCKED = "2 threads are blocked in tools whose calls have ended."
 FROZEN = "No Python thread could run"
 WEB_STARTED, WORKER_STARTED = "Application startup complete", " ready."
-
-needs_the_fuse = pytest.mark.skipif(not fuse.IS_SUPPORTED, reason="a frozen process is replaced only with glibc")
 
 
 def wait_for_log(process, text, times=1):
@@ -30,24 +27,25 @@ def block_threads(site, **body):
         assert site.outcome(site.submit("never_returns", **body)) == "timeout"
 
 
-def test_a_web_process_with_blocked_threads_says_so_finishes_its_calls_and_starts_afresh(deploy):
+def test_a_web_process_with_blocked_threads_says_so_finishes_its_calls_and_is_replaced(deploy):
     site = Unruly(deploy, **QUICK, EXULU_WORKERS="true")
     inline, job = site.ledger(), site.ledger()
     calls = [site.submit("work", inline), site.submit("work", job, background=True)]
     job.wait_for("started")
-    worker = site.web.worker()
+    stuck, worker = site.web.server(), site.web.worker()
 
     block_threads(site)
 
     wait_for(lambda: site.readiness() == (503, BLOCKED))
-    inline.open()
     wait_for_log(site.web, WEB_STARTED, 2)
+    inline.open()
     job.open()
     assert [site.outcome(call) for call in (*calls, site.submit("work"))] == ["succeeded"] * 3
     assert site.readiness() == (200, "ok")
     assert BLOCKED in site.web.log
     assert BLOCKED in site.front_page()
-    assert site.web.children() == [worker]
+    wait_for(lambda: has_ended(stuck))
+    assert site.web.worker() == worker
     assert site.web.stop() == 0
     assert has_ended(worker)
 
@@ -68,7 +66,6 @@ def test_a_blocked_loop_blocked_request_threads_and_held_connections_each_have_t
         assert site.outcome(site.submit("work")) == "succeeded"
 
 
-@needs_the_fuse
 def test_a_web_process_and_its_worker_come_back_from_a_regular_expression_under_reload(deploy):
     site = Unruly(deploy, "--reload", **QUICK, EXULU_WORKERS="true")
     site.web.wait_until_ready()
@@ -86,7 +83,7 @@ def test_a_web_process_and_its_worker_come_back_from_a_regular_expression_under_
     assert site.web.log.count(" in backtracks") == 2
     assert site.front_page().count(FROZEN) == 2
     family = site.web.children()
-    site.web.kill()
+    site.web.signal(signal.SIGKILL)
     wait_for(lambda: all(map(has_ended, family)))
 
 
@@ -97,7 +94,7 @@ def test_a_standalone_worker_outlasts_a_suspension_but_is_replaced_when_its_thre
     ledger.wait_for("started")
 
     with site.web.frozen(), worker.frozen():
-        a_freeze_would_have_been_ended = time.monotonic() + 11
+        a_freeze_would_have_been_ended = time.monotonic() + 12
         wait_for(lambda: time.monotonic() > a_freeze_would_have_been_ended)
     block_threads(site, background=True)
 
@@ -120,28 +117,47 @@ def test_several_processes_share_a_port_are_replaced_and_stop_together(deploy):
         site.execute("work", ledger).raise_for_status()
         return ledger.wait_for("started")
 
-    first.suspend()
-    assert process_that_serves() == second.pid
-    block_threads(site)
-    wait_for_log(site.web, BLOCKED)
-    wait_for_log(site.web, WEB_STARTED, 3)
-    assert process_that_serves() == second.pid
-
     first.kill()
-    wait_for_log(site.web, WEB_STARTED, 4)
+    assert process_that_serves() == second.pid
+    wait_for_log(site.web, WEB_STARTED, 3)
     second.suspend()
     third = psutil.Process(process_that_serves())
-    second.resume()
     assert set(site.web.children()) == {second, third}
+
+    wait_for_log(site.web, FROZEN)  # Unlike a suspended machine, it has stopped answering a parent that runs.
+    wait_for_log(site.web, WEB_STARTED, 4)
+    assert has_ended(second)
+    [fourth] = set(site.web.children()) - {third}
     assert site.web.log.count("Admin: ") == 1
 
     ledger = site.ledger()
     call = site.submit("work", ledger)
     site.web.signal(signal.SIGTERM)
-    wait_for(lambda: has_ended(second) or has_ended(third))
+    wait_for(lambda: has_ended(third) or has_ended(fourth))
     ledger.open()
     assert site.web.wait() == 0
-    assert has_ended(second)
     assert has_ended(third)
+    assert has_ended(fourth)
     status = f"from tools_app.models import Call; print(Call.objects.get(pk={call!r}).status)"
     assert site.deployment.python(status) == "succeeded"
+
+
+@pytest.mark.database("sqlite")
+@pytest.mark.parametrize("interrupts", [1, 2])
+def test_a_frozen_child_does_not_hold_up_a_stop(deploy, interrupts):
+    site = Unruly(deploy, EXULU_SHUTDOWN_SECONDS={1: 0.1, 2: 600}[interrupts], EXULU_HEARTBEAT_SECONDS=600)
+    server, ledger = site.web.server(), site.ledger()
+    site.submit("backtracks", ledger)
+    ledger.wait_for("started")
+    before = server.cpu_times().user
+    ledger.open()
+    wait_for(lambda: server.cpu_times().user > before + 0.5, what="the regular expression to be running")
+
+    site.web.signal(signal.SIGINT)
+    if interrupts == 2:
+        wait_for(lambda: not psutil.Process(site.web.pid).net_connections(), what="the parent to close the port")
+        site.web.signal(signal.SIGINT)
+
+    assert site.web.wait() == 0
+    assert has_ended(server)
+    assert (" in backtracks" in site.web.log) == (interrupts == 1)

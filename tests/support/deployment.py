@@ -14,7 +14,7 @@ import psutil
 
 from tests.support import seeding
 from tests.support.environment import CHECKOUT, clean_environment, free_port
-from tests.support.process import Process, has_ended
+from tests.support.process import Parent, Process
 from tests.support.servers import Postgres, Redis
 from tests.support.waiting import PATIENCE, wait_for
 
@@ -23,17 +23,20 @@ ALL_SCOPES = ("tools:read", "tools:call", "tools:approve")
 FINAL = {"succeeded", "failed", "denied", "cancelled", "expired"}
 
 
-class Web(Process):
-    """One `serve` process."""
+class Web(Parent):
+    """One `exulu serve`."""
 
     def __init__(self, arguments: Iterable[str], log_file: Path, **options: Any) -> None:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         super().__init__([*EXULU, "serve", "--port", self.port, *arguments], log_file, self._started, **options)
 
+    def server(self) -> psutil.Process:
+        """The web process, which answers requests and runs their tools."""
+        return self.child("serve")
+
     def worker(self) -> psutil.Process:
-        """The worker that it supervises, once there is one."""
-        return wait_for(lambda: [child for child in self.children() if not has_ended(child)], what="a worker")[0]
+        return self.child("worker")
 
     def _started(self) -> bool:
         return "Application startup complete" in self.latest_log
@@ -70,11 +73,9 @@ class Deployment:
         web.start(wait=wait)
         return web
 
-    def worker(self, *arguments: str, env: Mapping[str, object] | None = None, wait: bool = True) -> Process:
+    def worker(self, *arguments: str, env: Mapping[str, object] | None = None, wait: bool = True) -> Parent:
         command = [*EXULU, "worker", *arguments]
-        worker = Process(
-            command, self._log_file("worker"), lambda: " ready." in worker.latest_log, **self._options(env)
-        )
+        worker = Parent(command, self._log_file("worker"), lambda: " ready." in worker.latest_log, **self._options(env))
         self.processes.append(worker)
         worker.start(wait=wait)
         return worker

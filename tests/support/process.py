@@ -94,6 +94,43 @@ class Process:
         self.start()
 
 
+class Parent(Process):
+    """`exulu serve` or `exulu worker`. `pid` is the parent process, and its children run the tools."""
+
+    def child(self, command: str) -> psutil.Process:
+        """Its child that runs `serve` or `worker`, once there is one."""
+
+        def find() -> psutil.Process | None:
+            for child in psutil.Process(self.pid).children():
+                with suppress(psutil.NoSuchProcess):
+                    if {command, "--supervised"} <= set(child.cmdline()):
+                        return child
+            return None
+
+        return wait_for(find, what=f"a child that runs {command}")
+
+    def has_child(self, pid: int) -> bool:
+        return self.running and pid in [child.pid for child in self.children()]
+
+    def kill(self, *, children: bool = False) -> None:
+        """kill -9 of the parent and of those that run the tools. With `children`, of the programs that they run too."""
+        if not self.running:
+            return
+        self.signal(signal.SIGSTOP)  # It must start no other child meanwhile.
+        family = psutil.Process(self.pid).children(recursive=children)
+        _signal_all(family, signal.SIGKILL)
+        super().kill()
+        wait_for(lambda: all(map(_has_closed_its_files, family)), what="the killed processes to end")
+
+
+def _has_closed_its_files(process: psutil.Process) -> bool:
+    """A process shows as a zombie as soon as its main thread has ended, while another may still hold the port."""
+    try:
+        return has_ended(process) and process.num_threads() <= 1
+    except psutil.NoSuchProcess:
+        return True
+
+
 def _signal_all(processes: list[psutil.Process], number: int) -> None:
     for process in processes:
         with suppress(psutil.NoSuchProcess):

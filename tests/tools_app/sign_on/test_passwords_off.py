@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 from oauth2_provider.models import Application
 
+from tests.support.environment import free_port
 from tools_app import checks
 from tools_app.models import SignInLink
 from tools_app.people.sign_on import setup
@@ -137,7 +138,7 @@ def test_a_project_is_told_of_the_missing_middleware(issuer, settings):
 def test_start_up_needs_all_the_settings_but_not_the_provider(deploy, issuer):
     site = deploy(env={"EXULU_PASSWORD_LOGIN": "false", "EXULU_WORKERS": "false"})
 
-    refused = site.manage("serve", env={"EXULU_OIDC_ISSUER": issuer.name}, check=False)
+    refused = site.manage("serve", "--port", free_port(), env={"EXULU_OIDC_ISSUER": issuer.name}, check=False)
     assert refused.returncode == 1
     assert refused.stderr.strip().endswith("also needs EXULU_OIDC_CLIENT_ID and EXULU_OIDC_CLIENT_SECRET.")
     assert "Traceback" not in refused.stderr

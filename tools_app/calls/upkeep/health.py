@@ -20,7 +20,7 @@ from tools_app.runtime.threads import repeat
 
 logger = logging.getLogger(__name__)
 
-_found: list[str] = []
+_reason: str | None = None
 
 # A server adds checks of its own here. Each returns a reason or None, and must not wait.
 further_checks: list[Callable[[], str | None]] = []
@@ -28,12 +28,12 @@ further_checks: list[Callable[[], str | None]] = []
 
 def trouble() -> str | None:
     """Why this process can't do its work, or None if it can. It makes no query, and never waits."""
-    return _found[0] if _found else None
+    return _reason
 
 
-def report(reason: str, *, process: str = "") -> None:
+def report(reason: str, *, pid: int | None = None) -> None:
     """Tell the log and the admin's front page that a process, by default this one, has stopped working."""
-    process = process or f"{os.getpid()}@{socket.gethostname()}"
+    process = f"{pid or os.getpid()}@{socket.gethostname()}"
     logger.error("The process %s can no longer work. %s", process, reason)
     Stall.objects.create(process=process, reason=reason)
 
@@ -47,18 +47,16 @@ def watch() -> None:
         unanswered = 0
 
     def look() -> None:
+        global _reason  # noqa: PLW0603 - a process has one state of health
         nonlocal unanswered
-        if _found and shutdown.has_begun():
+        if _reason and shutdown.has_begun():
             return  # The process is being replaced, and keeps giving the reason.
         unanswered += 1
         bridge.tools_loop().call_soon_threadsafe(answer)
-        reason, was_working = (
-            _diagnose(loop_blocked_for=unanswered * timing.sweep_interval().total_seconds()),
-            not _found,
-        )
-        _found[:] = [reason] if reason else []
-        if reason and was_working:
-            report(reason)
+        was_working = _reason is None
+        _reason = _diagnose(loop_blocked_for=unanswered * timing.sweep_interval().total_seconds())
+        if _reason and was_working:
+            report(_reason)
 
     repeat("health check", look, lambda: timing.sweep_interval().total_seconds())
 
@@ -76,4 +74,8 @@ def _diagnose(*, loop_blocked_for: float) -> str | None:
     connections = getattr(getattr(connection, "pool", None), "max_size", None)
     if connections and sum(slot.connection.connection is not None for slot in blocked) >= connections:
         return f"Tools whose calls have ended hold all {connections} of the tools' database connections."
-    return next(filter(None, (check() for check in further_checks)), None)
+    for check in further_checks:
+        reason = check()
+        if reason:
+            return reason
+    return None
