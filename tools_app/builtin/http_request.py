@@ -1,5 +1,5 @@
-import asyncio
 import re
+import time
 from typing import Any, Literal
 from urllib.parse import unquote
 
@@ -7,8 +7,9 @@ import httpx2
 from pydantic import BaseModel, Field
 
 from tools_app import ConfigParam, ExuluTool, ToolContext, ToolError
-from tools_app.builtin.fetching import Fetched, fetch
+from tools_app.builtin.failures import as_tool_errors
 from tools_app.definition import plain_json
+from tools_app.runtime import http
 
 MAX_REDIRECTS = 3
 READING = ("GET", "HEAD")
@@ -23,33 +24,42 @@ class Request(BaseModel):
     body: dict[str, Any] | list[Any] | None = Field(None, description="Sent as JSON.")
 
 
-async def send(inputs: Request, ctx: ToolContext) -> dict[str, Any]:
+def send(inputs: Request, ctx: ToolContext) -> dict[str, Any]:
     settings = ctx.config
     methods = re.findall("[A-Z]+", settings["methods"].upper())
     if inputs.method not in methods:
         raise ToolError(f"{inputs.method} is not allowed here. Allowed: {', '.join(methods) or 'none'}.")
     base = _base(settings["base_url"])
     url = _below(base, inputs.path)
-    url = url.copy_merge_params(inputs.query) if inputs.query else url
+    if inputs.query:
+        url = url.copy_merge_params(inputs.query)
+    headers = {}
     if settings["api_key"]:
-        headers = {settings["key_header"]: settings["key_prefix"] + settings["api_key"].strip()}
-    else:
-        headers = {}
-    deadline = asyncio.get_running_loop().time() + settings["timeout_seconds"]
+        headers[settings["key_header"]] = settings["key_prefix"] + settings["api_key"].strip()
+    deadline = time.monotonic() + settings["timeout_seconds"]
     for _ in range(MAX_REDIRECTS + 1):
-        seconds = round(deadline - asyncio.get_running_loop().time(), 2)
-        reply = await fetch(
-            inputs.method, url, seconds=seconds, max_bytes=settings["max_bytes"], headers=headers, json=inputs.body
-        )
+        with as_tool_errors(seconds=settings["timeout_seconds"]):
+            reply = http.fetch(
+                inputs.method,
+                url,
+                seconds=deadline - time.monotonic(),
+                max_bytes=int(settings["max_bytes"]),
+                is_cancelled=lambda: ctx.cancelled,
+                headers=headers,
+                json=inputs.body,
+            )
         if reply.location is None or inputs.method not in READING:  # A write is never sent twice.
             return _result(reply)
-        if not _is_inside(base, url := url.join(reply.location)):
+        url = url.join(reply.location)
+        if not _is_inside(base, url):
             raise ToolError("The service redirected to an address outside its base URL, which was not followed.")
     raise ToolError(f"The service redirected more than {MAX_REDIRECTS} times.")
 
 
-def _result(reply: Fetched) -> dict[str, Any]:
-    result = {"status": reply.status, "body": reply.text, **({"truncated": True} if reply.is_cut else {})}
+def _result(reply: http.Reply) -> dict[str, Any]:
+    result = {"status": reply.status, "body": reply.text}
+    if reply.is_cut:
+        result["truncated"] = True
     if reply.status in NOT_SERVED or reply.status >= 500:
         raise ToolError(plain_json.dumps(result))
     return result
@@ -63,8 +73,10 @@ def _base(text: str) -> httpx2.URL:
 
 def _below(base: httpx2.URL, path: str) -> httpx2.URL:
     is_relative = not re.match(r"\s*(//|[A-Za-z][A-Za-z0-9+.-]*:/)", path) and _is_plain(path.partition("?")[0])
-    if is_relative and path.isprintable() and _is_inside(base, url := httpx2.URL(f"{base}{path.lstrip('/')}")):
-        return url
+    if is_relative and path.isprintable():
+        url = httpx2.URL(f"{base}{path.lstrip('/')}")
+        if _is_inside(base, url):
+            return url
     raise ToolError("The path must stay below the service's base URL: no '..', no backslash and no full URL.")
 
 
@@ -76,8 +88,8 @@ def _is_inside(base: httpx2.URL, url: httpx2.URL) -> bool:
 
 def _is_plain(path: str) -> bool:
     """Whether the path holds no ".." for any server, however many times that server decodes it."""
-    while (decoded := unquote(path)) != path:
-        path = decoded
+    while unquote(path) != path:
+        path = unquote(path)
     return "\\" not in path and path.isprintable() and not re.search(r"(^|/)\s*\.\.+\s*($|[/;?#])", path)
 
 

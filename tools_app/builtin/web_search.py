@@ -4,32 +4,46 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from tools_app import ConfigParam, ExuluTool, Item, ToolContext, ToolError, ToolResult
-from tools_app.builtin.fetching import fetch
+from tools_app.builtin.failures import as_tool_errors
+from tools_app.runtime import http
 
 BRAVE_URL = "https://api.search.brave.com/res/v1/web"
+SECONDS = 20
+MAX_REPLY_BYTES = 2**21
 
 
 class Search(BaseModel):
     query: str = Field(min_length=1, max_length=400, description="What to look for.")
 
 
-async def search(inputs: Search, ctx: ToolContext) -> ToolResult:
+def search(inputs: Search, ctx: ToolContext) -> ToolResult:
     settings = ctx.config
-    engine, count = settings["engine"], min(max(int(settings["max_results"]), 1), 20)
+    engine = settings["engine"]
+    headers = {"Accept": "application/json"}
+    count = min(max(int(settings["max_results"]), 1), 20)
     params: dict[str, Any]
     if engine == "brave" and settings["api_key"]:
-        base, headers = settings["base_url"] or BRAVE_URL, {"X-Subscription-Token": settings["api_key"].strip()}
+        base = settings["base_url"] or BRAVE_URL
+        headers["X-Subscription-Token"] = settings["api_key"].strip()
         params = {"q": inputs.query, "count": count, "text_decorations": False}
     elif engine == "searxng" and settings["base_url"]:
-        base, headers, params = settings["base_url"], {}, {"q": inputs.query, "format": "json"}
+        base = settings["base_url"]
+        params = {"q": inputs.query, "format": "json"}
     else:
         raise ToolError(
             "An administrator must set 'engine' to searxng with a 'base_url', or to brave with an 'api_key'."
         )
     url = f"{base.strip().rstrip('/').removesuffix('/search')}/search"
-    reply = await fetch(
-        "GET", url, seconds=20, max_bytes=2**21, headers={"Accept": "application/json", **headers}, params=params
-    )
+    with as_tool_errors(seconds=SECONDS):
+        reply = http.fetch(
+            "GET",
+            url,
+            seconds=SECONDS,
+            max_bytes=MAX_REPLY_BYTES,
+            is_cancelled=lambda: ctx.cancelled,
+            headers=headers,
+            params=params,
+        )
     if reply.status != 200:
         hint = ""
         if (engine, reply.status) == ("searxng", 403):
@@ -53,7 +67,13 @@ async def search(inputs: Search, ctx: ToolContext) -> ToolResult:
 
 def _engines(unresponsive: list[Any]) -> str:
     """SearXNG lists each engine as a pair of its name and the reason."""
-    return ", ".join(": ".join(map(str, each)) if isinstance(each, list) else str(each) for each in unresponsive)[:500]
+    engines = []
+    for each in unresponsive:
+        if isinstance(each, list):
+            engines.append(": ".join(map(str, each)))
+        else:
+            engines.append(str(each))
+    return ", ".join(engines)[:500]
 
 
 def _page(result: dict[str, Any]) -> dict[str, str]:

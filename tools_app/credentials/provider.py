@@ -1,17 +1,13 @@
 """Every request that we send to an OAuth provider, and the checks on its replies. It is a thin layer over Authlib."""
 
-import asyncio
 import contextlib
-import functools
 import json
 import re
-import ssl
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
-import httpx2
 from authlib.common.urls import url_encode
 from authlib.oauth2.auth import ClientAuth
 from authlib.oauth2.rfc6749.parameters import prepare_grant_uri, prepare_token_request
@@ -23,7 +19,7 @@ from tools_app.definition.errors import Conflict
 from tools_app.definition.oauth import OAuthConfig
 from tools_app.models import Variable
 from tools_app.models.encryption import EncryptionKeyError
-from tools_app.runtime import addresses, bridge, masking
+from tools_app.runtime import addresses, http, masking
 
 TIMEOUT_SECONDS = 10
 MAX_REPLY_BYTES = 2**20
@@ -169,14 +165,18 @@ class Client:
 def send(name: str, method: str, url: str, headers: dict[str, str], body: str) -> tuple[int, str]:
     """The status and text of a reply, within our limits of time and size. `name` is what errors call the provider."""
     try:
-        # This runs on an event loop, because only there does a deadline also hold against a reply that trickles in.
-        return bridge.wait_for(_request(method, url, headers, body), bridge.replies_loop())
-    except (TimeoutError, httpx2.TimeoutException):
-        raise ProviderError(f"{name} did not answer within {TIMEOUT_SECONDS} s.") from None
+        reply = http.fetch(
+            method, url, seconds=TIMEOUT_SECONDS, max_bytes=MAX_REPLY_BYTES, headers=headers, content=body
+        )
     except addresses.Refused as error:
         raise ProviderError(str(error)) from None
-    except httpx2.HTTPError as error:
-        raise ProviderError(f"{name} could not be reached ({type(error).__name__}).") from None
+    except http.TimedOut:
+        raise ProviderError(f"{name} did not answer within {TIMEOUT_SECONDS} s.") from None
+    except http.Failed as error:
+        raise ProviderError(f"{name} could not be reached: {error}.") from None
+    if reply.is_cut:
+        raise ProviderError("The provider's reply is too large.")
+    return reply.status, reply.text
 
 
 def unset_variables(configs: Iterable[OAuthConfig]) -> set[str]:
@@ -189,26 +189,6 @@ def unset_variables(configs: Iterable[OAuthConfig]) -> set[str]:
 def quoted(text: str) -> str:
     """A provider's words, cut to one short line."""
     return " ".join(plain_json.storable(text).split())[:300]
-
-
-async def _request(method: str, url: str, headers: dict[str, str], body: str) -> tuple[int, str]:
-    async with (
-        asyncio.timeout(TIMEOUT_SECONDS),
-        # Plain http is for this machine alone. A proxy from the environment would read the secrets in it.
-        httpx2.AsyncClient(verify=_tls(), timeout=None, trust_env=url.lower().startswith("https:")) as http,
-        http.stream(method, url, headers=headers, content=body, extensions={"trace": addresses.guard}) as response,
-    ):
-        content = b""
-        async for chunk in response.aiter_bytes():
-            content = content + chunk
-            if len(content) > MAX_REPLY_BYTES:
-                raise ProviderError("The provider's reply is too large.")
-        return response.status_code, content.decode("utf-8-sig", errors="replace")
-
-
-@functools.cache
-def _tls() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
 
 
 def _value(given: str | oauth.Variable | None, config: OAuthConfig) -> str | None:

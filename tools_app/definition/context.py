@@ -21,6 +21,7 @@ class Running(Protocol):
     """What a context needs of the run that it belongs to."""
 
     mask: Mask
+    deadline: float  # By `time.monotonic`.
 
     @property
     def stopped(self) -> bool: ...

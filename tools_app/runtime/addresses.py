@@ -45,7 +45,7 @@ def require_allowed(host: str) -> None:
 
 
 async def guard(event: str, info: dict[str, Any]) -> None:
-    """A `trace` extension for httpx. It checks what a name resolves to, and again what was in fact connected to."""
+    """A `trace` extension for httpx's async client. It checks what a name resolves to, and what was connected to."""
     if event == "connection.connect_tcp.started":
         if isinstance(info["host"], bytes):
             host = info["host"].decode()

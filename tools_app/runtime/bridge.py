@@ -36,10 +36,8 @@ def _start_loop() -> asyncio.AbstractEventLoop:
 tools_loop = per_process(_start_loop)
 # This is a separate loop, so that a tool which blocks its own keeps no client waiting.
 replies_loop = per_process(_start_loop)
-# Connections to sources live here, where no tool in code can block them.
+# Connections to MCP servers live here, where no tool in code can block them.
 sources_loop = per_process(_start_loop)
-# A receiver whose name is slow to look up must not use up the resolver threads of the sources.
-webhooks_loop = per_process(_start_loop)
 
 
 @dataclass

@@ -186,7 +186,7 @@ def test_a_secret_address_is_in_no_page_and_no_log(api, offer, hook, variable, a
     api.call(offer(pay))
     tried()
     page = admin_client.post("/admin/tools_app/webhook/ops/deliveries/", {"test": "1"}, follow=True).text
-    assert "The test failed. The receiver can&#x27;t be reached." in page
+    assert "The test failed. The receiver can&#x27;t be reached: nothing takes connections" in page
     assert "top-secret-path" not in page + caplog.text
 
 

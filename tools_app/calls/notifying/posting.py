@@ -1,6 +1,5 @@
 """One attempt at posting a delivery to its webhook."""
 
-import asyncio
 import json
 from collections.abc import Callable
 from typing import Any
@@ -14,8 +13,7 @@ from tools_app.calls.notifying import slack
 from tools_app.calls.telling import representation
 from tools_app.models import Call, Delivery, Webhook
 from tools_app.models.webhook import TEST_EVENT, Format
-from tools_app.runtime import addresses, bridge, masking
-from tools_app.sources import http
+from tools_app.runtime import addresses, http, masking
 
 SECONDS = 15  # For the whole attempt, however slowly the answer trickles in.
 
@@ -30,19 +28,24 @@ def send(delivery: Delivery, webhook: Webhook) -> str:
     if problems:
         return " ".join(problems.values())
     body = json.dumps(BODIES[webhook.format](_news(delivery)))
-    key, now = f"msg_{delivery.pk.hex}", timezone.now()
+    key = f"msg_{delivery.pk.hex}"
+    now = timezone.now()
     headers = {
         "Content-Type": "application/json",
-        "User-Agent": http.USER_AGENT,
         "webhook-id": key,
         "webhook-timestamp": str(int(now.timestamp())),
     }
     if webhook.secret:
         headers["webhook-signature"] = standardwebhooks.Webhook(webhook.secret.value.strip()).sign(key, now, body)
-    url = webhook.address
-    # httpx logs the address of each request, in its own spelling.
-    with masking.hidden_from_logs(masking.Mask([url, str(httpx2.URL(url))] if webhook.url_variable else [])):
-        return bridge.wait_for(_post(url, body, headers), bridge.webhooks_loop())
+    try:
+        request = httpx2.Request("POST", webhook.address, content=body, headers=headers)
+    except httpx2.InvalidURL:
+        return "Its address is not valid."
+    secrets = []
+    if webhook.url_variable:
+        secrets = [webhook.address, str(request.url)]  # httpx logs the address of each request, in its own spelling.
+    with masking.hidden_from_logs(masking.Mask(secrets)):
+        return _post(request)
 
 
 def _news(delivery: Delivery) -> dict[str, Any]:
@@ -53,25 +56,19 @@ def _news(delivery: Delivery) -> dict[str, Any]:
     return {"type": delivery.event, "timestamp": representation.as_time(delivery.created_at), "data": data}
 
 
-async def _post(url: str, body: str, headers: dict[str, str]) -> str:
+def _post(request: httpx2.Request) -> str:
     """The reply's body is never read, and a redirect is never followed."""
     try:
-        async with (
-            asyncio.timeout(SECONDS),
-            httpx2.AsyncClient(**http.plain_client(url)) as client,
-            client.stream("POST", url, content=body, headers=headers, extensions={"trace": addresses.guard}) as reply,
-        ):
-            status = reply.status_code
+        with http.send(request, http.Exchange(seconds=SECONDS)) as response:
+            status = response.status_code
     except addresses.Refused:
         return "Its address is link-local, and we send nothing to those."
-    except (TimeoutError, httpx2.TimeoutException):
+    except http.TimedOut:
         return "The receiver did not answer in time."
-    except httpx2.ConnectError as error:
-        if "CERTIFICATE" in str(error):
-            return "Its certificate is not trusted."
-        return "The receiver can't be reached."
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
-        return f"The request failed ({type(error).__name__})."
+    except http.Failed as error:
+        if error.has_left:
+            return f"The request failed: {error}."
+        return f"The receiver can't be reached: {error}."
     if 300 <= status < 400:
         return f"The receiver answered {status}. We follow no redirect, so enter the final address."
     if 200 <= status < 300:

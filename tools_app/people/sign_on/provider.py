@@ -148,7 +148,6 @@ def _fetch(issuer: str) -> Published:
 def _ask(
     method: str, url: str, headers: dict[str, str], body: str = "", *, secrets: tuple[str, ...] = ()
 ) -> dict[str, Any]:
-    database.release()
     status, text = send(NAME, method, url, {"Accept": "application/json", **headers}, body)
     reply = None
     with contextlib.suppress(ValueError):

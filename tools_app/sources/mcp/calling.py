@@ -13,9 +13,8 @@ from mcp.shared.inbound import mcp_param_headers
 
 from tools_app.definition.errors import ToolError
 from tools_app.runtime import bridge, masking
-from tools_app.sources import http
 from tools_app.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, quoted
-from tools_app.sources.mcp import links, results
+from tools_app.sources.mcp import http_client, links, results
 from tools_app.sources.mcp.link import (
     OPENING_SECONDS,
     Link,
@@ -81,8 +80,8 @@ async def _once(invocation: Invocation, on_progress: Any) -> types.CallToolResul
     tool, inputs = invocation.tool, invocation.inputs
     async with links.pool().lend(invocation) as link:
         in_headers = {tuple(path): name for path, name in tool.detail.get("headers", ())}
-        now = http.Exchange(has_left=bool(link.endpoint.server), headers=mcp_param_headers(in_headers, inputs))
-        http.exchange.set(now)
+        now = http_client.Exchange(has_left=bool(link.endpoint.server), headers=mcp_param_headers(in_headers, inputs))
+        http_client.exchange.set(now)
         try:
             result = await link.client.call_tool(
                 tool.name, inputs, progress_callback=on_progress, allow_input_required=True
@@ -99,7 +98,7 @@ async def _once(invocation: Invocation, on_progress: Any) -> types.CallToolResul
     raise OutcomeUnknown(f"The source {link.endpoint.source} wants the call to be sent again, which we never do.")
 
 
-async def _had_ended(link: Link, now: http.Exchange) -> bool:
+async def _had_ended(link: Link, now: http_client.Exchange) -> bool:
     """Whether a call failed unread, because the link was of no more use. Only then may it be sent again."""
     if now.status in _MAY_MEAN_ENDED:
         # Servers give these statuses for a tool's own errors too. Only an ended link turns every request away.
@@ -111,7 +110,7 @@ async def _had_ended(link: Link, now: http.Exchange) -> bool:
     return False
 
 
-def _explained(error: BaseException, link: Link, now: http.Exchange) -> ToolError:
+def _explained(error: BaseException, link: Link, now: http_client.Exchange) -> ToolError:
     source = link.endpoint.source
     if now.failure:
         return now.failure
@@ -123,7 +122,7 @@ def _explained(error: BaseException, link: Link, now: http.Exchange) -> ToolErro
     if isinstance(error, ConnectionClosedError):
         if link.why_ended:
             return OutcomeUnknown(f"The source {source} did not answer: its program {link.why_ended}.")
-        return http.lost(link.endpoint, error, now)
+        return http_client.lost(link.endpoint, error, now)
     said = link.quoted(error.message, 2000)
     if error.code in _WANTS_MORE or results.is_our_refusal(said):
         return results.declined(link.endpoint)

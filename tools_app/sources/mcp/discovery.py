@@ -8,8 +8,8 @@ from mcp.client.oauth import Discovery, OAuthError, OAuthSteps, OAuthUnavailable
 
 from tools_app.models import Source
 from tools_app.runtime import bridge
-from tools_app.sources import http
 from tools_app.sources.base import Endpoint, SignIn, SourceUnavailable, quoted
+from tools_app.sources.mcp import http_client
 
 SECONDS = 30
 
@@ -52,8 +52,8 @@ async def _discover(endpoint: Endpoint) -> Discovery | None:
         if response.is_success and "/.well-known/" in response.url.path:
             published.append(response.url)
 
-    def client() -> http.Client:
-        made = http.Client(endpoint, None, any_origin=True)
+    def client() -> http_client.Client:
+        made = http_client.Client(endpoint, None, any_origin=True)
         made.event_hooks["response"].append(note)
         return made
 

@@ -5,9 +5,8 @@ import asyncio
 from tools_app.definition.errors import ToolError
 from tools_app.models import SourceSession
 from tools_app.runtime import bridge, masking
-from tools_app.sources import http
 from tools_app.sources.base import Endpoint
-from tools_app.sources.mcp import sessions
+from tools_app.sources.mcp import http_client, sessions
 from tools_app.sources.mcp.link import ASIDE_SECONDS, SESSION_HEADER, Session
 
 
@@ -21,7 +20,7 @@ def end(row: SourceSession, secret: str | None) -> bool:
 
 
 async def _delete(endpoint: Endpoint, session: Session, secret: str | None) -> bool:
-    client = http.Client(endpoint, secret)
+    client = http_client.Client(endpoint, secret)
     client.keeps_cookies = True
     for cookie in session.cookies:
         client.cookies.set(*cookie)

@@ -23,9 +23,9 @@ from pydantic import ValidationError
 
 from tools_app.definition.errors import ToolError
 from tools_app.runtime import masking
-from tools_app.sources import http, programs
+from tools_app.sources import programs
 from tools_app.sources.base import Endpoint, OutcomeUnknown, SourceUnavailable, quoted
-from tools_app.sources.mcp import stdio, surrogates
+from tools_app.sources.mcp import http_client, stdio, surrogates
 
 logger = logging.getLogger(__name__)
 
@@ -94,10 +94,10 @@ class Link:
         """The server's words. They are masked before they are cut, since no mask knows the start of a secret."""
         return quoted(masking.Mask(self.endpoint.spellings(self._http.secret))(str(text)), limit)
 
-    async def probe(self, *, seconds: float) -> http.Exchange | None:
+    async def probe(self, *, seconds: float) -> http_client.Exchange | None:
         """Make a request that is harmless, and that every server knows. Gives None if no reply comes in time."""
-        now = http.Exchange()
-        before = http.exchange.set(now)
+        now = http_client.Exchange()
+        before = http_client.exchange.set(now)
         try:
             async with asyncio.timeout(seconds):
                 with contextlib.suppress(Exception):
@@ -105,7 +105,7 @@ class Link:
         except TimeoutError:
             return None
         finally:
-            http.exchange.reset(before)
+            http_client.exchange.reset(before)
         return now
 
     async def open(self, *, resume: Session | None = None, listening: Middleware | None = None) -> None:
@@ -139,8 +139,8 @@ class Link:
             self._task.cancel()
 
     async def _hold(self, opened: asyncio.Future[None], resume: Session | None, listening: Middleware | None) -> None:
-        opening = http.Exchange()
-        http.exchange.set(opening)
+        opening = http_client.Exchange()
+        http_client.exchange.set(opening)
         try:
             async with self._http, contextlib.AsyncExitStack() as stack:
                 self.client = await (self._resumed(stack, resume) if resume else self._fresh(stack, listening, opening))
@@ -156,7 +156,7 @@ class Link:
             self.close()
 
     async def _fresh(
-        self, stack: contextlib.AsyncExitStack, listening: Middleware | None, opening: http.Exchange
+        self, stack: contextlib.AsyncExitStack, listening: Middleware | None, opening: http_client.Exchange
     ) -> mcp.ClientSession:
         async def enter(transport: Any, mode: Any = "auto") -> mcp.ClientSession:
             middleware: Any = [listening] if listening else None
@@ -202,7 +202,7 @@ class Link:
             self.endpoint.url,
             http_client=self._http,
             terminate_on_close=ends_session,
-            max_sse_event_size=http.max_reply_bytes(),
+            max_sse_event_size=http_client.max_reply_bytes(),
             keep_open_on_network_error=True,
         )
 
@@ -212,7 +212,9 @@ class Link:
             yield self._http
 
         factory: Any = ours
-        return sse_client(self.endpoint.url, httpx_client_factory=factory, max_sse_event_size=http.max_reply_bytes())
+        return sse_client(
+            self.endpoint.url, httpx_client_factory=factory, max_sse_event_size=http_client.max_reply_bytes()
+        )
 
     def _program(self) -> programs.Program:
         try:
@@ -223,7 +225,7 @@ class Link:
             logger.error("%s", error)
             raise self._unavailable("can't start, because the file in EXULU_MCP_SERVERS is wrong") from None
 
-    def _why_not(self, error: BaseException, opening: http.Exchange) -> SourceUnavailable:
+    def _why_not(self, error: BaseException, opening: http_client.Exchange) -> SourceUnavailable:
         """No tool has been called yet, so whatever went wrong, nothing has happened."""
         if isinstance(error, SourceUnavailable):
             return error
@@ -259,7 +261,7 @@ class _UniqueIds(JSONRPCDispatcher[Any]):
         return await super().send_raw_request(method, params, unique, **options)
 
 
-class _Client(http.Client):
+class _Client(http_client.Client):
     """The SDK sends its requests through this, so that we learn what it doesn't pass on."""
 
     def __init__(self, link: Link, secret: str | None) -> None:
@@ -278,7 +280,7 @@ class _Client(http.Client):
 
     async def _send_aside(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
         """Its fate says nothing about the call that it goes with. While such a POST waits, the SDK sends no other."""
-        before = http.exchange.set(http.Exchange())
+        before = http_client.exchange.set(http_client.Exchange())
         try:
             async with asyncio.timeout(None if request.method == "GET" else ASIDE_SECONDS):
                 return await self._send(request, options)
@@ -287,7 +289,7 @@ class _Client(http.Client):
                 f"The source {self.endpoint.source} took no message for {ASIDE_SECONDS} s."
             ) from None
         finally:
-            http.exchange.reset(before)
+            http_client.exchange.reset(before)
 
     async def _send(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
         response = await super().send(request, **options)
@@ -307,16 +309,16 @@ class _Client(http.Client):
             where = link.quoted(response.headers.get("Location", "").partition("?")[0])
             raise SourceUnavailable(f"The source {source} redirects to {where}. If that is right, use that address.")
         if link.is_older_transport and request.method == "POST" and status >= 400:  # The SDK would never tell the call.
-            said = link.quoted((await http.whole(response, 2**20, self.endpoint)).text)
+            said = link.quoted((await http_client.whole(response, 2**20, self.endpoint)).text)
             kind = OutcomeUnknown if status >= 500 else SourceUnavailable
             raise kind(f"The source {source} answered HTTP {status}. {said}".strip())
 
     def _watch(self, request: httpx2.Request, response: httpx2.Response) -> None:
-        now, limit = http.exchange.get(None) or http.Exchange(), http.max_reply_bytes()
+        now, limit = http_client.exchange.get(None) or http_client.Exchange(), http_client.max_reply_bytes()
         is_the_line = request.method == "GET" and self._link.is_older_transport and response.is_success
 
         def on_excess() -> None:
-            now.failure = http.too_large(self.endpoint, limit)
+            now.failure = http_client.too_large(self.endpoint, limit)
 
         def on_end() -> None:
             if is_the_line:
@@ -324,7 +326,7 @@ class _Client(http.Client):
 
         # A stream of events may go on for as long as the session does. The SDK limits each event.
         is_endless = request.method == "GET" and response.is_success
-        watched = http.Watched(response.stream, None if is_endless else limit, on_excess, on_end)
+        watched = http_client.Watched(response.stream, None if is_endless else limit, on_excess, on_end)
         response.stream = surrogates.Mending(watched)
 
 

@@ -11,8 +11,8 @@ from tools_app.definition.errors import ToolError
 from tools_app.definition.json_schema import normal
 from tools_app.models import Source
 from tools_app.runtime import bridge
-from tools_app.sources import http
 from tools_app.sources.base import LISTING_SECONDS, MAX_TOOLS, Endpoint, Listing, SourceUnavailable
+from tools_app.sources.mcp import http_client
 from tools_app.sources.mcp.link import Link, first_cause, is_about_a_bad_reply
 
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
@@ -81,8 +81,8 @@ async def _as_sent(endpoint: Endpoint, secret: str | None) -> list[Any]:
     try:
         async with asyncio.timeout(LISTING_SECONDS):
             await link.open(listening=listen)
-            now = http.Exchange()
-            http.exchange.set(now)
+            now = http_client.Exchange()
+            http_client.exchange.set(now)
             while True:
                 page = await link.client.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
                 if not page.next_cursor:

@@ -21,9 +21,9 @@ from mcp.shared.message import SessionMessage
 
 from tools_app.definition import config
 from tools_app.runtime import masking
-from tools_app.sources import http, programs
+from tools_app.sources import programs
 from tools_app.sources.base import SourceUnavailable, quoted
-from tools_app.sources.mcp import surrogates
+from tools_app.sources.mcp import http_client, surrogates
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ async def _start(name: str, program: programs.Program, secret: str | None) -> as
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            limit=http.max_reply_bytes(),
+            limit=http_client.max_reply_bytes(),
             start_new_session=True,  # So that its own children can be ended with it.
         )
     except (OSError, ValueError) as error:
@@ -101,7 +101,7 @@ async def _read(
             if stray > MAX_STRAY_LINES:
                 why = "went on printing something other than MCP"
         except ValueError:
-            why = f"printed a line that is over the limit of {http.max_reply_bytes():,} bytes"
+            why = f"printed a line that is over the limit of {http_client.max_reply_bytes():,} bytes"
         finally:
             on_end(why)
 

@@ -13,6 +13,7 @@ import httpx2
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import ToolError
 from tools_app.definition.results import ToolResult
+from tools_app.runtime import http
 from tools_app.sources.base import Invocation, quoted
 from tools_app.sources.openapi import media
 
@@ -25,39 +26,61 @@ _MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[/!a-z][^<>]*>", re.DOT
 _OF_A_HEAD = ("Content-Type", "Content-Length", "Last-Modified", "ETag")
 
 
-def result(response: httpx2.Response, chunks: Iterator[bytes], invocation: Invocation) -> ToolResult:
-    """Raises `ToolError` for a status of 400 or more."""
-    status = f"HTTP {response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".strip()
+def result(response: httpx2.Response, invocation: Invocation) -> ToolResult:
+    """Raises `ToolError` for a status of 400 or more, and for a redirect that wasn't followed."""
     if response.status_code >= 400:
-        # More is read than is shown, so that the cut can't leave half of a secret unmasked.
-        said = invocation.masked(_decoded(_start(chunks, 50 * ERROR_CHARS), response))
-        if response.headers.get("Content-Type", "").lower().startswith("text/html"):
-            said = invocation.masked(" ".join(html.unescape(_MARKUP.sub(" ", said)).split()))
-        said = said.strip()[:ERROR_CHARS]
-        doubt = _DOUBT * (response.status_code >= 500 and not invocation.tool.read_only)
-        raise ToolError(f"The source {invocation.endpoint.source} answered {status}.{doubt} {said}".strip())
-    location = _line(response.headers.get("Location", ""), invocation)
+        raise _error(response, invocation)
     if response.is_redirect and response.status_code not in (303, 304):
-        # Many services answer 302 once they have acted.
-        doubt = _DOUBT * (response.status_code not in (307, 308) and not invocation.tool.read_only)
-        said = f"The source answered {status}, and points to {location}."
-        raise ToolError(f"{said} The request was not sent again.{doubt}")
-    first = next(chunks, b"")
+        raise _redirected(response, invocation)
+    rest = response.iter_bytes()
+    first = next(rest, b"")
     if not first:
-        names = ("Location", *(_OF_A_HEAD if response.request.method == "HEAD" else ()))
-        told = [f"{name}: {_line(response.headers[name], invocation)}" for name in names if name in response.headers]
-        return ToolResult("\n".join([status, *told]))
-    chunks = itertools.chain([first], chunks)
+        return _empty(response, invocation)
+    chunks = itertools.chain([first], rest)
     if not _is_text(response, first):
         name = _disposition(response).get_filename() or response.url.path.rpartition("/")[2]
         return ToolResult(files=[invocation.file(chunks, name, response.headers.get("Content-Type"))])
     limit = config.current().max_result_bytes // 4  # Decoding may make three bytes of one.
-    content = _start(chunks, limit)
-    text = _decoded(content, response)
+    content = http.read(chunks, limit)
+    text = http.decode(content, response)
     if len(content) > limit:
         start = invocation.masked(text)[:-ERROR_CHARS][:limit]  # Its very end may be half of a secret.
         text = f"{start}\n[The reply is cut off here. The rest was not read.]"
     return ToolResult("\n\n".join([*_for_paging(response, text, invocation), text]))
+
+
+def _status(response: httpx2.Response) -> str:
+    return f"HTTP {response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".strip()
+
+
+def _error(response: httpx2.Response, invocation: Invocation) -> ToolError:
+    # More is read than is shown, so that the cut can't leave half of a secret unmasked.
+    content = http.read(response.iter_bytes(), 50 * ERROR_CHARS)
+    said = invocation.masked(http.decode(content, response))
+    if response.headers.get("Content-Type", "").lower().startswith("text/html"):
+        words = html.unescape(_MARKUP.sub(" ", said)).split()
+        said = invocation.masked(" ".join(words))
+    message = f"The source {invocation.endpoint.source} answered {_status(response)}."
+    if response.status_code >= 500 and not invocation.tool.read_only:
+        message += _DOUBT
+    return ToolError(f"{message} {said.strip()[:ERROR_CHARS]}".strip())
+
+
+def _redirected(response: httpx2.Response, invocation: Invocation) -> ToolError:
+    location = _line(response.headers.get("Location", ""), invocation)
+    message = f"The source answered {_status(response)}, and points to {location}. The request was not sent again."
+    # Many services answer 302 once they have acted.
+    if response.status_code not in (307, 308) and not invocation.tool.read_only:
+        message += _DOUBT
+    return ToolError(message)
+
+
+def _empty(response: httpx2.Response, invocation: Invocation) -> ToolResult:
+    names = ["Location"]
+    if response.request.method == "HEAD":
+        names += _OF_A_HEAD
+    lines = [f"{name}: {_line(response.headers[name], invocation)}" for name in names if name in response.headers]
+    return ToolResult("\n".join([_status(response), *lines]))
 
 
 def _for_paging(response: httpx2.Response, text: str, invocation: Invocation) -> Iterator[str]:
@@ -91,14 +114,3 @@ def _disposition(response: httpx2.Response) -> email.message.Message:
     header = email.message.Message()
     header["Content-Disposition"] = response.headers.get("Content-Disposition", "inline")
     return header
-
-
-def _start(chunks: Iterator[bytes], limit: int) -> bytes:
-    content = bytearray()
-    while len(content) <= limit and (chunk := next(chunks, None)) is not None:
-        content += chunk
-    return bytes(content)
-
-
-def _decoded(content: bytes, response: httpx2.Response) -> str:
-    return content.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")

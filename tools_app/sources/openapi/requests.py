@@ -4,7 +4,7 @@ import contextlib
 import functools
 import io
 import re
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -22,7 +22,7 @@ _IN_A_URL = "/%:@!$&'()*+,;="  # A document's own path may hold these as they ar
 
 
 def build(base: str, tool: ToolDefinition, inputs: dict[str, Any]) -> httpx2.Request:
-    """Raises `ToolError` for a value that can't be sent. It reads the files, so it must not run on an event loop."""
+    """Raises `ToolError` for a value that can't be sent."""
     detail, sent = tool.detail, list(_parameters(tool, inputs))
     headers = {"Accept": detail["accept"], **_headers(sent)}
     has_body = detail["body"] and BODY in inputs
@@ -34,7 +34,6 @@ def build(base: str, tool: ToolDefinition, inputs: dict[str, Any]) -> httpx2.Req
                 options = {}
             encoded = {name: value.encode() for name, value in headers.items()}
             request = httpx2.Request(detail["method"], _url(base, detail, sent), headers=encoded, **options)
-            request.extensions["has_own_cookies"] = True
             if not isinstance(request.stream, httpx2.ByteStream):
                 request.stream = _Spooled(request.stream)  # type: ignore[arg-type]
     except httpx2.InvalidURL as error:
@@ -205,14 +204,13 @@ def _chunks(stream: IO[bytes] | io.RawIOBase) -> Iterator[bytes]:
         yield chunk
 
 
-class _Spooled(httpx2.AsyncByteStream):
-    """A body with files in it. It is written out first, so that a slow storage holds up no other call's request."""
+class _Spooled(httpx2.SyncByteStream):
+    """A body with files in it. It is written out first, so that nothing is sent if the storage fails."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._spool = Spool()
         for chunk in chunks:
             self._spool.write(chunk)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        for chunk in _chunks(self._spool.open()):
-            yield chunk
+    def __iter__(self) -> Iterator[bytes]:
+        return _chunks(self._spool.open())

@@ -1,0 +1,50 @@
+"""What holds for every HTTP request to a source: where it may go, how it carries the credential, and how it fails."""
+
+from urllib.parse import urlencode
+
+import httpx2
+
+from tools_app.definition.errors import ToolError
+from tools_app.runtime import addresses
+from tools_app.sources.base import Endpoint, OutcomeUnknown, SourceUnavailable, Unauthorized
+
+
+def require_allowed(url: httpx2.URL, endpoint: Endpoint, *, any_origin: bool = False) -> None:
+    try:
+        origin = addresses.origin_of(str(url))
+        addresses.require_allowed(url.host)
+    except (ValueError, addresses.Refused) as error:
+        raise SourceUnavailable(f"The source {endpoint.source} led to a bad address. {error}") from None
+    if origin not in endpoint.origins and not any_origin:
+        advice = "An administrator can allow that origin on the source's page."
+        raise SourceUnavailable(f"The source {endpoint.source} led to {origin}. {advice}")
+
+
+def add_credential(request: httpx2.Request, endpoint: Endpoint, secret: str | None) -> None:
+    if secret and not (secret.isascii() and secret.isprintable()):
+        raise SourceUnavailable("The source's key holds a line break or a character that isn't ASCII.")
+    request.headers.update(endpoint.headers(secret))
+    for name, value in endpoint.query(secret).items():
+        # `copy_set_param` would escape the commas that separate the values of another parameter.
+        parameters = request.url.query.decode().split("&")
+        others = [each for each in parameters if each and name not in httpx2.QueryParams(each)]
+        query = "&".join([*others, urlencode({name: value})])
+        request.url = request.url.copy_with(query=query.encode())
+
+
+def unauthorized(endpoint: Endpoint, secret: str | None, response: httpx2.Response) -> Unauthorized:
+    problem = "wants a sign-in."
+    if secret:
+        problem = "rejected our credential. An administrator must correct it."
+    error = Unauthorized(f"The source {endpoint.source} {problem}")
+    error.challenge = response.headers.get("WWW-Authenticate", "")
+    return error
+
+
+def failure(endpoint: Endpoint, reason: str, *, has_left: bool) -> ToolError:
+    """The error for a request that got no whole reply."""
+    if not has_left:
+        return SourceUnavailable(f"The source {endpoint.source} could not be reached: {reason}. Nothing was sent.")
+    error = OutcomeUnknown(f"The connection to the source {endpoint.source} was lost after the request was sent.")
+    error.is_passing = True
+    return error
