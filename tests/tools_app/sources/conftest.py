@@ -6,13 +6,13 @@ import yaml
 from tests.support.mcp_server import McpServer
 from tools_app.runtime import bridge
 from tools_app.setup import manifest
-from tools_app.sources.mcp import links
+from tools_app.sources.mcp import pool
 
 
 @pytest.fixture(autouse=True)
 def no_links_left():
     yield
-    bridge.wait_for(links.pool().close_all(), bridge.sources_loop())
+    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
 from tools_app.models import Source
 from tools_app.runtime import addresses, bridge, masking
-from tools_app.sources.mcp import link, links, stdio, surrogates
+from tools_app.sources.mcp import connection, pool, stdio, surrogates
 
 MAY_HAVE_HAPPENED = "may have happened"
 
@@ -164,7 +164,7 @@ def test_a_tools_error_is_not_taken_for_the_end_of_a_session(server, connect, ap
 
 
 def test_a_server_that_never_takes_a_cancellation_holds_up_no_later_call(server, connect, api, bob, monkeypatch):
-    monkeypatch.setattr(link, "ASIDE_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "ASIDE_SECONDS", 0.2)
     server.add("slow", lambda request: server.closing.wait() and None)
     server.add("look")
     server.interferes = lambda http, message: message["method"] == "notifications/cancelled" and server.closing.wait()
@@ -188,7 +188,7 @@ def test_a_load_balancers_cookie_stays_with_its_session_in_any_process(server, c
     connect(server.address)
 
     adas, bobs = (client.call("notes_look")["result"] for client in (api, api.of(bob)))
-    bridge.wait_for(links.pool().close_all(), bridge.sources_loop())
+    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
 
     assert len({adas, bobs, "none"}) == 3
     assert api.call("notes_look")["result"] == adas
@@ -334,7 +334,7 @@ def children():
 
 
 def test_many_conversations_at_once_leave_a_bounded_number_of_children(program, api, monkeypatch):
-    monkeypatch.setattr(links, "MAX_PROGRAMS", 2)
+    monkeypatch.setattr(pool, "MAX_PROGRAMS", 2)
     with ThreadPoolExecutor(6) as callers:
         calls = list(callers.map(lambda number: api.call("notes_pid", conversation=str(number)), range(6)))
 
@@ -352,7 +352,7 @@ def test_many_conversations_at_once_start_a_shared_program_once(programs, connec
 
 
 def test_a_program_that_is_stuck_in_a_call_is_replaced(programs, connect, api, monkeypatch):
-    monkeypatch.setattr(links, "RECOVERY_SECONDS", 0.1)
+    monkeypatch.setattr(pool, "RECOVERY_SECONDS", 0.1)
     monkeypatch.setattr(stdio, "EXIT_SECONDS", 0.1)
     programs(small={**SMALL, "shared": True})
     connect(server="small", timeout=1)
@@ -385,8 +385,8 @@ def test_programs_run_on_workers_too_and_end_with_the_platform(deploy, tmp_path)
 
 
 def test_an_idle_child_is_ended_and_reaped(program, api, monkeypatch):
-    monkeypatch.setattr(links, "IDLE_SECONDS", 0.1)
-    monkeypatch.setattr(links, "IDLE_SECONDS_WITH_STATE", 0.1)
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(pool, "IDLE_SECONDS_WITH_STATE", 0.1)
     pid = int(api.call("notes_pid")["result"])
     wait_for(lambda: not psutil.pid_exists(pid))
 

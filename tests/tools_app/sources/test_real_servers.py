@@ -14,7 +14,7 @@ from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
 from tools_app.models import SourceState
 from tools_app.runtime import bridge
-from tools_app.sources.mcp import links
+from tools_app.sources.mcp import pool
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_state_lasts_for_one_users_conversation(start, api, bob, transport):
 def test_another_process_goes_on_in_the_same_session(start, api):
     start("streamableHttp")
     assert api.call("demo_toggle_subscriber_updates", conversation="one")["result"].startswith("Started")
-    bridge.wait_for(links.pool().close_all(), bridge.sources_loop())
+    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
     assert api.call("demo_toggle_subscriber_updates", conversation="one")["result"].startswith("Stopped")
 
 

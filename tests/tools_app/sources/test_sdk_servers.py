@@ -14,7 +14,7 @@ from starlette.responses import Response
 from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
 from tools_app.runtime import bridge
-from tools_app.sources.mcp import links
+from tools_app.sources.mcp import pool
 
 
 class Name(BaseModel):
@@ -64,7 +64,7 @@ def start(connect):
             (thread := threading.Thread(target=server.run, args=[[port]], daemon=True)).start()
             stack.callback(thread.join)
             stack.callback(setattr, server, "should_exit", True)
-            stack.callback(lambda: bridge.wait_for(links.pool().close_all(), bridge.sources_loop()))
+            stack.callback(lambda: bridge.wait_for(pool.current().close_all(), bridge.sources_loop()))
             wait_for(lambda: server.started)
             connect(f"http://127.0.0.1:{port.getsockname()[1]}/mcp", name="bank")
             return bank

@@ -21,7 +21,7 @@ from tools_app import catalog, checks
 from tools_app.credentials import user_keys
 from tools_app.models import AgentTool, Call, SourceSession, SourceState, Variable
 from tools_app.runtime import bridge
-from tools_app.sources.mcp import links
+from tools_app.sources.mcp import pool
 
 PROGRAM = """
 import json, os, sys
@@ -59,7 +59,7 @@ def ask(api):
 
 
 def restart():
-    bridge.wait_for(links.pool().close_all(), bridge.sources_loop())
+    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
 
 
 @pytest.mark.parametrize("conversation", ["one", None])
@@ -224,7 +224,7 @@ def test_an_erased_persons_sessions_are_ended_and_gone(stages, connect, api, ask
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_an_erased_persons_programs_are_ended(programs, connect, api, ada, bob, monkeypatch, shared):
-    monkeypatch.setattr(links, "OWNERS_SECONDS", 0.05)
+    monkeypatch.setattr(pool, "OWNERS_SECONDS", 0.05)
     programs(stages={**STAGES, "env": {"TOKEN": "${key}"}, "shared": shared})
     connect(server="stages", auth="user_key")
     for user in ada, bob:

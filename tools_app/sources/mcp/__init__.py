@@ -1,6 +1,6 @@
 """MCP servers as a kind of source, through the official client.
 
-`link` is one open connection, by any of the three transports, and `links` decides who shares one. `sessions` knows
+`connection` is one open connection, by any of the three transports, and `pool` decides who shares one. `sessions` knows
 which conversations have state, and `ending` ends one. `stdio` runs the programs of `EXULU_MCP_SERVERS`.
 """
 

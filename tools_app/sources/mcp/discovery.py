@@ -69,4 +69,6 @@ async def _discover(endpoint: Endpoint) -> Discovery | None:
             raise SourceUnavailable(f"The sign-in of the source {endpoint.source} can't be read. {problem}.") from None
         return None
     # For a server that answers 401 and publishes nothing, the SDK guesses endpoints. Such a server usually wants a key.
-    return found if published else None
+    if not published:
+        return None
+    return found

@@ -7,7 +7,7 @@ from tools_app.models import SourceSession
 from tools_app.runtime import bridge, masking
 from tools_app.sources.base import Endpoint
 from tools_app.sources.mcp import http_client, sessions
-from tools_app.sources.mcp.link import ASIDE_SECONDS, SESSION_HEADER, Session
+from tools_app.sources.mcp.connection import ASIDE_SECONDS, SESSION_HEADER, Session
 
 
 def end(row: SourceSession, secret: str | None) -> bool:

@@ -13,7 +13,7 @@ from tools_app.models import Source
 from tools_app.runtime import bridge
 from tools_app.sources.base import LISTING_SECONDS, MAX_TOOLS, Endpoint, Listing, SourceUnavailable
 from tools_app.sources.mcp import http_client
-from tools_app.sources.mcp.link import Link, first_cause, is_about_a_bad_reply
+from tools_app.sources.mcp.connection import ServerConnection, first_cause, is_about_a_bad_reply
 
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 
@@ -25,13 +25,17 @@ def tools(source: Source, secret: str | None) -> Listing:
 def of(definitions: list[Any]) -> Listing:
     listing = Listing()
     for index, tool in enumerate(definitions):
-        name = tool.get("name") if isinstance(tool, dict) else None
+        name = None
+        if isinstance(tool, dict):
+            name = tool.get("name")
         try:
             if not isinstance(name, str):
                 raise ValueError("It has no name.")
             _add(listing, name, tool)
         except ValueError as error:
-            listing.leave_out(name if isinstance(name, str) and name.strip() else f"Tool number {index + 1}", error)
+            if not (isinstance(name, str) and name.strip()):
+                name = f"Tool number {index + 1}"
+            listing.leave_out(name, error)
     return listing
 
 
@@ -40,7 +44,9 @@ def _add(listing: Listing, name: str, tool: dict[str, Any]) -> None:
         notes = tool["annotations"]
     else:
         notes = {}
-    schema = {} if tool.get("inputSchema") is None else tool["inputSchema"]
+    schema = tool.get("inputSchema")
+    if schema is None:
+        schema = {}
     if not isinstance(schema, dict):
         raise ValueError("Its inputSchema is not an object.")
     if isinstance(tool.get("execution"), dict) and tool["execution"].get("taskSupport") == "required":
@@ -77,14 +83,15 @@ async def _as_sent(endpoint: Endpoint, secret: str | None) -> list[Any]:
         size += len(plain_json.dumps(reply))
         return {**reply, "tools": []}
 
-    link, cursors = Link(endpoint, secret), list[str | None]([None])
+    connection = ServerConnection(endpoint, secret)
+    cursors: list[str | None] = [None]
     try:
         async with asyncio.timeout(LISTING_SECONDS):
-            await link.open(listening=listen)
+            await connection.open(listening=listen)
             now = http_client.Exchange()
             http_client.exchange.set(now)
             while True:
-                page = await link.client.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+                page = await connection.client.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
                 if not page.next_cursor:
                     return found
                 if page.next_cursor in cursors or max(len(found), len(cursors)) > MAX_TOOLS or size > 2**26:
@@ -96,8 +103,14 @@ async def _as_sent(endpoint: Endpoint, secret: str | None) -> list[Any]:
         error = first_cause(wrapped)
         if isinstance(error, ToolError):
             raise error from None
-        said = now.failure or ("Its reply isn't valid MCP." if is_about_a_bad_reply(error) else error)
-        raise SourceUnavailable(f"The source {endpoint.source} gave no list of tools. {link.quoted(said)}") from None
+        said: object = error
+        if now.failure:
+            said = now.failure
+        elif is_about_a_bad_reply(error):
+            said = "Its reply isn't valid MCP."
+        raise SourceUnavailable(
+            f"The source {endpoint.source} gave no list of tools. {connection.quoted(said)}"
+        ) from None
     finally:
-        link.close()
-        await link.closed()
+        connection.close()
+        await connection.closed()

@@ -20,10 +20,14 @@ _OUR_REFUSAL = re.compile(r"\b(Sampling|Elicitation|List roots) not supported\b"
 
 def of(result: types.CallToolResult, invocation: Invocation) -> ToolResult:
     """Raises `ToolError` if the tool reports an error."""
-    texts = [text for block in result.content if (text := _text(block))]
+    texts = [text for text in map(_text, result.content) if text]
     if result.is_error:
-        said = "\n".join(texts) or (plain_json.dumps(data) if (data := result.structured_content) else "")
-        raise declined(invocation.endpoint) if is_our_refusal(said) else ToolError(said)
+        said = "\n".join(texts)
+        if not said and result.structured_content:
+            said = plain_json.dumps(result.structured_content)
+        if is_our_refusal(said):
+            raise declined(invocation.endpoint)
+        raise ToolError(said)
     if result.structured_content is not None and not _is_said(result.structured_content, texts):
         texts.append(plain_json.dumps(result.structured_content))
     files = [invocation.file(*each) for each in _attached(result, invocation.endpoint)]
@@ -45,9 +49,13 @@ def _text(block: types.ContentBlock) -> str:
     if isinstance(block, types.TextContent):
         return block.text
     if isinstance(block, types.ResourceLink):
-        return f"{block.title or block.name}: {block.uri}" + (f" ({block.description})" if block.description else "")
-    is_text = isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents)
-    return block.resource.text if is_text else ""  # type: ignore[union-attr]
+        text = f"{block.title or block.name}: {block.uri}"
+        if block.description:
+            text += f" ({block.description})"
+        return text
+    if isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
+        return block.resource.text
+    return ""
 
 
 def _is_said(data: object, texts: list[str]) -> bool:

@@ -18,7 +18,7 @@ from tools_app.definition import plain_json
 from tools_app.models import Call, Connection, SourceSession, encryption
 from tools_app.runtime import database
 from tools_app.sources.base import StateLost
-from tools_app.sources.mcp.link import Session
+from tools_app.sources.mcp.connection import Session
 
 TOUCH_EVERY = timedelta(minutes=10)
 

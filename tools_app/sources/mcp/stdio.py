@@ -89,7 +89,10 @@ async def _read(
     why, stray = "has ended. The server's log has what it printed", 0
     with to_us:
         try:
-            while stray <= MAX_STRAY_LINES and (line := await child.stdout.readline()):
+            while stray <= MAX_STRAY_LINES:
+                line = await child.stdout.readline()
+                if not line:
+                    break
                 try:
                     message = types.jsonrpc_message_adapter.validate_json(surrogates.mended(line), by_name=False)
                 except ValueError:

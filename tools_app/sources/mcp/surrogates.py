@@ -15,7 +15,13 @@ _LONGEST = len(rb"\ud83d\ude00")
 
 
 def mended(data: bytes) -> bytes:
-    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], data)
+    return _ESCAPE.sub(_replacement, data)
+
+
+def _replacement(escape: re.Match[bytes]) -> bytes:
+    if escape["half"]:
+        return rb"\ufffd"
+    return escape[0]
 
 
 class Mending(httpx2.AsyncByteStream):

@@ -3,7 +3,7 @@
 To list the tools, `loading` gets the bytes, `parsing` reads them, and `document` looks things up. `operations` makes a
 tool of each operation, with `schemas` for its inputs and `quirks` for what real documents get wrong. To call one,
 `requests` writes the request, with `styles` for its parameters, `routing` checks that it is no other operation's,
-`calling` sends it, and `replies` makes a result of the answer.
+`sending` sends it, and `replies` makes a result of the answer.
 """
 
 from tools_app.sources.openapi.calling import call

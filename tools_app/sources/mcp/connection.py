@@ -32,15 +32,15 @@ logger = logging.getLogger(__name__)
 OPENING_SECONDS = 30
 ASIDE_SECONDS = 10  # For a notification, an answer to the server, or the end of a session.
 SESSION_HEADER = "mcp-session-id"
-_WE = types.Implementation(name="exulu-platform", version="1")
+_CLIENT_INFO = types.Implementation(name="exulu-platform", version="1")
 
 
-class LinkEnded(SourceUnavailable):
-    """The link was of no more use, so the request wasn't read."""
+class ConnectionEnded(SourceUnavailable):
+    """The connection was of no more use, so the request wasn't read."""
 
 
-class SessionEnded(LinkEnded):
-    """The server doesn't know the session, or no longer speaks the link's protocol."""
+class SessionEnded(ConnectionEnded):
+    """The server doesn't know the session, or no longer speaks the connection's protocol."""
 
 
 class Failed(OAuthError):
@@ -67,7 +67,7 @@ class Session:
 Middleware = Callable[[Any, Any], Awaitable[Any]]
 
 
-class Link:
+class ServerConnection:
     """It is held open by a task of its own, because the SDK's contexts must be left by the task that entered them."""
 
     client: mcp.ClientSession
@@ -109,7 +109,7 @@ class Link:
         return now
 
     async def open(self, *, resume: Session | None = None, listening: Middleware | None = None) -> None:
-        """Raises `SourceUnavailable`. A link for `listening` to replies is short-lived, and ends its session."""
+        """Raises `SourceUnavailable`. A connection for `listening` to replies is short-lived, and ends its session."""
         opened: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._task = asyncio.create_task(self._hold(opened, resume, listening), context=contextvars.Context())
         _held.add(self._task)
@@ -143,7 +143,10 @@ class Link:
         http_client.exchange.set(opening)
         try:
             async with self._http, contextlib.AsyncExitStack() as stack:
-                self.client = await (self._resumed(stack, resume) if resume else self._fresh(stack, listening, opening))
+                if resume:
+                    self.client = await self._resumed(stack, resume)
+                else:
+                    self.client = await self._fresh(stack, listening, opening)
                 opened.set_result(None)
                 await self._closing.wait()
                 await asyncio.sleep(0.05)  # Calls that are under way hear of the end from the SDK.
@@ -159,8 +162,10 @@ class Link:
         self, stack: contextlib.AsyncExitStack, listening: Middleware | None, opening: http_client.Exchange
     ) -> mcp.ClientSession:
         async def enter(transport: Any, mode: Any = "auto") -> mcp.ClientSession:
-            middleware: Any = [listening] if listening else None
-            options: dict[str, Any] = {"client_info": _WE, "cache": None, "validate_tool_results": False}
+            middleware: Any = None
+            if listening:
+                middleware = [listening]
+            options: dict[str, Any] = {"client_info": _CLIENT_INFO, "cache": None, "validate_tool_results": False}
             client = await stack.enter_async_context(mcp.Client(transport, mode=mode, middleware=middleware, **options))
             return client.session
 
@@ -236,8 +241,10 @@ class Link:
         if opening.status >= 300:
             hint = "An MCP server's address often ends in /mcp or /sse"
             return self._unavailable(f"answered HTTP {opening.status}. {_HINTS.get(opening.status, hint)}")
-        said = error if isinstance(error, ToolError) or not is_about_a_bad_reply(error) else ""
-        return self._unavailable(f"did not answer as an MCP server does. {self.quoted(said)}".strip().rstrip("."))
+        problem = "did not answer as an MCP server does."
+        if isinstance(error, ToolError) or not is_about_a_bad_reply(error):
+            problem += f" {self.quoted(error)}"
+        return self._unavailable(problem.strip().rstrip("."))
 
     def _unavailable(self, problem: str) -> SourceUnavailable:
         return SourceUnavailable(f"The source {self.endpoint.source} {problem}.")
@@ -264,25 +271,29 @@ class _UniqueIds(JSONRPCDispatcher[Any]):
 class _Client(http_client.Client):
     """The SDK sends its requests through this, so that we learn what it doesn't pass on."""
 
-    def __init__(self, link: Link, secret: str | None) -> None:
-        super().__init__(link.endpoint, secret)
+    def __init__(self, connection: ServerConnection, secret: str | None) -> None:
+        super().__init__(connection.endpoint, secret)
         self.headers["Accept-Encoding"] = "identity"  # Then the bytes that we count are those that the SDK holds.
         self.session_id = ""
-        self.keeps_cookies = True  # Until the link turns out to have no state, and so is shared.
-        self._link = link
+        self.keeps_cookies = True  # Until the connection turns out to have no state, and so is shared.
+        self._connection = connection
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         try:
-            response = await (self._send if _is_a_request(request) else self._send_aside)(request, options)
+            if _is_a_request(request):
+                return await self._send(request, options)
+            return await self._send_aside(request, options)
         except ToolError as error:
             raise Failed(error) from None
-        return response
 
     async def _send_aside(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
-        """Its fate says nothing about the call that it goes with. While such a POST waits, the SDK sends no other."""
+        """Sends a message that expects no result, or opens the stream of events. If that fails, no call is blamed."""
+        seconds = None
+        if request.method != "GET":
+            seconds = ASIDE_SECONDS  # While such a POST waits, the SDK sends no other.
         before = http_client.exchange.set(http_client.Exchange())
         try:
-            async with asyncio.timeout(None if request.method == "GET" else ASIDE_SECONDS):
+            async with asyncio.timeout(seconds):
                 return await self._send(request, options)
         except TimeoutError:
             raise SourceUnavailable(
@@ -300,33 +311,38 @@ class _Client(http_client.Client):
         return response
 
     async def _check(self, request: httpx2.Request, response: httpx2.Response) -> None:
-        source, status, link = self.endpoint.source, response.status_code, self._link
+        source, status, connection = self.endpoint.source, response.status_code, self._connection
         if response.headers.get("Content-Encoding", "identity") != "identity":
             await response.aclose()
             raise OutcomeUnknown(f"The source {source} compressed its reply, though we asked it not to.")
         if response.is_redirect and not _stays(request, response):
             await response.aclose()
-            where = link.quoted(response.headers.get("Location", "").partition("?")[0])
+            where = connection.quoted(response.headers.get("Location", "").partition("?")[0])
             raise SourceUnavailable(f"The source {source} redirects to {where}. If that is right, use that address.")
-        if link.is_older_transport and request.method == "POST" and status >= 400:  # The SDK would never tell the call.
-            said = link.quoted((await http_client.whole(response, 2**20, self.endpoint)).text)
-            kind = OutcomeUnknown if status >= 500 else SourceUnavailable
-            raise kind(f"The source {source} answered HTTP {status}. {said}".strip())
+        # The SDK would never tell the call of this error.
+        if connection.is_older_transport and request.method == "POST" and status >= 400:
+            said = connection.quoted((await http_client.whole(response, 2**20, self.endpoint)).text)
+            message = f"The source {source} answered HTTP {status}. {said}".strip()
+            if status >= 500:
+                raise OutcomeUnknown(message)
+            raise SourceUnavailable(message)
 
     def _watch(self, request: httpx2.Request, response: httpx2.Response) -> None:
         now, limit = http_client.exchange.get(None) or http_client.Exchange(), http_client.max_reply_bytes()
-        is_the_line = request.method == "GET" and self._link.is_older_transport and response.is_success
+        is_the_event_stream = request.method == "GET" and self._connection.is_older_transport and response.is_success
 
         def on_excess() -> None:
             now.failure = http_client.too_large(self.endpoint, limit)
 
         def on_end() -> None:
-            if is_the_line:
-                self._link.close()
+            if is_the_event_stream:
+                self._connection.close()
 
-        # A stream of events may go on for as long as the session does. The SDK limits each event.
-        is_endless = request.method == "GET" and response.is_success
-        watched = http_client.Watched(response.stream, None if is_endless else limit, on_excess, on_end)
+        stream_limit: int | None = limit
+        if request.method == "GET" and response.is_success:
+            # A stream of events may go on for as long as the session does. The SDK limits each event.
+            stream_limit = None
+        watched = http_client.Watched(response.stream, stream_limit, on_excess, on_end)
         response.stream = surrogates.Mending(watched)
 
 
@@ -351,7 +367,9 @@ def first_cause(error: BaseException) -> BaseException:
     """The SDK wraps an error in a group for each of its task groups."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return error.error if isinstance(error, Failed) else error
+    if isinstance(error, Failed):
+        return error.error
+    return error
 
 
 def _without_the_reply(record: logging.LogRecord) -> bool:

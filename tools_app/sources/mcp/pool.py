@@ -1,7 +1,7 @@
-"""The open links of this process, and who may share one.
+"""The open connections of this process, and who may share one.
 
-A server that keeps state gets a link for each user's conversation. One that keeps none gets a link for each credential.
-Everything here runs on the loop for sources.
+A server that keeps state gets a connection for each user's conversation. One that keeps none gets a connection for
+each credential. Everything here runs on the loop for sources.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ from tools_app.runtime.process import per_process
 from tools_app.sources import programs
 from tools_app.sources.base import Endpoint, Invocation, SourceUnavailable, StateLost, Unauthorized
 from tools_app.sources.mcp import sessions
-from tools_app.sources.mcp.link import Link, LinkEnded, Session, SessionEnded
+from tools_app.sources.mcp.connection import ConnectionEnded, ServerConnection, Session, SessionEnded
 from tools_app.sources.mcp.sessions import Conversation
 
 MAX_PROGRAMS = 16  # These two hold for one source in one process.
@@ -33,13 +33,13 @@ MAX_CONNECTIONS = 256
 WAIT_FOR_ROOM_SECONDS = 30
 RECOVERY_SECONDS = 30  # How long a program may be silent after a call of it was given up.
 IDLE_SECONDS = 300
-IDLE_SECONDS_WITH_STATE = 1800  # For a link whose state would be lost with it.
-OWNERS_SECONDS = 5  # How often we ask whether the links' users and sessions still exist.
+IDLE_SECONDS_WITH_STATE = 1800  # For a connection whose state would be lost with it.
+OWNERS_SECONDS = 5  # How often we ask whether the connections' users and sessions still exist.
 
 
 @dataclass(eq=False)
 class _Entry:
-    link: Link
+    connection: ServerConnection
     session: Session | None  # None if the server keeps no state.
     user_id: Any = None  # Whose own credential it has.
     key: str = ""
@@ -56,21 +56,21 @@ class _Pool:
         self._owners: asyncio.Task[None] | None = None
 
     @contextlib.asynccontextmanager
-    async def lend(self, invocation: Invocation) -> AsyncIterator[Link]:
+    async def lend(self, invocation: Invocation) -> AsyncIterator[ServerConnection]:
         """Raises `StateLost` if the conversation's earlier calls ran in a session that this one can't join."""
         shared, conversation = _keys(invocation)
         entry = self._take(shared) or await self._in_turn(invocation, shared, conversation)
-        link = entry.link
+        connection = entry.connection
         try:
-            link.use_secret(invocation.secret)
-            yield link
-        except LinkEnded as error:
+            connection.use_secret(invocation.secret)
+            yield connection
+        except ConnectionEnded as error:
             self._drop(entry)
             if entry.session and isinstance(error, SessionEnded):
                 raise await sync_to_async(sessions.lose)(conversation, entry.session) from None
             raise
         except asyncio.CancelledError:
-            if link.endpoint.server:
+            if connection.endpoint.server:
                 entry.users += 1
                 self._start(self._drop_if_stuck(entry))
             raise
@@ -78,16 +78,16 @@ class _Pool:
             self._give_back(entry)
 
     async def close_all(self) -> None:
-        """Close every link, and return when their programs have ended."""
+        """Close every connection, and return when their programs have ended."""
         for entry in (entry for alive in self._alive.values() for entry in alive):
-            entry.link.close()
+            entry.connection.close()
         if self._owners:
             self._owners.cancel()
         await asyncio.gather(*self._chores)
 
     def _take(self, key: str) -> _Entry | None:
         entry = self._by_key.get(key)
-        if entry and entry.link.is_open:
+        if entry and entry.connection.is_open:
             entry.users += 1
             return entry
         return None
@@ -95,15 +95,18 @@ class _Pool:
     def _give_back(self, entry: _Entry) -> None:
         entry.users, entry.used_at = entry.users - 1, time.monotonic()
         if not entry.users and self._by_key.get(entry.key) is not entry:
-            entry.link.close()
+            entry.connection.close()
 
     async def _in_turn(self, invocation: Invocation, shared: str, conversation: Conversation) -> _Entry:
-        """Calls that need the same link wait for one attempt to open it, and share its failure too."""
+        """Calls that need the same connection wait for one attempt to open it, and share its failure too."""
         is_shared = _is_a_shared_program(invocation.endpoint)
-        turn = self._turns.setdefault(shared if is_shared else conversation.key, _Turn())
+        turn_key = conversation.key
+        if is_shared:
+            turn_key = shared
+        turn = self._turns.setdefault(turn_key, _Turn())
         arrived = time.monotonic()
         async with turn.lock:
-            # Another process may have begun a new session since our link was last used.
+            # Another process may have begun a new session since our connection was last used.
             if is_shared:
                 stored = None
             else:
@@ -111,7 +114,10 @@ class _Pool:
             own = self._by_key.get(conversation.key)
             if own and own.session != stored:
                 self._retire(own)
-            entry = self._take(conversation.key if stored else shared)
+            if stored:
+                entry = self._take(conversation.key)
+            else:
+                entry = self._take(shared)
             if entry:
                 return entry
             if turn.failed_at > arrived:
@@ -123,10 +129,14 @@ class _Pool:
             except SourceUnavailable as error:
                 turn.failure, turn.failed_at = str(error), time.monotonic()
                 raise
-            key = entry.key = conversation.key if entry.session else shared
-            entry.user_id = conversation.user_id if invocation.endpoint.is_personal else None
-            if not (key in self._by_key and self._by_key[key].link.is_open):  # Otherwise this one serves one call.
-                self._by_key[key] = entry
+            entry.key = shared
+            if entry.session:
+                entry.key = conversation.key
+            if invocation.endpoint.is_personal:
+                entry.user_id = conversation.user_id
+            other = self._by_key.get(entry.key)
+            if not (other and other.connection.is_open):  # Otherwise this one serves one call.
+                self._by_key[entry.key] = entry
             if self._owners is None or self._owners.done():
                 self._owners = asyncio.create_task(self._watch_owners(), context=contextvars.Context())
             return entry
@@ -134,26 +144,29 @@ class _Pool:
     async def _open(self, invocation: Invocation, conversation: Conversation, stored: Session | None) -> _Entry:
         endpoint = invocation.endpoint
         while True:
-            if stored and not stored.can_be_resumed:  # Its link has closed, or is another process's.
+            if stored and not stored.can_be_resumed:  # Its connection has closed, or is another process's.
                 raise await sync_to_async(sessions.lose)(conversation, stored)
             await self._make_room(endpoint)
-            entry = self._watched(_Entry(Link(endpoint, invocation.secret), stored))
+            entry = self._watched(_Entry(ServerConnection(endpoint, invocation.secret), stored))
             try:
-                await entry.link.open(resume=stored)
-                if stored or not entry.link.is_stateful:
+                await entry.connection.open(resume=stored)
+                if stored or not entry.connection.is_stateful:
                     return entry
-                entry.session = entry.link.session or Session(uuid.uuid4().hex)
+                entry.session = entry.connection.session or Session(uuid.uuid4().hex)
                 stored = await sync_to_async(sessions.keep)(conversation, entry.session)
                 if stored == entry.session:
                     return entry
             except BaseException:
-                entry.link.close()
+                entry.connection.close()
                 raise
-            entry.link.close()
+            entry.connection.close()
 
     async def _make_room(self, endpoint: Endpoint) -> None:
-        limit = MAX_PROGRAMS if endpoint.server else MAX_CONNECTIONS
-        alive, deadline = self._alive.setdefault(endpoint.source, set()), time.monotonic() + WAIT_FOR_ROOM_SECONDS
+        limit = MAX_CONNECTIONS
+        if endpoint.server:
+            limit = MAX_PROGRAMS
+        alive = self._alive.setdefault(endpoint.source, set())
+        deadline = time.monotonic() + WAIT_FOR_ROOM_SECONDS
         closing = None
         while len(alive) >= limit:
             if time.monotonic() > deadline:
@@ -161,14 +174,14 @@ class _Pool:
                     f"The source {endpoint.source} is busy in {limit} conversations. Try again soon."
                 )
             if closing not in alive:
-                idle = (each for each in alive if not each.users and each.link.is_open)
+                idle = (each for each in alive if not each.users and each.connection.is_open)
                 closing = min(idle, key=lambda each: each.used_at, default=None)
                 if closing:
-                    closing.link.close()
+                    closing.connection.close()
             await asyncio.sleep(0.02)
 
     def _watched(self, entry: _Entry) -> _Entry:
-        self._alive[entry.link.endpoint.source].add(entry)
+        self._alive[entry.connection.endpoint.source].add(entry)
         self._start(self._reap(entry))
         return entry
 
@@ -179,23 +192,23 @@ class _Pool:
 
     async def _drop_if_stuck(self, entry: _Entry) -> None:
         """A program that does one thing at a time may never finish the call, and would hold up all that follow."""
-        if not await entry.link.probe(seconds=RECOVERY_SECONDS):
+        if not await entry.connection.probe(seconds=RECOVERY_SECONDS):
             self._drop(entry)
         self._give_back(entry)
 
     async def _reap(self, entry: _Entry) -> None:
-        link = entry.link
-        while link.is_open:
-            await link.until_closing(seconds=IDLE_SECONDS / 10)
-            if link.is_stateful and not link.session:
+        connection = entry.connection
+        while connection.is_open:
+            await connection.until_closing(seconds=IDLE_SECONDS / 10)
+            if connection.is_stateful and not connection.session:
                 limit = IDLE_SECONDS_WITH_STATE
             else:
                 limit = IDLE_SECONDS
             if not entry.users and time.monotonic() - entry.used_at > limit:
-                link.close()
+                connection.close()
         self._drop(entry)
-        await link.closed()
-        self._alive[link.endpoint.source].discard(entry)
+        await connection.closed()
+        self._alive[connection.endpoint.source].discard(entry)
 
     async def _watch_owners(self) -> None:
         """Ends what was an erased person's, or held a deleted source's state. Any process may have deleted them."""
@@ -217,7 +230,7 @@ class _Pool:
     def _retire(self, entry: _Entry) -> None:
         self._drop(entry)
         if not entry.users:
-            entry.link.close()
+            entry.connection.close()
 
     def _drop(self, entry: _Entry) -> None:
         """No further call gets it. The last one that has it closes it."""
@@ -233,10 +246,13 @@ class _Turn:
 
 
 def _keys(invocation: Invocation) -> tuple[str, Conversation]:
-    """The key of the link that all with this credential may share, and the conversation, which may get its own."""
+    """The key of the connection for all who have this credential, and the conversation, which may get its own."""
     endpoint, context = invocation.endpoint, invocation.context
-    user_id = context.user.pk if context.user else None
-    user = "" if user_id is None else str(user_id)
+    user_id = None
+    user = ""
+    if context.user:
+        user_id = context.user.pk
+        user = str(user_id)
     # A token is renewed from time to time, and its session goes on. A program gets its secrets only when it starts.
     if endpoint.server:
         credential = _keyed("\n".join(endpoint.spellings(invocation.secret)))
@@ -244,7 +260,9 @@ def _keys(invocation: Invocation) -> tuple[str, Conversation]:
         credential = _keyed(invocation.secret or "")
     else:
         credential = None
-    holder = (user if endpoint.is_personal else "", credential)
+    holder = ("", credential)
+    if endpoint.is_personal:
+        holder = (user, credential)
     shared = digest(str(dataclasses.replace(endpoint, origins=frozenset())), holder)
     return shared, Conversation(
         key=digest(shared, user, context.conversation),
@@ -258,7 +276,7 @@ def _keys(invocation: Invocation) -> tuple[str, Conversation]:
 def _is_a_shared_program(endpoint: Endpoint) -> bool:
     try:
         return bool(endpoint.server) and programs.allowed()[endpoint.server].shared
-    except (KeyError, ImproperlyConfigured):  # Opening the link will report that.
+    except (KeyError, ImproperlyConfigured):  # Opening the connection will report that.
         return False
 
 
@@ -266,4 +284,4 @@ def _keyed(secret: str) -> str:
     return secret and salted_hmac("tools_app.sources", secret, algorithm="sha256").hexdigest()
 
 
-pool = per_process(_Pool)
+current = per_process(_Pool)
