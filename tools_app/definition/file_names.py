@@ -49,11 +49,16 @@ def settle(name: str, declared_type: str, start: bytes) -> tuple[str, str]:
         media_type = by_start
     if not name.strip("."):
         return f"file{_types.guess_extension(media_type) or ''}", media_type
-    return name if len(name) <= MAX_NAME_CHARS else name[: MAX_NAME_CHARS - len(suffix)] + suffix, media_type
+    if len(name) > MAX_NAME_CHARS:
+        name = name[: MAX_NAME_CHARS - len(suffix)] + suffix
+    return name, media_type
 
 
 def type_by_start(content: bytes) -> str:
-    return next((found for start, found in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), UNKNOWN)
+    for signature, media_type in _SIGNATURES.items():
+        if re.match(signature, content, re.DOTALL):
+            return media_type
+    return UNKNOWN
 
 
 def is_false_picture(media_type: str, content: bytes) -> bool:

@@ -72,9 +72,9 @@ def loads(text: str | bytes) -> Any:
 
 
 def within_limits(text: str | bytes) -> str:
-    """The JSON as text. Raises `TooManyValues`, or another ValueError if the bytes aren't text."""
+    """The JSON as text. Raises `TooManyValues`, or another ValueError if the bytes aren't UTF-8."""
     if not isinstance(text, str):
-        text = text.decode(json.detect_encoding(text), "surrogatepass")
+        text = text.decode("utf-8-sig")
     if len(text) > MAX_CONTAINERS:
         Allowance().spend(text)
     return text
@@ -89,7 +89,10 @@ def _decoded(text: str) -> Any:
 
 def parse_float(text: str) -> float:
     value = float(text)
-    if len(text) <= sys.float_info.dig or (kept := repr(value)) == text:
+    if len(text) <= sys.float_info.dig:
+        return value
+    kept = repr(value)
+    if kept == text:
         return value
     try:
         if decimal.Decimal(text) == decimal.Decimal(kept):
@@ -120,6 +123,13 @@ def error_at(path: Path, message: str) -> FieldError:
     return {"field": storable(".".join(str(step)[:100] for step in path)) or "inputs", "message": storable(message)}
 
 
+def members(container: dict[Any, Any] | list[Any]) -> Iterable[tuple[Any, Any]]:
+    """An object's names with their values, or a list's positions with their items."""
+    if isinstance(container, dict):
+        return container.items()
+    return enumerate(container)
+
+
 def faults(value: object, path: Path = ()) -> Iterator[FieldError]:
     """Each place where `value` is not plain JSON."""
     if isinstance(value, str):
@@ -133,7 +143,7 @@ def faults(value: object, path: Path = ()) -> Iterator[FieldError]:
             yield error_at(path[:1], TOO_DEEP)
             return
         has_bad_name = isinstance(value, dict) and not _are_names(value)
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        for key, item in members(value):
             if has_bad_name and not _are_names([key]):
                 yield error_at((*path, key), "A name must be text with no NUL character or lone surrogate.")
             # Most values are plain, and this spares each of them a call.

@@ -78,6 +78,13 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
     assert manifest.apply(saved) == []
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_that_is_laid_out_with_tabs_is_read(encoding):
+    manifest.apply('{\r\n\t"agents":\t{\r\n\t\t"a": {"name": "Café\u2028 \\ud83d\\ude00"}}}'.encode(encoding))
+
+    assert Agent.objects.get().name == "Café\u2028 😀"
+
+
 @pytest.mark.parametrize("text", ["no", "007", "1.10", "12:30", "2026-01-02", "0x1F", "true"])
 def test_unquoted_text_for_a_string_stays_as_written(text):
     assert configured(f"\n          label: {text}") == {"label": text}

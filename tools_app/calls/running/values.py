@@ -87,7 +87,9 @@ def _first_of(items: list[dict[str, Any]] | None, max_bytes: int) -> tuple[list[
 
 
 def as_items(stored: list[dict[str, Any]] | None) -> list[Item] | None:
-    return None if stored is None else [Item(**item) for item in stored]
+    if stored is None:
+        return None
+    return [Item(**item) for item in stored]
 
 
 def value_of(
@@ -123,7 +125,10 @@ def value_of(
 
 
 def _parts_of(given: object, mask: Mask) -> tuple[str | None, str | None, list[dict[str, Any]] | None]:
-    parts = given if isinstance(given, ToolResult) else ToolResult(given)  # type: ignore[arg-type]
+    if isinstance(given, ToolResult):
+        parts = given
+    else:
+        parts = ToolResult(given)  # type: ignore[arg-type]
     result = job = items = None
     only_file = _as_file(parts.result)
     if only_file:
@@ -151,11 +156,15 @@ def _files_of(parts: ToolResult) -> Iterator[File]:
     if isinstance(parts.files, (os.PathLike, *_BINARY)) or hasattr(parts.files, "read"):
         given = [parts.files]  # A loop over a stream would give a file for each line.
     for each in given:
-        yield each if isinstance(each, File) else File(each)
+        if isinstance(each, File):
+            yield each
+        else:
+            yield File(each)
 
 
-def _as_record(given: Any) -> dict[str, Any]:
-    item = given if isinstance(given, Item) else Item(**dict(given))
+def _as_record(item: Any) -> dict[str, Any]:
+    if not isinstance(item, Item):
+        item = Item(**dict(item))
     return {"id": item.id, **dict(item)}
 
 
@@ -168,7 +177,9 @@ def _as_file(value: object) -> File | None:
             str(value, "utf-8")
         except UnicodeDecodeError:
             return File(value)
-    return value if isinstance(value, File) else None
+    if isinstance(value, File):
+        return value
+    return None
 
 
 def _text(value: object) -> str:
@@ -188,7 +199,10 @@ class _Writer:
 
     def plain(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
-        self._least_bytes += len(value) + 2 if kind is str else 1
+        if kind is str:
+            self._least_bytes += len(value) + 2
+        else:
+            self._least_bytes += 1
         if self._least_bytes > self._limit:
             raise ResultTooLarge(f"The tool ran, but its result is over the limit of {self._limit:,} bytes.")
         if kind is str:
@@ -198,7 +212,9 @@ class _Writer:
         if value is None or kind is int or kind is bool:
             return value
         if isinstance(value, float):
-            return float(value) if math.isfinite(value) else None
+            if math.isfinite(value):
+                return float(value)
+            return None
         if depth > MAX_DEPTH:
             raise ValueError(f"It holds itself, or nests more than {MAX_DEPTH} levels deep.")
         found = _as_file(value)
@@ -210,9 +226,7 @@ class _Writer:
             return [self.plain(each, depth + 1) for each in value]
         try:
             written = _jsonable(value)
-        except (UnicodeError, pydantic_core.PydanticSerializationError) as error:
-            if "utf-8" not in str(error):
-                raise
+        except UnicodeError:
             # pydantic can't write bytes that aren't UTF-8, or a key with a lone surrogate, so we write the fields.
             written = pydantic_core.SchemaSerializer({"type": "any"}).to_python(value, by_alias=True)
         return self.plain(written, depth + 1)
@@ -262,4 +276,6 @@ def _masked(value: Any, mask: Mask) -> Any:
     if isinstance(value, str) or not plain_json.is_plain(value):
         return mask(str(value))
     masked = mask(str(value))
-    return value if masked == str(value) else masked
+    if masked == str(value):
+        return value
+    return masked

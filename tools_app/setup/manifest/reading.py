@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from tools_app.definition import plain_json
+from tools_app.definition import file_text, plain_json
 from tools_app.definition.errors import Forbidden
 
 MAX_BYTES = 4 * 2**20
@@ -60,8 +60,10 @@ class Entry:
             place = replace(self, node=key)
             name = place.text()
             if key.tag.endswith(":merge"):
-                sources = self._child(name, value)
-                for source in sources.items() if isinstance(value, yaml.SequenceNode) else [sources]:
+                sources = [self._child(name, value)]
+                if isinstance(value, yaml.SequenceNode):
+                    sources = sources[0].items()
+                for source in sources:
                     merged = {**source.fields(known, kind=kind), **merged}
             elif name in own:
                 raise place.error(f"{name!r} is given twice.")
@@ -89,13 +91,17 @@ class Entry:
         return text
 
     def optional_text(self) -> str:
-        return "" if self.is_null else self.text()
+        if self.is_null:
+            return ""
+        return self.text()
 
     def choice(self, choices: Collection[str]) -> str:
         """The choice that the text names, in any case and with any spaces around it. Other text stays as it is."""
         text = self.optional_text()
         meant = [each for each in choices if _folded(each) == _folded(text)]
-        return meant[0] if len(meant) == 1 else text
+        if len(meant) == 1:
+            return meant[0]
+        return text
 
     def boolean(self) -> bool:
         value = _BOOLEANS.get(self.text().strip().lower())
@@ -105,9 +111,11 @@ class Entry:
 
     def number(self) -> Any:
         text = re.sub(r"^(-?)\.", r"\g<1>0.", self.text().strip().removeprefix("+"))
-        if not (NUMBER.fullmatch(text) and plain_json.is_plain(value := json.loads(text))):
-            raise self.error(f"expected a number such as 1200 or 0.7, not {self.text()!r}.")
-        return value
+        if NUMBER.fullmatch(text):
+            value = json.loads(text)
+            if plain_json.is_plain(value):
+                return value
+        raise self.error(f"expected a number such as 1200 or 0.7, not {self.text()!r}.")
 
     def json(self) -> Any:
         """The value as JSON. Anything is text, except an unquoted true, false, null or JSON number."""
@@ -150,7 +158,8 @@ class Entry:
             plain_json.loads(value)
         except ValueError:
             raise self.error(f"the environment variable {self.text()} doesn't hold JSON.") from None
-        node: Any = yaml.compose("\n" * mark.line + _as_yaml(value), yaml.SafeLoader)  # Errors then name this line.
+        text = _as_yaml(value.replace("\t", " "))  # Valid JSON has no tab inside a string.
+        node: Any = yaml.compose("\n" * mark.line + text, yaml.SafeLoader)  # Errors then name this line.
         return replace(self, node=node)
 
     def or_from_env(self) -> "Entry":
@@ -166,7 +175,10 @@ class Entry:
 
     def addresses(self) -> list[str]:
         """A list. An environment variable may hold several, with spaces or commas between them."""
-        texts = [each.address() for each in ([self] if self.names_the_environment else self.items())]
+        if self.names_the_environment:
+            texts = [self.address()]
+        else:
+            texts = [each.address() for each in self.items()]
         return re.sub(r",(?=\s|https?://|$)", " ", " ".join(texts)).split()
 
     def _child(self, name: str, node: yaml.Node) -> "Entry":
@@ -181,16 +193,21 @@ class Entry:
 def read(source: str | bytes, environment: Callable[[str], str | None]) -> Entry:
     if len(source) > MAX_BYTES:
         raise ManifestError(f"The file is over the limit of {MAX_BYTES:,} bytes. Split it by agent.")
+    if isinstance(source, bytes):
+        try:
+            source = file_text.decode(source)
+        except ValueError as error:
+            raise ManifestError(f"The file {error}") from None
+    if source.lstrip().startswith("{"):
+        source = _as_yaml(source)
     try:
-        node = yaml.compose(_readable(source), yaml.SafeLoader)
+        node = yaml.compose(source, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         # str(error) would quote the line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ManifestError(f"Line {line} is not valid YAML: {error.problem}.") from None
+        mark: Any = error.problem_mark
+        raise ManifestError(f"Line {mark.line + 1} is not valid YAML: {error.problem}.") from None
     except yaml.reader.ReaderError as error:
-        raise ManifestError(
-            f"Position {error.position} is not text ({error.reason}). Save the file as UTF-8."
-        ) from None
+        raise ManifestError(f"Position {error.position} has a control character. Save the file as UTF-8.") from None
     except RecursionError:
         raise ManifestError("The file is nested too deeply.") from None
     if node is None:
@@ -208,22 +225,11 @@ def require_whole(top: Entry) -> None:
         )
 
 
-def _readable(source: str | bytes) -> str | bytes:
-    try:
-        if isinstance(source, str):
-            text = source
-        else:
-            text = source.decode(json.detect_encoding(source))
-        json.loads(text)
-    except ValueError:
-        return source
-    return _as_yaml(text)
-
-
 def _as_yaml(json_text: str) -> str:
-    """JSON is YAML, except for tabs between its values and a few characters in its strings. The lines stay."""
+    """JSON is YAML, except for the tabs that lay it out and a few characters in its strings. The lines stay."""
+    text = re.sub(r'(^|(?<=":))[ \t]+', " ", json_text, flags=re.MULTILINE)
     unlike = r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
-    return re.sub(unlike, lambda found: f"\\u{ord(found[0]):04x}", json_text.replace("\t", " "))
+    return re.sub(unlike, lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _folded(text: str) -> str:

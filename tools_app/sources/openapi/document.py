@@ -14,17 +14,19 @@ Part = dict[str, Any]
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 
-_OWN_REFERENCE = re.compile(rb"""\$ref['"]?: *['"](#/[^'"\s]+)['"]""")
-
 _LACKS_A_SCHEME = re.compile(r"//|([\w-]+\.)+(?!php|aspx?|cgi|json|svc)[a-z]{2,}(:\d+)?(/|$)")
 
 
 def mapping(value: object) -> Part:
-    return value if isinstance(value, dict) else {}
+    if isinstance(value, dict):
+        return value
+    return {}
 
 
 def listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
+    if isinstance(value, list):
+        return value
+    return []
 
 
 def text(value: object) -> str:
@@ -38,19 +40,22 @@ class Document:
     def __init__(self, content: bytes, url: str = "") -> None:
         """`url` is where it was fetched, if it was. Raises `BadDocument`."""
         data, is_json = parsing.parse(content)
-        self.data, self._url = mapping(data), url
+        self.data = mapping(data)
+        self._url = url
         version = text(self.data.get("openapi") or self.data.get("swagger"))
         if not version:
             if data is None:
                 raise BadDocument("is empty.")
-            hint = "" if is_json or not self.data else " It may be cut off."
-            raise BadDocument(f"is no OpenAPI document: it has no `openapi` or `swagger` at its top.{hint}")
+            raise BadDocument(f"is no OpenAPI document: it has no `openapi` or `swagger` at its top. {parsing.ADVICE}")
         if version[0] not in "23":
             raise BadDocument(f"has the version {quoted(version, 20)}. We read Swagger 2.0, and OpenAPI 3.0 to 3.2.")
         self.is_swagger = version[0] == "2"
         if not is_json:
-            self._require_whole(content)
-        self.main_server = self._swagger_server() if self.is_swagger else self._server(self.data.get("servers"))
+            self._require_whole()
+        if self.is_swagger:
+            self.main_server = self._swagger_server()
+        else:
+            self.main_server = self._server(self.data.get("servers"))
 
     def follow(self, part: object) -> Part:
         """The part, or what it refers to. Raises ValueError if that isn't inside the document."""
@@ -67,7 +72,9 @@ class Document:
 
     def at(self, reference: str) -> Any:
         """What a reference points to, or None if that isn't inside the document."""
-        found: Any = self.data if reference.startswith("#/") else None
+        if not reference.startswith("#/"):
+            return None
+        found: Any = self.data
         for step in unquote(reference).split("/")[1:]:
             if isinstance(found, list):
                 holder = {str(index): each for index, each in enumerate(found)}
@@ -86,7 +93,9 @@ class Document:
     def address(self) -> str:
         """Where the document says that the API is, or "" if it doesn't say so in full."""
         url = urljoin(self._url, self.main_server or "/").rstrip("/")
-        return url if re.match("https?://[^{}]+$", url) else ""
+        if re.match("https?://[^{}]+$", url):
+            return url
+        return ""
 
     def server_of(self, operation: Part, item: Part) -> str:
         """Its own server, or "" for the main one. One at the main one's origin is given relative to that."""
@@ -104,10 +113,9 @@ class Document:
     def security_schemes(self) -> list[Part]:
         """Those that the whole API asks for come first."""
         if self.is_swagger:
-            holder = self.data
+            schemes = mapping(self.data.get("securityDefinitions"))
         else:
-            holder = mapping(self.data.get("components"))
-        schemes = mapping(holder.get("securityDefinitions" if self.is_swagger else "securitySchemes"))
+            schemes = mapping(mapping(self.data.get("components")).get("securitySchemes"))
         asked = [name for each in listed(self.data.get("security")) for name in mapping(each)]
         return [mapping(schemes.get(name)) for name in dict.fromkeys([*asked, *schemes])]
 
@@ -117,7 +125,9 @@ class Document:
         def value_of(place: re.Match[str]) -> str:
             variable = mapping(mapping(server.get("variables")).get(place[1]))
             given = variable.get("default", next(iter(listed(variable.get("enum"))), None))
-            return place[0] if given is None else text(given)
+            if given is None:
+                return place[0]
+            return text(given)
 
         url = re.sub(r"\{([^{}]*)\}", value_of, text(server.get("url")))
         if _LACKS_A_SCHEME.match(url):
@@ -130,17 +140,37 @@ class Document:
 
     def _swagger_server(self) -> str:
         schemes = listed(self.data.get("schemes")) or [urlsplit(self._url).scheme or "https"]
-        scheme = "https" if "https" in schemes else "http"
-        host = text(self.data.get("host")).rstrip("/")
-        origin = f"{scheme}://{host}" if host and "://" not in host else host
+        scheme = "http"
+        if "https" in schemes:
+            scheme = "https"
+        origin = text(self.data.get("host")).rstrip("/")
+        if origin and "://" not in origin:
+            origin = f"{scheme}://{origin}"
         return self._server([{"url": f"{origin}/{text(self.data.get('basePath')).strip('/')}"}])
 
-    def _require_whole(self, content: bytes) -> None:
-        """YAML that is cut off is usually still valid. What gives it away is references to parts that are missing."""
-        references = {each.decode(errors="replace") for each in _OWN_REFERENCE.findall(content)}
+    def _require_whole(self) -> None:
+        """YAML that is cut off is usually still valid, but it lacks many of the parts to which it refers."""
+        section = "#/components/"
+        if self.is_swagger:
+            section = "#/definitions/"
+        references = _references(self.data, section)
         missing = sorted(each for each in references if self.at(each) is None)
-        ends_in_a_line = content.rstrip(b"\0")[-1:] not in b"\r\n"
+        lacks_all = len(missing) == len(references)
         lacks_many = len(missing) >= max(3, len(references) / 4)
-        if lacks_many or (missing and ends_in_a_line):
-            advice = " If it is whole, end it with a line break." * (not lacks_many)
-            raise BadDocument(f"seems to be cut off: it lacks {quoted(missing[0], 100)}, to which it refers.{advice}")
+        if missing and (lacks_all or lacks_many):
+            raise BadDocument(f"seems to be cut off: it lacks {quoted(missing[0], 100)}, to which it refers.")
+
+
+def _references(data: Part, section: str) -> set[str]:
+    found = set()
+    waiting: list[Any] = [data]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict):
+            waiting += value.values()
+            reference = value.get("$ref")
+            if isinstance(reference, str) and reference.startswith(section):
+                found.add(reference)
+    return found

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from tools_app.definition import file_text
 from tools_app.sources.base import MAX_DOCUMENT_BYTES, SourceUnavailable
 
 MAX_VALUES = 5_000_000  # With every alias written out. GitHub's document has about 250,000.
@@ -14,22 +15,17 @@ MAX_DEPTH = 200
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 # OpenAPI asks for YAML 1.2, in which `no`, `on` and dates are text. PyYAML's own loaders follow 1.1.
-_WORDS = {"": None, "~": None} | {
-    spelling: value
-    for word, value in {"null": None, "true": True, "false": False}.items()
-    for spelling in (word, word.title(), word.upper())
+_WORDS = {
+    **dict.fromkeys(["", "~", "null", "Null", "NULL"], None),
+    **dict.fromkeys(["true", "True", "TRUE"], True),
+    **dict.fromkeys(["false", "False", "FALSE"], False),
 }
-_NOT_TEXT = {b"\x1f\x8b": "packed with gzip. Unpack it first", b"PK\x03\x04": "a ZIP archive. Unpack it first"}
-_NOT_TEXT |= dict.fromkeys((b"%PDF", b"\x89PNG", b"\xff\xd8\xff"), "a PDF or a picture. Give the JSON or YAML file")
-_LAST_WORD = re.compile(r"[\w.+\\-]*\s*")
-_NEITHER = {
-    "<": "is a page of HTML or XML. Give the JSON or YAML file that it shows, such as openapi.json.",
-    "`": "begins with a Markdown fence. Remove the lines with ```.",
-    "/": "begins with a comment, which JSON doesn't allow.",
-}
-_UNSEEN = {"\t": " It has a tab, where YAML wants spaces.", "\xa0": " It has a no-break space."}
 _ESCAPED_PAIR = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
-_CUT_OFF = "It seems to be cut off."
+
+ADVICE = (
+    "Give the JSON or YAML file itself, with no Markdown fence or // comment, and not a web page, a PDF or an archive. "
+    "Check that it isn't cut off."
+)
 
 
 class BadDocument(SourceUnavailable):
@@ -45,19 +41,11 @@ def parse(content: bytes) -> tuple[Any, bool]:
     """The data, and whether it was JSON. Raises `BadDocument`."""
     if len(content) > MAX_DOCUMENT_BYTES:
         raise too_large()
-    for start, problem in _NOT_TEXT.items():
-        if content.startswith(start):
-            raise BadDocument(f"is {problem}.")
     try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        advice = _CUT_OFF if error.end == len(content) else "Save it as UTF-8."
-        raise BadDocument(f"isn't UTF-8 text at line {line:,}. {advice}") from None
-    first = text[:10_000].lstrip()[:1]
-    if first in _NEITHER:
-        raise BadDocument(_NEITHER[first])
-    if first in ("{", "["):
+        text = file_text.decode(content)
+    except ValueError as error:
+        raise BadDocument(f"{error} {ADVICE}") from None
+    if text.lstrip().startswith(("{", "[")):
         return _from_json(text), True
     return _from_yaml(text), False
 
@@ -68,9 +56,8 @@ def _from_json(text: str) -> Any:
     try:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
-        if _LAST_WORD.fullmatch(text, error.pos) or error.msg.startswith("Unterminated"):
-            raise BadDocument(f"isn't valid JSON: it ends too early. {_CUT_OFF}") from None
-        raise BadDocument(f"isn't valid JSON at line {error.lineno:,}, column {error.colno:,}: {error.msg}.") from None
+        place = f"line {error.lineno:,}, column {error.colno:,}"
+        raise BadDocument(f"isn't valid JSON at {place}: {error.msg}. {ADVICE}") from None
     except (RecursionError, ValueError):
         raise BadDocument("is nested too deeply, or holds a number with thousands of digits.") from None
 
@@ -79,25 +66,25 @@ def _from_yaml(text: str) -> Any:
     try:
         return _Builder().build(_for_libyaml(text))
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = ""
-        if line >= text.rstrip().count("\n") + 1 > 1:
-            advice = f" {_CUT_OFF}"
-        near = "".join(text.split("\n", line)[max(0, line - 2) : line])
-        advice = next((said for character, said in _UNSEEN.items() if character in near), advice)
-        raise BadDocument(f"isn't valid YAML at line {line:,}: {error.problem}.{advice}") from None
+        mark: Any = error.problem_mark
+        place = f"line {mark.line + 1:,}"
+        advice = f"YAML takes plain spaces, never tabs or no-break spaces. {ADVICE}"
+        raise BadDocument(f"isn't valid YAML at {place}: {error.problem}. {advice}") from None
     except yaml.reader.ReaderError as error:
-        raise BadDocument(f"isn't valid YAML: it has a control character at position {error.position:,}.") from None
+        raise BadDocument(f"has a control character at position {error.position:,}. Save it as UTF-8.") from None
 
 
 def _for_libyaml(text: str) -> str:
     """It refuses an emoji that is escaped as in JSON, and what a wrong encoding has left in a description."""
     text = _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0].lower()}"'), text)
-    return re.sub("[\u2028\u2029]", " ", re.sub("[\x7f-\x9f]", "\ufffd", text))
+    text = re.sub("[\x7f-\x9f]", "\ufffd", text)
+    return re.sub("[\u2028\u2029]", " ", text)
 
 
 @dataclass(slots=True)
-class _Open:
+class _Container:
+    """A list or a mapping whose end is still to come."""
+
     items: list[Any]  # For a mapping, its keys and values in turn.
     anchor: str | None = None
     values_before: int = 0
@@ -107,7 +94,7 @@ class _Builder:
     """Builds data from libyaml's events. PyYAML's loader would keep a node for each value, and count no alias."""
 
     def __init__(self) -> None:
-        self._open = [_Open([])]
+        self._open = [_Container([])]
         self._anchors: dict[str, tuple[Any, int]] = {}  # Each with the number of values that it stands for.
         self._values = 0
 
@@ -119,20 +106,22 @@ class _Builder:
                 self._values += 1
                 self._add(_scalar(event), event.anchor, 1)
             elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
-                self._open.append(_Open([], event.anchor, self._values))
+                self._open.append(_Container([], event.anchor, self._values))
                 self._values += 1
                 if len(self._open) > MAX_DEPTH:
                     raise BadDocument("is nested too deeply.")
             elif kind in (yaml.MappingEndEvent, yaml.SequenceEndEvent):
                 done = self._open.pop()
-                value = _mapping(done.items) if kind is yaml.MappingEndEvent else done.items
+                value: Any = done.items
+                if kind is yaml.MappingEndEvent:
+                    value = _mapping(done.items)
                 self._add(value, done.anchor, self._values - done.values_before)
             elif kind is yaml.AliasEvent:
                 self._repeat(event)
         documents = [each for each in self._open[0].items if each is not None]
         if len(documents) > 1:
             raise BadDocument("holds several YAML documents, separated by ---. Give one.")
-        return documents[0] if documents else None
+        return next(iter(documents), None)
 
     def _repeat(self, event: Any) -> None:
         if event.anchor not in self._anchors:
@@ -155,18 +144,26 @@ def _scalar(event: Any) -> Any:
         return text
     if text in _WORDS:
         return _WORDS[text]
-    return json.loads(text) if _NUMBER.fullmatch(text) else text
+    if _NUMBER.fullmatch(text):
+        return json.loads(text)
+    return text
 
 
 def _mapping(items: list[Any]) -> dict[str, Any]:
     pairs = zip(items[::2], items[1::2], strict=True)
-    made = {key if type(key) is str else _as_key(key): value for key, value in pairs}
-    merged = made.pop("<<", None)
-    if merged is not None:
-        for other in merged if isinstance(merged, list) else [merged]:
-            made = {**other, **made} if isinstance(other, dict) else made
+    made = {_as_key(key): value for key, value in pairs}
+    merged = made.pop("<<", [])
+    if not isinstance(merged, list):
+        merged = [merged]
+    for other in merged:
+        if isinstance(other, dict):
+            made = {**other, **made}
     return made
 
 
 def _as_key(key: object) -> str:
-    return "?" if isinstance(key, dict | list) else json.dumps(key)
+    if isinstance(key, str):
+        return key
+    if isinstance(key, dict | list):
+        return "?"
+    return json.dumps(key)

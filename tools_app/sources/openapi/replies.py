@@ -106,7 +106,8 @@ def _is_text(response: httpx2.Response, start: bytes) -> bool:
     if _disposition(response).get_content_disposition() == "attachment" and kind != media.JSON:
         return False
     if not declared:
-        return not {"\x00", "\ufffd"} & set(start[:1000].decode(errors="replace")[:-1])
+        sample = start[:1000].decode(errors="replace")[:-1]  # Its last character may be cut in two.
+        return "\x00" not in sample and "\ufffd" not in sample
     return kind in (media.JSON, media.TEXT, media.FORM) and not declared.startswith("image/")
 
 
