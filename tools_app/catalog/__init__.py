@@ -55,7 +55,9 @@ def find_many(tool_ids: Iterable[str]) -> dict[str, ExuluTool]:
     found = {tool_id: declared[tool_id] for tool_id in wanted if tool_id in declared}
     found |= ask_agent.find_many(wanted - found.keys())
     rest = [each for each in wanted - found.keys() if _ID.fullmatch(each)]
-    return (found | imported.find_many(rest)) if rest else found
+    if rest:
+        return found | imported.find_many(rest)
+    return found
 
 
 def rank(query: str, descriptions: Mapping[str, str], *, agent_id: str) -> Iterator[Summary]:
@@ -150,7 +152,9 @@ def credential_named(provider: str) -> Credential | None:
             return tool.credential
     source = imported.source_of_provider(provider)
     setup = source and imported.setup_for(source)
-    return (setup.oauth or setup.user_key) if setup else None
+    if setup:
+        return setup.oauth or setup.user_key
+    return None
 
 
 def in_code() -> Mapping[str, ExuluTool]:

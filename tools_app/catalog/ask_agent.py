@@ -33,7 +33,9 @@ def everything() -> dict[str, ExuluTool]:
 def find_many(tool_ids: Iterable[str]) -> dict[str, ExuluTool]:
     """Asks the database only if one of the ids could be an agent's."""
     wanted = [tool_id for tool_id in tool_ids if could_ask_an_agent(tool_id)]
-    agents = _agents_with_a_model() if wanted else {}
+    if not wanted:
+        return {}
+    agents = _agents_with_a_model()
     return {tool_id: _as_tool(*agents[tool_id]) for tool_id in wanted if tool_id in agents}
 
 
@@ -43,7 +45,9 @@ def could_ask_an_agent(tool_id: str) -> bool:
 
 def agent_asked_by(tool: ExuluTool) -> str | None:
     """The id of the agent that the tool asks, or None for any other tool."""
-    return tool.agent_id if isinstance(tool, _AskAgent) else None
+    if isinstance(tool, _AskAgent):
+        return tool.agent_id
+    return None
 
 
 def asks_itself(tool: ExuluTool, agent_id: str) -> bool:

@@ -74,7 +74,9 @@ class ImportedTool(ExuluTool):
         return SchemaParser(self.input_schema)
 
     def _invoke(self, inputs: Any, context: ToolContext) -> Generator[object, None, object]:
-        given = context.oauth.access_token if context.oauth else context.user_key or context.config.get(KEY.name)
+        given = context.user_key or context.config.get(KEY.name)
+        if context.oauth:
+            given = context.oauth.access_token
         secret = given and given.strip()
         invocation = Invocation(self._setup.endpoint, self.definition, inputs, context, secret, self._setup.stamp)
         assert context._run
@@ -103,8 +105,11 @@ class ImportedTool(ExuluTool):
 
 def find_many(tool_ids: Collection[str]) -> dict[str, ImportedTool]:
     if len(tool_ids) == 1:
-        row = _version().first(id=(only := next(iter(tool_ids))))
-        versions = {only: tuple(row)} if row else {}
+        [only] = tool_ids
+        row = _version().first(id=only)
+        versions = {}
+        if row:
+            versions[only] = tuple(row)
     else:
         found = _present().filter(pk__in=tool_ids).values_list("pk", "digest", "source__state__stamp")
         versions = {row[0]: row[1:] for row in found}
@@ -131,7 +136,9 @@ def setup_for(source: Source, state: SourceState | None = None) -> SourceSetup:
 def provider_of(source_id: str) -> str:
     """The name of users' connections to a source. It is the source's own, unless that is taken."""
     taken = {"confirm", *(tool.credential.provider for tool in exulu.tools.values() if tool.credential)}
-    return f"{_PREFIX}{source_id}" if source_id in taken else source_id
+    if source_id in taken:
+        return f"{_PREFIX}{source_id}"
+    return source_id
 
 
 def source_of_provider(name: str) -> Source | None:

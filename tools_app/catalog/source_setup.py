@@ -2,7 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from tools_app.definition import oauth, plain_json
 from tools_app.definition.oauth import OAuthConfig
@@ -35,8 +35,9 @@ def setup_of(source: Source, state: SourceState, provider: str) -> SourceSetup:
     """`provider` is the name under which users' connections to it are kept."""
     setup = SourceSetup(Endpoint.of(source), source.kind, source.target, source.timeout, state.stamp)
     if source.auth == Auth.KEY:
-        variables = {KEY.name: source.key_id} if source.key_id else {}
-        return replace(setup, config=(KEY if variables else replace(KEY, required=True),), variables=variables)
+        if source.key_id:
+            return replace(setup, config=(KEY,), variables={KEY.name: source.key_id})
+        return replace(setup, config=(replace(KEY, required=True),), variables={})
     # Allowing a further origin sends users' credentials somewhere new, just as another address does.
     reach = digest(source.target, sorted(setup.endpoint.origins))
     if source.auth == Auth.USER_KEY:
@@ -73,8 +74,10 @@ def registered_client(state: SourceState) -> dict[str, Any]:
 
 def _client(source: Source, state: SourceState, provider: str, reach: str) -> OAuthConfig | str:
     """The configuration, or else what it lacks, in words that follow "The tool needs"."""
-    found: SignIn = (state.sign_in or {}) if names_its_endpoints(source) else {}
-    typed = {name: url for name in ("authorization_url", "token_url") if (url := getattr(source, name))}
+    found: SignIn = {}
+    if names_its_endpoints(source):
+        found = state.sign_in or {}
+    typed = {name: getattr(source, name) for name in ("authorization_url", "token_url") if getattr(source, name)}
     options: dict[str, Any] = {**_named(found), **PRESETS.get(source.preset, {}), **typed}
     if "token_url" not in options:
         return f"the sign-in of its source {source.pk} to be accepted"
@@ -83,21 +86,27 @@ def _client(source: Source, state: SourceState, provider: str, reach: str) -> OA
         if secret and not (secret.is_readable and secret.value.strip()):
             return f"a value in the variable {secret.name!r}"
         options |= {"client_id": source.client_id, "client_secret": secret and oauth.Variable(secret.name)}
-    elif client := registered_client(state):
+    else:
+        client = registered_client(state)
+        if not client:
+            return f"an OAuth client at its source {source.pk}"
         options |= {"client_id": client["id"], "client_secret": client["secret"]}
         found = {**found, "client_auth": [client["auth"]]}
-    else:
-        return f"an OAuth client at its source {source.pk}"
     if not source.preset:
         methods = found.get("client_auth") or ["client_secret_basic"]
+        client_auth: Literal["basic", "body"] = "body"
+        if "client_secret_basic" in methods:
+            client_auth = "basic"
         # A server may grant fewer of its scopes than it lists, and that is no reason to deny a call.
-        wished = () if source.scopes.split() else tuple(found.get("scopes", ()))
-        options["quirks"] = Quirks(
-            client_auth="basic" if "client_secret_basic" in methods else "body", always_ask=wished
-        )
+        always_ask: tuple[str, ...] = ()
+        if not source.scopes.split():
+            always_ask = tuple(found.get("scopes", ()))
+        options["quirks"] = Quirks(client_auth=client_auth, always_ask=always_ask)
     options.setdefault("authorization_url", options["token_url"])  # Client credentials have no use for one.
     scopes = source.scopes.replace(",", " ").split()
-    own_token = (scopes, str(source.client_secret_id)) if source.auth == Auth.CLIENT_CREDENTIALS else ()
+    own_token: tuple[object, ...] = ()
+    if source.auth == Auth.CLIENT_CREDENTIALS:
+        own_token = (scopes, str(source.client_secret_id))
     bound_to = digest(reach, options["token_url"], options["client_id"], own_token)
     return OAuthConfig(provider=provider, scopes=scopes, bound_to=bound_to, **options)
 

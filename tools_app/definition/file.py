@@ -51,12 +51,18 @@ class File:
         name: str | os.PathLike[str] | None = None,
         media_type: str | None = None,
     ) -> None:
-        spool = content if isinstance(content, Spool) else Spool.of(content)
+        if isinstance(content, Spool):
+            spool = content
+        else:
+            spool = Spool.of(content)
         if isinstance(content, File) and not name:
             media_type = media_type or content.media_type
-        own_name = content if isinstance(content, os.PathLike) else getattr(content, "name", "")
-        name = name or (own_name if isinstance(own_name, str | os.PathLike) else "")
-        name, media_type = file_names.settle(os.fspath(name), media_type or "", spool.start)
+        own_name = getattr(content, "name", "")
+        if isinstance(content, os.PathLike):
+            own_name = content
+        if not name and isinstance(own_name, str | os.PathLike):
+            name = own_name
+        name, media_type = file_names.settle(os.fspath(name or ""), media_type or "", spool.start)
         facts = {"name": name, "media_type": media_type, "size": spool.size, "sha256": spool.digest.hexdigest()}
         vars(self).update(facts, _opener=spool.open)
 
@@ -118,7 +124,9 @@ def _with_id(text: str) -> File:
 def as_json(file: File) -> object:
     """What stands for the file in JSON: its id, unless `written_by` has arranged for something else."""
     writer = _writer.get(None)
-    return writer(file) if writer else file.id or file.name
+    if writer:
+        return writer(file)
+    return file.id or file.name
 
 
 @contextlib.contextmanager
@@ -151,8 +159,10 @@ class Spool:
 
     @classmethod
     def of(cls, content: Any) -> Spool:
-        if isinstance(content, (os.PathLike, File)):
-            with (content if isinstance(content, File) else Path(content)).open("rb") as stream:
+        if isinstance(content, os.PathLike):
+            content = Path(content)
+        if isinstance(content, Path | File):
+            with content.open("rb") as stream:
                 return cls.of(stream)
         if isinstance(content, bytes | bytearray | memoryview):
             content = io.BytesIO(content)
@@ -166,8 +176,13 @@ class Spool:
             content = getattr(content, "buffer", content)
         spool = cls()
         # Past the limit the file will be refused, so an endless stream needn't be read further.
-        while not spool.is_too_large and (chunk := content.read(CHUNK_BYTES)):
-            spool.write(chunk.encode() if isinstance(chunk, str) else chunk)
+        while not spool.is_too_large:
+            chunk = content.read(CHUNK_BYTES)
+            if not chunk:
+                break
+            if isinstance(chunk, str):
+                chunk = chunk.encode()
+            spool.write(chunk)
         return spool
 
     @property

@@ -22,20 +22,26 @@ Placed = Sequence[Sequence[Any]]  # A path and a value for each, as `Call.fixed`
 
 def placed(tool: ExuluTool, fixed: Mapping[str, Any]) -> list[list[Any]]:
     """The inputs with their paths. Those that the tool doesn't have are left out."""
-    return [[list(found[0]), fixed[name]] for name in sorted(fixed) if (found := tool._parser.place_of(name))]
+    inputs = []
+    for name in sorted(fixed):
+        found = tool._parser.place_of(name)
+        if found:
+            inputs.append([list(found[0]), fixed[name]])
+    return inputs
 
 
 def misplaced(tool: ExuluTool, fixed: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each name that can't be fixed, with the reason. It runs none of the developer's code."""
     for name in fixed:
         found = tool._parser.place_of(name)
+        outer = next((each for each in fixed if name.startswith(f"{each}.")), None)
         if not found:
             yield name, "The tool has no such input."
         elif secret_inputs.covers(tool, found[0]):
             yield name, "It is a secret, and fixed inputs are stored and shown in clear."
         elif found[1].takes_files:
             yield name, "It is a file, and each file belongs to one user."
-        elif outer := next((each for each in fixed if name.startswith(f"{each}.") and len(found[0]) > 1), None):
+        elif outer and len(found[0]) > 1:
             yield name, f"It lies inside {outer}, which is fixed as a whole."
 
 
@@ -61,10 +67,13 @@ def blamed(refusal: InvalidInputs, names: Sequence[str]) -> dict[str, str]:
 def explained(errors: Sequence[FieldError], names: Sequence[str]) -> list[FieldError]:
     """The errors for a caller, who would otherwise be puzzled by those about an input that they didn't send."""
     advice = "An administrator has fixed this input, so change the others to suit it."
-    return [
-        {**it, "message": f"{it['message']} {advice}"} if any(_is_about(it, name) for name in names) else it
-        for it in errors
-    ]
+    explained: list[FieldError] = []
+    for error in errors:
+        if any(_is_about(error, name) for name in names):
+            explained.append({**error, "message": f"{error['message']} {advice}"})
+        else:
+            explained.append(error)
+    return explained
 
 
 def _is_about(error: FieldError, name: str) -> bool:
@@ -82,7 +91,10 @@ def put_in(sent: dict[str, Any], fixed: Placed) -> dict[str, Any]:
             for name in [each for each in holder if each.casefold() == step.casefold() and (is_last or each != step)]:
                 message = "An administrator has fixed this input. Leave it out."
                 raise InvalidInputs([plain_json.error_at((*path[:depth], name), message)])
-            holder[step] = copy.deepcopy(value) if is_last else _as_object(holder.get(step), path[: depth + 1])
+            if is_last:
+                holder[step] = copy.deepcopy(value)
+            else:
+                holder[step] = _as_object(holder.get(step), path[: depth + 1])
             holder = holder[step]
     return whole
 
@@ -94,8 +106,10 @@ def taken_out(sent: dict[str, Any], paths: Sequence[Sequence[str]]) -> dict[str,
         inner = [path[1:] for path in paths if path[0] == name]
         if not inner or (all(inner) and not isinstance(value, dict)):
             rest[name] = value
-        elif all(inner) and (others := taken_out(value, inner)):
-            rest[name] = others
+        elif all(inner):
+            others = taken_out(value, inner)
+            if others:
+                rest[name] = others
     return rest
 
 
@@ -121,7 +135,11 @@ def _without(schema: Schema, path: Path) -> Schema:
     if name not in fields:
         return {**schema, **unions}
     required = [each for each in schema.get("required", ()) if each != name]
-    if len(path) == 1 or not (objects := _open_to_more(inner := _without(fields[name], path[1:]))):
+    objects = []
+    if len(path) > 1:
+        inner = _without(fields[name], path[1:])
+        objects = _open_to_more(inner)
+    if not objects:
         del fields[name]
     else:
         fields[name] = inner
@@ -133,7 +151,10 @@ def _without(schema: Schema, path: Path) -> Schema:
         if words.startswith(GIVE_ONE_SET):
             listed = re.escape(name)
             rest["description"] = re.sub(rf", {listed}(?=[,)])|(?<=\(){listed}(, |(?=\)))", "", words)
-    return {**rest, **unions, "properties": fields, **({"required": required} if required else {})}
+    reduced = {**rest, **unions, "properties": fields}
+    if required:
+        reduced["required"] = required
+    return reduced
 
 
 def _open_to_more(schema: Schema) -> list[Schema]:

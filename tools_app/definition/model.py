@@ -46,8 +46,9 @@ class AgentModel:
     def for_pydantic_ai(self, http_client: httpx2.AsyncClient | None = None) -> Model:
         """The model as a pydantic-ai object. Raises ImportError if the provider's extra isn't installed."""
         # OpenAI's reasoning models take tools only through its Responses API, which a gateway may not have.
-        is_gateway = self.provider == "openai" and self.base_url
-        kind = "openai-compatible" if is_gateway else self.provider
+        kind = self.provider
+        if self.provider == "openai" and self.base_url:
+            kind = "openai-compatible"
         model_class, provider_class, usual_url = PROVIDERS[kind]
         # The key is never None. Otherwise the SDK would send one from the environment to an address that an admin
         # typed.

@@ -100,10 +100,14 @@ class OAuthConfig:
         for name in ("authorization_url", "token_url", *optional):
             if not is_safe_url(getattr(self, name)):
                 yield f"{name} must be an https URL (or http on this machine), with no fragment."
-        for name in ("client_id", *([] if self.client_secret is None else ["client_secret"])):
+        names = ["client_id"]
+        if self.client_secret is not None:
+            names.append("client_secret")
+        for name in names:
             value = getattr(self, name)
-            text = value.name if isinstance(value, Variable) else value
-            if not isinstance(text, str) or not text.strip():
+            if isinstance(value, Variable):
+                value = value.name
+            if not isinstance(value, str) or not value.strip():
                 yield f"{name} is empty. Give it as text, or as Variable('name') for an admin to fill in."
         if self.client_secret is None and not self.pkce:
             yield "needs a client_secret or pkce=True."
@@ -113,11 +117,12 @@ class OAuthConfig:
             yield "quirks must be a Quirks(...)."
         elif not isinstance(self.extra_auth_params, Mapping):
             yield "extra_auth_params must be a dict."
-        elif taken := {*self.extra_auth_params, *parse_qs(urlsplit(self.authorization_url).query)} & {
-            *_SET_BY_US,
-            self.quirks.scope_param,
-        }:
-            yield f"can't set {min(taken)!r}, which the platform sets. Take it out of extra_auth_params or the URL."
+        else:
+            given = {*self.extra_auth_params, *parse_qs(urlsplit(self.authorization_url).query)}
+            taken = given & {*_SET_BY_US, self.quirks.scope_param}
+            if taken:
+                problem = f"can't set {min(taken)!r}, which the platform sets."
+                yield f"{problem} Take it out of extra_auth_params or the URL."
 
 
 def provider_problems(name: object) -> Iterator[str]:
@@ -132,10 +137,12 @@ def _is_scope(scope: object) -> bool:
 
 
 def is_safe_url(url: object) -> bool:
+    if not isinstance(url, str):
+        return False
     try:
-        parts = urlsplit(url) if isinstance(url, str) else None
+        parts = urlsplit(url)
     except ValueError:
         return False
-    if not parts or not parts.hostname or parts.fragment:
+    if not parts.hostname or parts.fragment:
         return False
     return parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1"))

@@ -40,7 +40,9 @@ class ConfigParam:
         """What a value must be, in words that follow "is not"."""
         if self.choices:
             return f"one of {', '.join(map(repr, self.choices))}"
-        return "JSON" if self.type == "json" else f"a {self.type}"
+        if self.type == "json":
+            return "JSON"
+        return f"a {self.type}"
 
     def is_needed_with(self, values: Mapping[str, Any]) -> bool:
         """Whether `required_when` holds for these values of the tool's other settings."""

@@ -56,7 +56,9 @@ class ExuluApp:
         def declare(function: Callable[..., Any]) -> ExuluTool:
             return self.register(tool_from(function, **options))
 
-        return declare if function is None else declare(function)
+        if function is None:
+            return declare
+        return declare(function)
 
     def discover(self) -> None:
         """Import `agent_tools` from each installed app, and each module in `EXULU_TOOL_MODULES`."""
@@ -73,7 +75,10 @@ class ExuluApp:
             return
         for other in self._tools.values():
             theirs = other.credential
-            if theirs and theirs.provider == mine.provider and (options := mine.differs_from(theirs)):
+            if not theirs or theirs.provider != mine.provider:
+                continue
+            options = mine.differs_from(theirs)
+            if options:
                 problem = f"it shares the provider {mine.provider!r} with {other.id!r}, but not its {options[0]}."
                 raise DeclarationError(tool.id, f"{problem} Make them agree, or give the provider another name.")
 

@@ -14,7 +14,9 @@ class Item(BaseModel):
     id: str
 
     def __init__(self, id: object, **fields: Any) -> None:
-        super().__init__(id=id if isinstance(id, str | int | None) else str(id), **fields)
+        if not isinstance(id, str | int | None):
+            id = str(id)
+        super().__init__(id=id, **fields)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ class _Generator(GenerateJsonSchema):
         described = docstrings.parameters(model.__doc__)
         for name, field in model.model_fields.items():
             shown = made.get("properties", {}).get(field.alias or name)
-            if shown is not None and (text := docstrings.of_field(field) or described.get(name)):
+            text = docstrings.of_field(field) or described.get(name)
+            if shown is not None and text:
                 shown.setdefault("description", text)
         return made
 
@@ -103,7 +104,9 @@ def map_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     """A copy with `change` applied to each schema directly inside. Field names and defaults are not schemas."""
 
     def child(value: object) -> object:
-        return change(value) if isinstance(value, dict) else value
+        if isinstance(value, dict):
+            return change(value)
+        return value
 
     copy = dict(schema)
     for key, value in schema.items():
@@ -166,7 +169,9 @@ def _both_fields(one: Schema, other: Schema) -> Schema:
 
 
 def _parts(schema: Schema) -> list[Schema]:
-    return schema["allOf"] if schema.keys() == {"allOf"} else [schema]
+    if schema.keys() == {"allOf"}:
+        return list(schema["allOf"])
+    return [schema]
 
 
 def identity(schema: Schema) -> tuple[int, ...]:
@@ -199,7 +204,9 @@ def export(source: Schema) -> Schema:
             # A recursive model is spelled out once. Inputs are still validated to their full depth.
             note = f"Has the same shape as the {target.get('title', 'value')} above."
             note = _followed_by(schema.get("description", ""), note)
-            return inline({**({"type": target["type"]} if "type" in target else {}), "description": note}, ())
+            if "type" in target:
+                return inline({"type": target["type"], "description": note}, ())
+            return inline({"description": note}, ())
         kept = {key: value for key, value in schema.items() if key not in _NOT_SHOWN}
         if kept.pop(SCHEMA_MARK, False):
             kept.pop("default", None)  # It would be a file's name, which a model might send for an id.
@@ -227,12 +234,15 @@ def merged_objects(options: list[Schema]) -> Schema:
                 variants[name].append(field)
     have_all_fields = all(len(option.get("properties", ())) == len(variants) for option in options)
     is_by_required = have_all_fields and len({tuple(option.get("required", ())) for option in options}) > 1
-    sets = (option.get("required" if is_by_required else "properties", ()) for option in options)
+    telling_key = "properties"
+    if is_by_required:
+        telling_key = "required"
+    sets = (option.get(telling_key, ()) for option in options)
     shapes = " or ".join(f"({', '.join(names)})" for names in sets)
     return {
         "type": "object",
         "description": f"{GIVE_ONE_SET}{shapes}.",
-        "properties": {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in variants.items()},
+        "properties": {name: _one_of_these(each) for name, each in variants.items()},
         "required": [name for name in variants if all(name in option.get("required", ()) for option in options)],
         "additionalProperties": any(option.get("additionalProperties", True) is not False for option in options),
     }
@@ -242,4 +252,12 @@ def _followed_by(description: str, sentence: str) -> str:
     description = description.strip()
     if not description:
         return sentence
-    return f"{description}{'' if description[-1] in '.!?:' else '.'} {sentence}"
+    if description[-1] not in ".!?:":
+        description += "."
+    return f"{description} {sentence}"
+
+
+def _one_of_these(schemas: list[Schema]) -> Schema:
+    if len(schemas) == 1:
+        return schemas[0]
+    return {"anyOf": schemas}

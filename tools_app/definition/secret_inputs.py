@@ -26,7 +26,7 @@ _MARK = {"writeOnly": True, "format": "password"}  # pydantic puts this on Secre
 
 def hide(sent: Any, tool: ExuluTool | None) -> tuple[Any, list[str]]:
     """The inputs with stars in place of each secret, and the secrets as text. Raises `InvalidInputs` at a limit."""
-    schema = _with_secrets(tool) if tool else None
+    schema = tool and _with_secrets(tool)
     if not schema:
         return sent, []
     hider = _Hider()
@@ -55,7 +55,10 @@ class _MarkingSecrets(GenerateJsonSchema):
     def json_or_python_schema(self, schema: Any) -> Schema:
         validator = schema["python_schema"].get("function", {}).get("function")
         is_secret = getattr(validator, "__name__", "") == "validate_secret_value"
-        return {**super().json_or_python_schema(schema), **(_MARK if is_secret else {})}
+        made = super().json_or_python_schema(schema)
+        if is_secret:
+            return {**made, **_MARK}
+        return made
 
     def default_schema(self, schema: Any) -> Schema:
         return self.generate_inner(schema["schema"])  # Defaults don't matter here, and not all can be written.
@@ -68,7 +71,8 @@ def covers(tool: ExuluTool, path: tuple[str, ...]) -> bool:
         return False
     place = _Place([schema], schema.get("$defs", {}), {})
     for step in path:
-        place = place if place.is_secret else place.inside(step)
+        if not place.is_secret:
+            place = place.inside(step)
     return place.leads_to_a_secret(set())
 
 
@@ -78,13 +82,17 @@ def _with_secrets(tool: ExuluTool) -> Schema | None:
     if isinstance(tool.input_schema, type):
         return _schema_with_secrets(tool.input_schema)
     schema = tool._parser.schema
-    return schema if "'format': 'password'" in str(schema) else None
+    if "'format': 'password'" in str(schema):
+        return schema
+    return None
 
 
 @functools.lru_cache(maxsize=8192)
 def _schema_with_secrets(model: type[BaseModel]) -> Schema | None:
     schema = model.model_json_schema(schema_generator=_MarkingSecrets)
-    return schema if "'format': 'password'" in str(schema) else None
+    if "'format': 'password'" in str(schema):
+        return schema
+    return None
 
 
 class _Place:
@@ -102,7 +110,11 @@ class _Place:
         )
 
     def inside(self, step: str | int) -> "_Place":
-        key = min(step, self._positions) if isinstance(step, int) else step if step in self._names else None
+        key: str | int | None = None
+        if isinstance(step, int):
+            key = min(step, self._positions)
+        elif step in self._names:
+            key = step
         if key not in self._inside:
             if isinstance(step, int):
                 found = _of_item(self._options, step)
@@ -155,7 +167,9 @@ class _Hider:
             hidden = self.hidden(decoded, place)
         else:
             hidden = text
-        return hidden if len(self.found) > before else text
+        if len(self.found) > before:
+            return hidden
+        return text
 
 
 def _with_those_beside(schemas: list[Schema], definitions: Schema) -> list[Schema]:
@@ -170,15 +184,13 @@ def _with_those_beside(schemas: list[Schema], definitions: Schema) -> list[Schem
 
 
 def _of_field(options: list[Schema], name: str) -> list[Any]:
-    return [
-        schema
-        for each in options
-        for schema in (
-            [each["properties"][name]]
-            if name in each.get("properties", ())
-            else [each.get("additionalProperties"), *each.get("patternProperties", {}).values()]
-        )
-    ]
+    schemas = []
+    for each in options:
+        if name in each.get("properties", ()):
+            schemas.append(each["properties"][name])
+        else:
+            schemas += [each.get("additionalProperties"), *each.get("patternProperties", {}).values()]
+    return schemas
 
 
 def _of_item(options: list[Schema], index: int) -> list[Any]:
@@ -187,5 +199,5 @@ def _of_item(options: list[Schema], index: int) -> list[Any]:
 
 def _texts(value: Any) -> list[str]:
     if isinstance(value, dict | list) and value:
-        return [text for each in (value.values() if isinstance(value, dict) else value) for text in _texts(each)]
+        return [text for _, each in plain_json.members(value) for text in _texts(each)]
     return [str(value)]

@@ -47,7 +47,10 @@ def tool_from(function: Callable[..., Any], **options: Any) -> ExuluTool:
             hint = Annotated[hint, Field(alias=parameter.name)]
         if parameter.name in described:
             hint = Annotated[hint, described[parameter.name]]
-        fields[field] = (hint, ... if parameter.default is parameter.empty else parameter.default)
+        if parameter.default is parameter.empty:
+            fields[field] = (hint, ...)
+        else:
+            fields[field] = (hint, parameter.default)
 
     def execute(inputs: BaseModel, context: ToolContext) -> Any:
         arguments = {name: getattr(inputs, field) for name, field in field_of.items()}
@@ -82,9 +85,10 @@ def _problem(function: Any, options: dict[str, Any]) -> str | None:
 def _origin(function: Any) -> tuple[Any, set[str]]:
     """What is inside any partials and decorators, and the names of the arguments that the partials have bound."""
     bound: set[str] = set()
-    while isinstance(function := _undecorated(function), functools.partial):
+    function = _undecorated(function)
+    while isinstance(function, functools.partial):
         bound |= set(function.keywords)
-        function = function.func
+        function = _undecorated(function.func)
     return function, bound
 
 
@@ -129,7 +133,10 @@ def _hint(tool_id: str, parameter: inspect.Parameter, origin: Any) -> Any:
     if parameter.annotation is parameter.empty:
         if name in ("self", "cls"):
             raise DeclarationError(tool_id, "a method needs its object. Declare it as in exulu.tool(Shop().refund).")
-        example = "ToolContext" if name in ("ctx", "context") else "str"
+        if name in ("ctx", "context"):
+            example = "ToolContext"
+        else:
+            example = "str"
         raise DeclarationError(tool_id, f"the parameter {name!r} needs a type hint, such as `{name}: {example}`.")
     module = sys.modules.get(getattr(origin, "__module__", ""))
     names = getattr(origin, "__globals__", None) or getattr(module, "__dict__", {})

@@ -127,7 +127,10 @@ class ExuluTool:
         if problem:
             raise DeclarationError(id, problem)
         try:
-            exported, parser = _read(NoInputs if input_schema is None else input_schema)
+            if input_schema is None:
+                exported, parser = _read(NoInputs)
+            else:
+                exported, parser = _read(input_schema)
         except Exception as error:  # Making a schema runs the developer's code too.
             raise DeclarationError(id, f"input_schema can't be shown to a model: {error}") from error
         try:
@@ -148,7 +151,10 @@ class ExuluTool:
     @classmethod
     def internal(cls, *, type: ToolType, **options: Any) -> ExuluTool:
         """Make a tool of a type that the framework manages. Not for application code."""
-        tool = cls(type="function" if type == "agent" else type, **options)
+        if type == "agent":
+            tool = cls(type="function", **options)
+        else:
+            tool = cls(type=type, **options)
         vars(tool)["type"] = type
         return tool
 

@@ -25,7 +25,9 @@ class UserKey:
 
     def differs_from(self, other: object) -> list[str]:
         """The options on which two tools of one provider must agree, and don't."""
-        return [] if isinstance(other, UserKey) else ["kind of credential"]
+        if isinstance(other, UserKey):
+            return []
+        return ["kind of credential"]
 
     def problems(self) -> Iterator[str]:
         yield from provider_problems(self.provider)

@@ -70,7 +70,8 @@ class Index:
         worths |= dict.fromkeys(words.terms(" ".join(tool.tags)), IN_TAG)
         worths |= dict.fromkeys(sentence, IN_FIRST_SENTENCE)
         worths |= dict.fromkeys([*own_id, *title, *places, *words.terms(tool.category)], IN_NAME)
-        worths |= dict.fromkeys(actions := tuple(_actions(tool, [own_id, title, sentence])), IN_NAME)
+        actions = tuple(_actions(tool, [own_id, title, sentence]))
+        worths |= dict.fromkeys(actions, IN_NAME)
         for term, worth in worths.items():
             self.holders[term][tool.id] = worth
         is_list = "list" in (*own_id, *title[:1], *sentence[:2]) or (
@@ -98,7 +99,9 @@ def _actions(tool: Summary, names: Sequence[Sequence[str]]) -> set[str]:
     verbs = {name[0] for name in names if name} - {tool.method.lower()}
     by_method = {"PATCH": "PUT"}.get(tool.method, tool.method)
     found = {words.action_of(verb) for verb in verbs} - {""}
-    return (found | {"GET"} if tool.method == "GET" else found or {by_method}) - {""}
+    if tool.method == "GET":
+        return found | {"GET"}
+    return found or {by_method} - {""}
 
 
 _indexes: dict[Hashable, Index] = {}

@@ -33,7 +33,9 @@ CLAUDE_ALLOWANCE = Counter(tools=20, optional_fields=24, unions=16)
 
 
 def _flag(strict: bool) -> Definition:
-    return {"strict": True} if strict else {}
+    if strict:
+        return {"strict": True}
+    return {}
 
 
 DIALECTS = {

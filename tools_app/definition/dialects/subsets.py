@@ -9,6 +9,7 @@ from tools_app.definition.schema import Schema, map_children
 
 _STRUCTURE = ("type", "description", "enum", "anyOf", "items", "properties", "required", "additionalProperties")
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_RENAMED = {"oneOf": "anyOf"}
 _UNTOLD = ("title", "$schema")
 _LOOKAROUND_OR_BACKREFERENCE = re.compile(r"\(\?<?[=!]|\\[1-9]")
 
@@ -30,14 +31,16 @@ class Subset:
         if passes_null and self.all_required:
             _require_null_to_mean_nothing(schema)
         fitted = self._fit(schema, 0)
-        sizes = _sizes(fitted) if self.max_sizes else Counter[str]()
+        sizes = Counter[str]()
+        if self.max_sizes:
+            sizes = _sizes(fitted)
         for name, limit in self.max_sizes:
             if sizes[name] > limit:
                 raise Inexpressible(f"It has {sizes[name]:,} {name}, and the limit is {limit:,}.")
         return fitted
 
     def _fit(self, schema: Schema, depth: int) -> Schema:
-        schema = {("anyOf" if key == "oneOf" else key): value for key, value in schema.items() if key not in _UNTOLD}
+        schema = {_RENAMED.get(key, key): value for key, value in schema.items() if key not in _UNTOLD}
         if "const" in schema:
             schema["enum"] = [schema.pop("const")]
         is_root = depth == 0
@@ -54,9 +57,10 @@ class Subset:
         fitted = map_children(self._without_the_rest(schema), lambda child: self._fit(child, depth))
         if self.all_required and "properties" in fitted:
             required = fitted.get("required", ())
-            fields = {
-                name: each if name in required else _nullable(each) for name, each in fitted["properties"].items()
-            }
+            fields = dict(fitted["properties"])
+            for name, field in fields.items():
+                if name not in required:
+                    fields[name] = _nullable(field)
             fitted |= {"properties": fields, "required": list(fields)}
         return fitted
 

@@ -26,8 +26,10 @@ _HOLD_NO_FLOAT = frozenset({str, int, bool, type(None)})
 def read(sent: object) -> dict[str, Any]:
     """The object that was sent, either as it is or inside a JSON string. Sending nothing means the empty object."""
     if isinstance(sent, str):
+        if not sent.strip():
+            return {}
         try:
-            sent = plain_json.loads(sent) if sent.strip() else None
+            sent = plain_json.loads(sent)
         except plain_json.TooManyValues as error:
             raise InvalidInputs([error_at((), str(error))]) from None
         except ValueError as error:

@@ -109,7 +109,12 @@ def _name(attribute: str, info: object, sent: Mapping[str, Any]) -> str:
     aliases = [info.validation_alias]
     if isinstance(info.validation_alias, AliasChoices):
         aliases = list(info.validation_alias.choices)
-    names = [str(alias.path[0]) if isinstance(alias, AliasPath) else str(alias) for alias in aliases]
+    names = []
+    for alias in aliases:
+        if isinstance(alias, AliasPath):
+            names.append(str(alias.path[0]))
+        else:
+            names.append(str(alias))
     return next((name for name in (*names, attribute) if name in sent), names[0])
 
 
@@ -139,7 +144,9 @@ def _written(value: object) -> Any:
         written = pydantic_core.to_jsonable_python(value, fallback=_described)
     except ValueError:  # These are bytes that aren't UTF-8.
         return repr(value)
-    return written if plain_json.is_plain(written) else repr(written)
+    if plain_json.is_plain(written):
+        return written
+    return repr(written)
 
 
 def _described(value: object) -> str:

@@ -34,20 +34,23 @@ def changed(
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")) and not shape.takes_text:
         with contextlib.suppress(ValueError):  # Models send objects and lists as JSON text too.
             decoded = budget.loads(value)
-            value = decoded if plain_json.is_plain(decoded) else value
+            if plain_json.is_plain(decoded):
+                value = decoded
     if shape.takes_files and isinstance(value, dict) and not shape.objects:
         value = value.get("id", value)  # Somebody has handed on the whole of what a result said about the file.
     if isinstance(value, str):
-        return change(value, path) if shape.takes_files else value
+        if shape.takes_files:
+            return change(value, path)
+        return value
     if isinstance(value, list) and shape.items:
         places = (shape.items[min(index, len(shape.items) - 1)] for index in range(len(value)))
         return [changed(value[index], place, change, (*path, index), budget) for index, place in enumerate(places)]
     if isinstance(value, dict) and shape.objects:
         member = min(shape.objects, key=lambda each: each.misfit(value))
-        return {
-            name: changed(each, field, change, (*path, name), budget)
-            if (field := member.fields.get(name) or member.extra)
-            else each
-            for name, each in value.items()
-        }
+        fields = dict(value)
+        for name, each in value.items():
+            field = member.fields.get(name) or member.extra
+            if field:
+                fields[name] = changed(each, field, change, (*path, name), budget)
+        return fields
     return value

@@ -38,14 +38,19 @@ class Shape:
         is_foreign: bool = False,
     ) -> None:
         self.is_foreign = is_foreign
-        self._schemas = [each if isinstance(each, dict) else {} for each in schemas]
+        self._schemas = [_as_schema(each) for each in schemas]
         self._definitions = definitions
-        self._known = {} if known is None else known
+        if known is None:
+            known = {}
+        self._known = known
         self._options = [option for each in self._schemas for option in branches(each, definitions)]
         self.types = frozenset[str]().union(*map(_types, self._options))
         self.formats = {each.get("format") for each in self._options}
         self.takes_numbers = bool(self.types & {"integer", "number"})
-        self.takes_text = any(_is_text(each, _VALUES if is_foreign else _NOT_TEXT) for each in self._options)
+        not_text: tuple[str, ...] = _NOT_TEXT
+        if is_foreign:
+            not_text = _VALUES
+        self.takes_text = any(_is_text(each, not_text) for each in self._options)
         self.takes_files = any(SCHEMA_MARK in each for each in self._options)
         self.choices = frozenset[Any]().union(*map(_choices, self._options))
         # Whether a number's digits must arrive whole, because the tool gets a Decimal or an int.
@@ -55,9 +60,12 @@ class Shape:
         self.takes_times = is_ours_to_read and bool(self.formats & {"date", "date-time", "time"})
         # Values of these types need no tidying here.
         self.untouched: set[type] = {type(None)}
-        self.untouched |= {str} if self.takes_text else set()
-        self.untouched |= {int, float} if self.takes_numbers or not self.takes_times else set()
-        self.untouched |= {bool} if "boolean" in self.types or not self.takes_numbers else set()
+        if self.takes_text:
+            self.untouched.add(str)
+        if self.takes_numbers or not self.takes_times:
+            self.untouched |= {int, float}
+        if "boolean" in self.types or not self.takes_numbers:
+            self.untouched.add(bool)
 
     def inner(self, schemas: list[object]) -> "Shape":
         """The shape of a place inside. A recursive model comes back to a shape that is known already."""
@@ -108,20 +116,28 @@ class ObjectShape:
         properties = schema.get("properties", {})
         self.fields = {name: owner.inner([each]) for name, each in properties.items()}
         self.required = frozenset(schema.get("required", ()))
-        self.tags = {name: tags for name, each in properties.items() if (tags := _choices(each))}
+        choices = {name: _choices(each) for name, each in properties.items()}
+        self.tags = {name: tags for name, tags in choices.items() if tags}
         self.keys = owner.inner([schema.get("propertyNames")])
         # This is the shape of fields that it doesn't list, if it takes any. pydantic checks their names.
         extra = schema.get("additionalProperties", "properties" not in schema)
-        extras = [*schema.get("patternProperties", {}).values()] or ([] if extra is False else [extra])
-        self.extra = owner.inner(extras) if extras else None
+        extras = list(schema.get("patternProperties", {}).values())
+        if not extras and extra is not False:
+            extras = [extra]
+        self.extra: Shape | None = None
+        if extras:
+            self.extra = owner.inner(extras)
         self.is_open = owner.is_foreign and "additionalProperties" not in schema  # It takes other fields as they are.
 
     def misfit(self, value: dict[str, Any]) -> tuple[int, int, int, int]:
         """How badly an object suits this member of a union: wrong tags, unknown fields, missing ones, wrong types."""
         given = [name for name in value if value[name] is not None or name in self.required]
+        unknown = 0
+        if not self.extra:
+            unknown = sum(name not in self.fields for name in given)
         return (
             sum(_is_other(value.get(name), tags) for name, tags in self.tags.items()),
-            0 if self.extra else sum(name not in self.fields for name in given),
+            unknown,
             sum(name not in value for name in self.required),
             sum(not kinds(value[name]) & self.fields[name].types for name in given if name in self.fields),
         )
@@ -154,7 +170,9 @@ def _is_other(value: object, tags: frozenset[Any]) -> bool:
 def _types(schema: Schema) -> frozenset[str]:
     declared = schema.get("type")
     if declared:
-        return frozenset([declared] if isinstance(declared, str) else declared)
+        if isinstance(declared, str):
+            return frozenset([declared])
+        return frozenset(declared)
     if "enum" in schema:
         return frozenset(JSON_TYPES.get(type(each), "null") for each in schema["enum"])
     return _ANY
@@ -174,3 +192,9 @@ def _tries(schema: Schema, definitions: Schema) -> int:
     if "anyOf" in schema:
         return sum(_tries(each, definitions) for each in schema["anyOf"])
     return int("object" in _types(schema))
+
+
+def _as_schema(given: object) -> Schema:
+    if isinstance(given, dict):
+        return given
+    return {}

@@ -67,7 +67,10 @@ class Tidier:
         bare = text.strip()
         if bare.startswith(("{", "[")):
             return self._container(text, shape, path)
-        if not (shape.takes_numbers and (number := _JSON_NUMBER.fullmatch(bare))):
+        number = None
+        if shape.takes_numbers:
+            number = _JSON_NUMBER.fullmatch(bare)
+        if not number:
             if "boolean" in shape.types:
                 return _BOOLEANS.get(bare, text)
             return text
@@ -121,7 +124,10 @@ class Tidier:
             member = self._member(value, shape, path)
         else:
             member = shape.objects[0]
-        rivals = [member] if shape.is_tagged else shape.objects
+        if shape.is_tagged:
+            rivals = [member]
+        else:
+            rivals = shape.objects
         repeats = tries * len(rivals) - 1
         if repeats:  # Each try can leave errors, and each error holds its whole path.
             self._spend(repeats * (len(path) ** 2 + len(value)), path)
@@ -138,7 +144,9 @@ class Tidier:
             elif member.is_open and not member.extra:
                 tidy[name] = item
                 continue
-            elif not (field := member.extra):
+            elif member.extra:
+                field = member.extra
+            else:
                 self._note((*path, name), f"unknown field. {_hint(name, list(member.fields))}")
                 continue
             if type(item) in field.untouched:
@@ -153,10 +161,12 @@ class Tidier:
     def _member(self, value: dict[str, Any], shape: Shape, path: Path) -> ObjectShape:
         """The member of a union that suits an object best. Objects that look alike are judged once."""
         by_tag = shape.members_by_tag
-        looks = [
-            (name, type(item) if isinstance(item, dict | list) else by_tag.get((name, item), type(item)))
-            for name, item in value.items()
-        ]
+        looks: list[tuple[str, object]] = []
+        for name, item in value.items():
+            if isinstance(item, dict | list):
+                looks.append((name, type(item)))
+            else:
+                looks.append((name, by_tag.get((name, item), type(item))))
         key = (shape, *looks)
         if key not in self._members:
             self._spend(20 * len(shape.objects) * (len(value) + 5), path)

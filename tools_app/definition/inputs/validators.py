@@ -66,7 +66,9 @@ def _union_members(schema: Any) -> set[type]:
 
     def classes(node: Node, seen: tuple[str, ...]) -> set[type]:
         if node["type"] in _OBJECTS:
-            return {node["cls"]} if "cls" in node else set()
+            if "cls" in node:
+                return {node["cls"]}
+            return set()
         ref = node.get("schema_ref")
         if ref and ref not in seen:
             return classes(by_ref[ref], (*seen, ref))
@@ -74,11 +76,16 @@ def _union_members(schema: Any) -> set[type]:
             inside = node["choices"]
         else:
             inside = [node.get("schema"), node.get("items_schema")]
-        members = (each[0] if isinstance(each, tuple) else each for each in inside)  # A choice may have a label.
+        members = map(_without_label, inside)
         return {found for each in members if isinstance(each, dict) for found in classes(each, seen)}
 
     _mapped(schema, note)
-    return {each for union in unions if len(members := classes(union, ())) > 1 for each in members}
+    in_unions: set[type] = set()
+    for union in unions:
+        members = classes(union, ())
+        if len(members) > 1:
+            in_unions |= members
+    return in_unions
 
 
 def _without_extras(node: Node, config: Node) -> Node:
@@ -142,4 +149,12 @@ def _mapped(value: Any, change: Callable[[Node], Node]) -> Any:
         return value
     if not isinstance(value.get("type"), str):  # These are fields or choices, by name.
         return {name: _mapped(each, change) for name, each in value.items()}
-    return change({key: each if key in _NOT_SCHEMAS else _mapped(each, change) for key, each in value.items()})
+    inside = {key: _mapped(each, change) for key, each in value.items() if key not in _NOT_SCHEMAS}
+    return change(value | inside)
+
+
+def _without_label(choice: object) -> object:
+    """A union's choice may be a pair of its schema and a label."""
+    if isinstance(choice, tuple):
+        return choice[0]
+    return choice

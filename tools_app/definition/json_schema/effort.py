@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from tools_app.definition import plain_json
 from tools_app.definition.errors import InvalidInputs
 from tools_app.definition.inputs.tidying import MAX_UNION_WORK, TOO_MANY_ALTERNATIVES
 from tools_app.definition.plain_json import error_at
@@ -34,7 +35,7 @@ class Effort:
             raise InvalidInputs([error_at((), TOO_MANY_ALTERNATIVES)])
         before, size = self.for_all_errors, 1
         if isinstance(value, dict | list):
-            for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            for step, item in plain_json.members(value):
                 size += self._add(item, place.inside(step), depth + 1)
         self.for_all_errors += place.checks * (size + depth)
         if place.has_union:
@@ -53,7 +54,9 @@ class _Place:
         waiting = list(schemas)
         for schema, visits in waiting:  # The list grows meanwhile.
             if isinstance(schema, dict):
-                times = visits * (2 if schema.keys() & _UNEVALUATED else 1)  # These go through the rest again.
+                times = visits
+                if schema.keys() & _UNEVALUATED:  # These go through the rest again.
+                    times *= 2
                 self._schemas[id(schema)] = schema
                 self._times[id(schema)] += times
                 waiting += [(each, times) for each in beside(schema, definitions)]
@@ -64,7 +67,11 @@ class _Place:
         self._positions = max((len(each.get("prefixItems", ())) for each in found), default=0)
 
     def inside(self, step: str | int) -> "_Place":
-        key = min(step, self._positions) if isinstance(step, int) else step if step in self._names else None
+        key: str | int | None = None
+        if isinstance(step, int):
+            key = min(step, self._positions)
+        elif step in self._names:
+            key = step
         if key not in self._inside:
             found = [(each, self._times[it]) for it, schema in self._schemas.items() for each in _at(schema, step)]
             self._inside[key] = _Place(found, self._definitions)

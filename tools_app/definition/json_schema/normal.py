@@ -117,7 +117,9 @@ class Normalizer:
                         self._done[name] = self._with_references(*self._targets[name])
                     definitions[name], more = self._done[name]
                     waiting += more
-            whole = {**root, "$defs": definitions} if definitions else root
+            whole = root
+            if definitions:
+                whole = {**root, "$defs": definitions}
             _Alternatives(definitions).check(root)
         except RecursionError:
             raise BadSchema("It is nested too deeply.") from None
@@ -143,7 +145,9 @@ class Normalizer:
         if not isinstance(schema, dict):
             if not isinstance(schema, bool):
                 self._fault(f"{_short(schema)} is not a schema.")
-            return dict(NOTHING) if schema is False else {}
+            if schema is False:
+                return dict(NOTHING)
+            return {}
         if _id_of(schema):
             with contextlib.suppress(ValueError):  # It is no URL, so no reference can depend on it.
                 resolver = resolver.in_subresource(_resource(schema))
@@ -159,7 +163,10 @@ class Normalizer:
             if key == "$ref" and isinstance(value, str):
                 yield key, f"#/$defs/{self._name(value, resolver)}"
             elif key in _ONE:
-                yield key, value if key in _MAY_BE_BOOLEAN and isinstance(value, bool) else self._part(value, resolver)
+                if key in _MAY_BE_BOOLEAN and isinstance(value, bool):
+                    yield key, value
+                else:
+                    yield key, self._part(value, resolver)
             elif key in _LISTS and isinstance(value, list) and value:
                 yield key, [self._part(each, resolver) for each in value]
             elif key in _MAPS and isinstance(value, dict):
@@ -186,11 +193,11 @@ class Normalizer:
         name = self._names.get(id(found.contents))
         if name is None:
             stem = re.sub(r"[^\w.-]+", "_", reference.rpartition("/")[2], flags=re.ASCII).strip("_")[:80] or "root"
-            name = next(
-                it
-                for n in range(len(self._targets) + 1)
-                if (it := f"{self._prefix}{stem}{n or ''}") not in self._targets
-            )
+            name = f"{self._prefix}{stem}"
+            number = 0
+            while name in self._targets:
+                number += 1
+                name = f"{self._prefix}{stem}{number}"
             self._names[id(found.contents)], self._targets[name] = name, (found.contents, found.resolver)
         self._referred.append(name)
         return name
@@ -202,7 +209,9 @@ class Normalizer:
 
 def _id_of(schema: Any) -> str | None:
     """Before 2019, an `$id` such as `#address` only named a place. References inside it still began at the root."""
-    given = schema.get("$id") if isinstance(schema, dict) else None
+    if not isinstance(schema, dict):
+        return None
+    given = schema.get("$id")
     if isinstance(given, str) and not given.startswith("#"):
         return given
     return None
@@ -230,7 +239,9 @@ _ANY_DRAFT: referencing.Specification[Any] = referencing.Specification(  # type:
 
 
 def _resource(document: Any) -> referencing.Resource[Any]:
-    return _ANY_DRAFT.create_resource(document if isinstance(document, dict) else {})
+    if not isinstance(document, dict):
+        document = {}
+    return _ANY_DRAFT.create_resource(document)
 
 
 def _modern(schema: Schema) -> Schema:
@@ -328,8 +339,10 @@ def _children(schema: Schema, keywords: tuple[str, ...]) -> Iterator[Schema]:
         if key in keywords:
             if key in _MAPS:
                 members = value.values()
+            elif key in _LISTS:
+                members = value
             else:
-                members = value if key in _LISTS else [value]
+                members = [value]
             yield from (each for each in members if isinstance(each, dict))
 
 

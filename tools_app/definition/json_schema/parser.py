@@ -75,10 +75,12 @@ def _each_once(of_tidying: list[FieldError], others: Iterator[FieldError]) -> It
 
 
 def _in_words(error: Error) -> Iterator[FieldError]:
-    path, kind = tuple(error.instance_path), error.kind
+    path = tuple(error.instance_path)
+    kind = error.kind
+    allowed = _allowed(error)
     if isinstance(kind, Kind.Required):
         yield error_at((*path, str(kind.property)), "Field required.")
-    elif allowed := _allowed(error):
+    elif allowed:
         yield error_at(path, f"Input should be {_one_of(allowed)[:2000]}.")
     elif isinstance(kind, Kind.AnyOf | Kind.OneOfNotValid):
         for each in min(kind.context, key=lambda errors: _distance(errors, path)):
@@ -93,14 +95,17 @@ def _allowed(error: Error) -> list[str]:
     """The types or values that would do, if that is all there is to say."""
     kind = error.kind
     if isinstance(kind, Kind.Type):
-        return [each if each == "null" else f"a valid {each}" for each in kind.types]
-    if isinstance(kind, Kind.Enum | Kind.Constant):
-        return list(map(plain_json.dumps, kind.options if isinstance(kind, Kind.Enum) else [kind.expected_value]))
+        return [_type_in_words(each) for each in kind.types]
+    if isinstance(kind, Kind.Enum):
+        return list(map(plain_json.dumps, kind.options))
+    if isinstance(kind, Kind.Constant):
+        return [plain_json.dumps(kind.expected_value)]
     if not isinstance(kind, Kind.AnyOf | Kind.OneOfNotValid):
         return []
     found: list[str] = []
     for errors in kind.context:
-        own = [it for each in errors if each.instance_path == error.instance_path and (it := _allowed(each))]
+        here = [_allowed(each) for each in errors if each.instance_path == error.instance_path]
+        own = [each for each in here if each]
         if not own:
             return []
         found += own[-1]
@@ -115,3 +120,9 @@ def _distance(errors: list[Error], path: Path) -> tuple[int, int, int]:
     """The errors of the alternative that the sender most likely meant say more than "it fits none"."""
     is_another_kind = any(len(it.instance_path) == len(path) and _allowed(it) for it in errors)
     return is_another_kind, sum(isinstance(it.kind, Kind.Constant | Kind.Enum) for it in errors), len(errors)
+
+
+def _type_in_words(name: str) -> str:
+    if name == "null":
+        return name
+    return f"a valid {name}"

@@ -59,10 +59,16 @@ class _Writer:
     def _any(self, schema: Schema, levels: int, above: tuple[int, ...]) -> Schema:
         options = branches(schema, self._definitions)
         merged = {key: value for each in (*schema.get("allOf", ()), schema) for key, value in each.items()}
-        about = self._about(options[0] if len(options) == 1 else merged)
+        if len(options) == 1:
+            about = self._about(options[0])
+        else:
+            about = self._about(merged)
         forms: list[Schema] = []
         for option in options:
-            own = self._about(option) if len(options) > 1 else {}
+            if len(options) > 1:
+                own = self._about(option)
+            else:
+                own = {}
             own = {key: value for key, value in own.items() if about.get(key) != value}
             for kind in _types(option) or [""]:
                 form = {**own, **self._typed({**option, "type": kind}, levels, above)}
@@ -82,11 +88,15 @@ class _Writer:
         """One form of a value, which has one type or none. What must be said in words is under `note`."""
         kind = schema["type"]
         made = {key: value for key, value in schema.items() if key in _BY_TYPE.get(kind, ())}
-        made = {"type": kind, **made} if kind else made
+        if kind:
+            made = {"type": kind, **made}
         if kind != "null":
             choices = _choices(schema)
             if choices:
-                made |= {"enum": choices} if len(choices) <= max(self._chars, 30) else {"examples": choices[:10]}
+                if len(choices) <= max(self._chars, 30):
+                    made["enum"] = choices
+                else:
+                    made["examples"] = choices[:10]
         if made.pop(SCHEMA_MARK, False):
             made["note"] = GIVE_AN_ID
         fields = made.get("properties")
@@ -107,10 +117,19 @@ class _Writer:
             else:
                 ends = {}
             made |= {"items": {}, **ends}
-        # A list is no level of its own, except in a list, where it might go on for ever.
+        # A list doesn't count towards the depth, unless it is inside another list: those could nest without end.
         is_level = kind != "array" or above[-1:] == (0,)
-        inside = (*above, 0) if kind == "array" else above
-        self._spend(sum(len(key) + (len(str(value)) if key == "enum" else 20) for key, value in made.items()))
+        if kind == "array":
+            inside = (*above, 0)
+        else:
+            inside = above
+        size = 0
+        for key, value in made.items():
+            if key == "enum":
+                size += len(key) + len(str(value))
+            else:
+                size += len(key) + 20
+        self._spend(size)
         return map_children(made, lambda child: self._any(child, levels - is_level, inside))
 
     def _about(self, schema: Schema) -> Schema:
@@ -131,20 +150,28 @@ class _Writer:
 
 
 def _no_items(kind: str) -> Schema:
-    return {"items": {}} if kind == "array" else {}
+    if kind == "array":
+        return {"items": {}}
+    return {}
 
 
 def _types(schema: Schema) -> list[str]:
     """The types that it declares, or else those that its other keywords imply."""
     declared = schema.get("type")
     if declared:
-        return [declared] if isinstance(declared, str) else declared
-    listed = [schema["const"]] if "const" in schema else schema.get("enum")
+        if isinstance(declared, str):
+            return [declared]
+        return list(declared)
+    listed = schema.get("enum")
+    if "const" in schema:
+        listed = [schema["const"]]
     if listed:
         return list(dict.fromkeys(_TYPE_OF.get(type(each), "number") for each in listed))
     if "properties" in schema:
         return ["object"]
-    return ["array"] if schema.keys() & {"items", "prefixItems"} else []
+    if schema.keys() & {"items", "prefixItems"}:
+        return ["array"]
+    return []
 
 
 def _choices(schema: Schema) -> list[object]:
