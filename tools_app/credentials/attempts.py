@@ -22,13 +22,17 @@ OPEN_AT_ONCE = 20
 
 def begin(user: User, configs: Sequence[OAuthConfig], call_ids: list[str], *, browser: str, redirect_uri: str) -> str:
     """Start an attempt, and return the provider's URL. It asks for all that `configs` need and all granted before."""
-    config, held = configs[0], connections.active(user.pk, configs[0].provider)
-    wanted = [
-        *(held.scopes if held and held.bound_to == config.bound_to else ()),
-        *(each for one in configs for each in one.scopes),
-        *config.quirks.always_ask,
-    ]
-    state, verifier, asked = secrets.token_urlsafe(32), secrets.token_urlsafe(48), list(dict.fromkeys(wanted))
+    config = configs[0]
+    held = connections.active(user.pk, config.provider)
+    wanted: list[str] = []
+    if held and held.bound_to == config.bound_to:
+        wanted += held.scopes
+    for each in configs:
+        wanted += each.scopes
+    wanted += config.quirks.always_ask
+    asked = list(dict.fromkeys(wanted))
+    state = secrets.token_urlsafe(32)
+    verifier = secrets.token_urlsafe(48)
     extra = {name: value for one in reversed(configs) for name, value in one.extra_auth_params.items()}
     url = provider.Client(config).authorization_url(
         redirect_uri=redirect_uri, asked=asked, state=state, verifier=verifier, extra=extra

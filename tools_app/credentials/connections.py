@@ -22,7 +22,9 @@ logger = logging.getLogger(__name__)
 def config_of(name: str) -> OAuthConfig | None:
     """The configuration of the OAuth provider with this name, or None if no tool or source has it."""
     credential = catalog.credential_named(name)
-    return credential if isinstance(credential, OAuthConfig) else None
+    if isinstance(credential, OAuthConfig):
+        return credential
+    return None
 
 
 def active(user_id: Any, name: str) -> Connection | None:
@@ -58,10 +60,13 @@ def fields_of(grant: provider.Grant, old: dict[str, Any]) -> dict[str, Any]:
         "extra": {**old.get("extra", {}), **grant.extra},
     }
     now = timezone.now()
+    expires_at = None
+    if grant.lifetime:
+        expires_at = now + timedelta(seconds=grant.lifetime)
     return {
         "ciphertext": encryption.encrypt(plain_json.dumps(tokens)),
         "scopes": grant.scopes,
-        "expires_at": now + timedelta(seconds=grant.lifetime) if grant.lifetime else None,
+        "expires_at": expires_at,
         "renewed_at": now,
         "lease_until": None,
         "last_error": "",

@@ -43,4 +43,7 @@ def _is_at_the_provider(config: OAuthConfig, iss: str) -> bool:
 
 def _origin(url: str) -> tuple[str, str, int]:
     parts = urlsplit(url)
-    return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    usual_port = 80
+    if parts.scheme == "https":
+        usual_port = 443
+    return parts.scheme, parts.hostname or "", parts.port or usual_port

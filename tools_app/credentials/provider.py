@@ -56,10 +56,13 @@ class Client:
     """Our client at one provider. Making one raises `Conflict` while an admin has yet to fill in its variables."""
 
     def __init__(self, config: OAuthConfig) -> None:
-        self.config, self.quirks = config, config.quirks
+        self.config = config
+        self.quirks = config.quirks
         self._id = _value(config.client_id, config) or ""
         self._secret = _value(config.client_secret, config)
-        self._resource = {"resource": config.resource} if config.resource else {}
+        self._resource = {}
+        if config.resource:
+            self._resource["resource"] = config.resource
 
     def authorization_url(
         self, *, redirect_uri: str, asked: Sequence[str], state: str, verifier: str, extra: Mapping[str, str]
@@ -73,17 +76,23 @@ class Client:
         )
 
     def exchange(self, code: str, *, redirect_uri: str, verifier: str, asked: Sequence[str]) -> Grant:
-        proof = {"code_verifier": verifier} if self.config.pkce else {}
+        proof = {}
+        if self.config.pkce:
+            proof["code_verifier"] = verifier
         body = prepare_token_request(
             "authorization_code", redirect_uri=redirect_uri, code=code, **proof, **self._resource
         )
         reply = self._ask(body, code, verifier)
-        return self._grant(reply, reply.get(self.quirks.token_field) if self.quirks.token_field else reply, asked)
+        if self.quirks.token_field:
+            return self._grant(reply, reply.get(self.quirks.token_field), asked)
+        return self._grant(reply, reply, asked)
 
     def refresh(self, refresh_token: str, *, held: Sequence[str]) -> Grant:
         body = prepare_token_request("refresh_token", refresh_token=refresh_token, **self._resource)
         reply = self._ask(body, refresh_token)
-        return self._grant(reply, reply if "access_token" in reply else reply.get(self.quirks.token_field or ""), held)
+        if "access_token" in reply:
+            return self._grant(reply, reply, held)
+        return self._grant(reply, reply.get(self.quirks.token_field or ""), held)
 
     def own_token(self) -> Grant:
         """A token for the client itself, with no user behind it."""
@@ -102,12 +111,17 @@ class Client:
     def revoke(self, tokens: Mapping[str, Any]) -> None:
         if not self.config.revocation_url:
             return
-        quirks, token = self.quirks, tokens[self.quirks.revokes] or tokens["access_token"]
+        quirks = self.quirks
+        kind = quirks.revokes
+        if not tokens[kind]:
+            kind = "access_token"
+        fields = [(quirks.revocation_field, tokens[kind])]
+        if quirks.revocation_hint:
+            fields.append(("token_type_hint", kind))
         url = self.config.revocation_url.replace("{client_id}", quote(self._id, safe=""))
-        kind = quirks.revokes if tokens[quirks.revokes] else "access_token"
-        hint = [("token_type_hint", kind)] if quirks.revocation_hint else []
-        body, auth = url_encode([(quirks.revocation_field, token), *hint]), quirks.revocation_auth or quirks.client_auth
-        self._read(*self._send(quirks.revocation_method, url, body, quirks.revocation_format, auth), token)
+        auth = quirks.revocation_auth or quirks.client_auth
+        status, text = self._send(quirks.revocation_method, url, url_encode(fields), quirks.revocation_format, auth)
+        self._read(status, text, tokens[kind])
 
     def _ask(self, body: str, *secrets: str) -> dict[str, Any]:
         answer = self._send("POST", self.config.token_url, body, self.quirks.body_format, self.quirks.client_auth)
@@ -118,15 +132,19 @@ class Client:
             reply = plain_json.loads(text)
         except ValueError:
             reply = dict(parse_qsl(text.strip()))
-        reply = reply if isinstance(reply, dict) else {}
+        if not isinstance(reply, dict):
+            reply = {}
         if 200 <= status < 300 and not reply.get("error"):
             return reply
         words = " ".join(str(reply[name]) for name in ERROR_FIELDS if reply.get(name))
         said = quoted(masking.Mask([*secrets, self._secret or ""])(words))
-        in_earnest = status < 500 and status not in (408, 429)
-        kind = Refused if in_earnest and self._is_a_refusal(reply) else ProviderError
-        name = self.config.provider
-        raise kind(f"{name} said: {said}" if said else f"{name} answered HTTP {status}.")
+        message = f"{self.config.provider} answered HTTP {status}."
+        if said:
+            message = f"{self.config.provider} said: {said}"
+        is_temporary = status >= 500 or status in (408, 429)
+        if not is_temporary and self._is_a_refusal(reply):
+            raise Refused(message)
+        raise ProviderError(message)
 
     def _is_a_refusal(self, reply: dict[str, Any]) -> bool:
         if any(each in reply.values() for each in self.quirks.refusals):
@@ -139,9 +157,12 @@ class Client:
         if not isinstance(token, dict) or not _is_token(token.get("access_token")):
             raise ProviderError(f"The reply from {self.config.provider} holds no access token.")
         kept = {name: reply[name] for name in self.quirks.keep if name in reply and plain_json.is_plain(reply[name])}
+        refresh_token = token.get("refresh_token")
+        if not _is_token(refresh_token):
+            refresh_token = None
         return Grant(
             access_token=token["access_token"],
-            refresh_token=token["refresh_token"] if _is_token(token.get("refresh_token")) else None,
+            refresh_token=refresh_token,
             lifetime=_lifetime(token.get("expires_in")),
             scopes=scopes.granted(self.config, token.get("scope"), asked),
             extra=kept,
@@ -153,12 +174,13 @@ class Client:
             "Content-Type": "application/x-www-form-urlencoded",
             **self.quirks.headers,
         }
-        how = {"basic": "client_secret_basic", "body": "client_secret_post"}[auth]
-        url, _, body = ClientAuth(self._id, self._secret, how if self._secret else "none").prepare(
-            method, url, headers, body
-        )
+        auth_method = "none"
+        if self._secret:
+            auth_method = {"basic": "client_secret_basic", "body": "client_secret_post"}[auth]
+        url, _, body = ClientAuth(self._id, self._secret, auth_method).prepare(method, url, headers, body)
         if body_format == "json":
-            body, headers["Content-Type"] = json.dumps(dict(parse_qsl(body))), "application/json"
+            body = json.dumps(dict(parse_qsl(body)))
+            headers["Content-Type"] = "application/json"
         return send(self.config.provider, method, url, headers, body)
 
 

@@ -12,7 +12,9 @@ def granted(config: OAuthConfig, reported: object, asked: Sequence[str]) -> list
     """A reply that names no scope grants those that were asked for (RFC 6749, 5.1)."""
     if isinstance(reported, list):
         reported = " ".join(map(str, reported))
-    text = unquote(reported) if isinstance(reported, str) else ""  # Microsoft documents them percent-encoded.
+    text = ""
+    if isinstance(reported, str):
+        text = unquote(reported)  # Microsoft documents them percent-encoded.
     listed = re.findall(r"[^\s,\x00\ud800-\udfff]+", text)
     if not listed:
         return list(asked)
@@ -29,7 +31,8 @@ def missing(config: OAuthConfig, held: Sequence[str], needed: Iterable[str] | No
 
     covered = set(map(plain, held))
     implied = [each for scope in held for each in quirks.implied_scopes.get(scope, ())]
-    needed = config.scopes if needed is None else needed
+    if needed is None:
+        needed = config.scopes
     return [scope for scope in needed if plain(scope) not in covered and not _matches(scope, implied)]
 
 

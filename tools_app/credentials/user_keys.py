@@ -31,10 +31,11 @@ def require_askable(credential: UserKey, user: User) -> None:
 def fresh(connection: Connection, credential: UserKey, *, rejected: bool) -> Connection:
     if not rejected:
         return connection
-    # If it can't be ended, the user has entered another key meanwhile.
-    if connections.end(connection, "The service rejected the key.") or not (
-        newer := connections.usable(connection.user_id, credential)
-    ):
+    if connections.end(connection, "The service rejected the key."):
+        raise refresh.NeedsConsent
+    # It couldn't be ended, so the user may have entered another key meanwhile.
+    newer = connections.usable(connection.user_id, credential)
+    if not newer:
         raise refresh.NeedsConsent
     return newer
 

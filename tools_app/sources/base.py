@@ -84,8 +84,10 @@ class Endpoint:
             return {self.key_name: f"{self.key_prefix}{secret}"}
         if self.key_name:
             pair = f"{self.key_name}:{secret}"
+        elif ":" in secret:
+            pair = secret
         else:
-            pair = secret if ":" in secret else f"{secret}:"
+            pair = f"{secret}:"
         return {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
 
     def query(self, secret: str | None) -> dict[str, str]:
@@ -97,10 +99,11 @@ class Endpoint:
         """The texts that give the secret away, and those that the operator has given to its program."""
         if self.server:
             return [*filter(None, [secret]), *programs.secrets_of(self.server)]
-        encoded = self.headers(secret).values() if self.key_place == KeyPlace.BASIC else ()
-        if secret:
-            return [secret, *(each.removeprefix("Basic ") for each in encoded)]
-        return []
+        if not secret:
+            return []
+        if self.key_place == KeyPlace.BASIC:
+            return [secret, self.headers(secret)["Authorization"].removeprefix("Basic ")]
+        return [secret]
 
 
 _AS_A_TOKEN = (KeyPlace.HEADER.value, "Authorization", "Bearer ")
@@ -189,7 +192,9 @@ class Invocation:
     def file(self, content: bytes | Iterable[bytes], name: str, media_type: str | None) -> File:
         """A file that the source gave. The pipeline masks it, as it does every tool's."""
         spool = Spool()
-        for chunk in [content] if isinstance(content, bytes) else content:
+        if isinstance(content, bytes):
+            content = [content]
+        for chunk in content:
             spool.write(chunk)
             if spool.is_too_large:  # It will be refused.
                 break

@@ -64,7 +64,10 @@ class Program(BaseModel):
             if flag.startswith("-") and equals:
                 settings.append((flag, value))
             else:
-                settings.append((before if before.startswith("-") and "=" not in before else "", argument))
+                if before.startswith("-") and "=" not in before:
+                    settings.append((before, argument))
+                else:
+                    settings.append(("", argument))
 
         found: set[str] = set()
         for name, value in settings:
@@ -129,7 +132,10 @@ def allowed() -> dict[str, Program]:
         raise _wrong(f"which can't be read: {error.strerror}") from None
     except ValueError as error:
         raise _wrong(f"which is not valid JSON: {error}") from None
-    if not isinstance(listed, dict) or not isinstance(entries := listed.get("mcpServers"), dict):
+    entries = None
+    if isinstance(listed, dict):
+        entries = listed.get("mcpServers")
+    if not isinstance(entries, dict):
         raise _wrong('which must look like {"mcpServers": {"NAME": {"command": "...", "args": []}}}')
     programs = {}
     for name, entry in entries.items():

@@ -76,7 +76,10 @@ def is_idle() -> bool:
 def send_due(receiver: Receiver) -> int:
     """Send on this thread until nothing is due, and return how many attempts that took."""
     made = 0
-    while not shutdown.has_begun() and (delivery := _claim(receiver)):
+    while not shutdown.has_begun():
+        delivery = _claim(receiver)
+        if not delivery:
+            break
         attempt(delivery)
         made += 1
     return made
@@ -85,12 +88,14 @@ def send_due(receiver: Receiver) -> int:
 def _claim(receiver: Receiver) -> Delivery | None:
     """Take the next one, by putting it off for as long as an attempt can take. If we die, it falls due again."""
     due = Delivery.objects.filter(webhook=receiver, due_at__lte=timezone.now()).order_by("due_at")
-    while found := list(due.values_list("pk", "due_at")[: 2 * AT_ONCE]):
+    while True:
+        found = list(due.values_list("pk", "due_at")[: 2 * AT_ONCE])
+        if not found:
+            return None
         for key, due_at in found:
             lease = timezone.now() + timedelta(seconds=posting.SECONDS) + timing.heartbeat()
             if Delivery.objects.filter(pk=key, due_at=due_at).update(due_at=lease):
                 return Delivery.objects.filter(pk=key).first()
-    return None
 
 
 def attempt(delivery: Delivery) -> None:
@@ -103,12 +108,16 @@ def attempt(delivery: Delivery) -> None:
     delivery.tried_at = timezone.now()
     again = delivery.tried_at + timing.delivery_backoff(delivery.attempts)
     goes_on = delivery.problem and again < delivery.give_up_at and (webhook is None or webhook.enabled)
-    if delivery.problem:
-        logger.warning("%s failed%s: %s", delivery, "" if goes_on else " for the last time", delivery.problem)
+    next_due_at = None
+    if goes_on:
+        next_due_at = again
+        logger.warning("%s failed: %s", delivery, delivery.problem)
+    elif delivery.problem:
+        logger.warning("%s failed for the last time: %s", delivery, delivery.problem)
     # If somebody has asked for it again meanwhile, it stays due.
     rows = Delivery.objects.filter(pk=delivery.pk)
     outcome = {"attempts": F("attempts") + 1, "tried_at": delivery.tried_at, "problem": delivery.problem}
-    if not rows.filter(due_at=delivery.due_at).update(due_at=again if goes_on else None, **outcome):
+    if not rows.filter(due_at=delivery.due_at).update(due_at=next_due_at, **outcome):
         rows.update(**outcome)
 
 
@@ -133,14 +142,17 @@ def lasting_problem(receiver: Receiver) -> str:
         if not problem:
             break
         failures += attempts
-    return latest[0][0] if failures >= KEEPS_FAILING else ""
+    if failures >= KEEPS_FAILING:
+        return latest[0][0]
+    return ""
 
 
 def failing() -> list[tuple[Receiver, str]]:
     """The receivers that are switched on and keep failing, each with its problem."""
     troubled = Delivery.objects.filter(problem__gt="").exclude(webhook__enabled=False).order_by("webhook_id")
     receivers = troubled.values_list("webhook", flat=True).distinct()
-    return [(each, problem) for each in receivers if (problem := lasting_problem(each))]
+    problems = [(each, lasting_problem(each)) for each in receivers]
+    return [(each, problem) for each, problem in problems if problem]
 
 
 def prune() -> None:

@@ -96,7 +96,9 @@ def authorization_url(*, redirect_uri: str, state: str, nonce: str, verifier: st
     own, known = config.current(), published()
     # Okta and Gitea name groups only if that scope is asked for. Google refuses a scope that it doesn't know.
     asks_for_groups = own.oidc_groups_claim != setup.NO_GROUPS_CLAIM and known.lists("scopes_supported", "groups")
-    usual = ["profile", "email", *(["groups"] if asks_for_groups else [])]
+    usual = ["profile", "email"]
+    if asks_for_groups:
+        usual.append("groups")
     scopes = list(dict.fromkeys(["openid", *(own.oidc_scopes.replace(",", " ").split() or usual)]))
     proof = {"nonce": nonce, "code_challenge": create_s256_code_challenge(verifier), "code_challenge_method": "S256"}
     endpoint = known.document["authorization_endpoint"]

@@ -61,7 +61,10 @@ def of(document: Document, endpoint: Endpoint) -> Listing:
 
 def sign_in(source: Source) -> SignIn | None:
     document = loading.load(source, None)
-    flow = _flow(document, Auth(source.auth) if source.auth in _FLOWS else Auth.OAUTH)
+    auth = Auth.OAUTH
+    if source.auth in _FLOWS:
+        auth = Auth(source.auth)
+    flow = _flow(document, auth)
     if not flow:
         return None
     base = f"{source.url or document.address()}/"
@@ -105,11 +108,9 @@ def _suggested_auth(document: Document) -> dict[str, Any]:
 
     ways: list[tuple[int, dict[str, Any]]] = []
     for scheme in document.security_schemes():
-        kind, place, name = (
-            text(scheme.get("scheme") or scheme.get("type")).lower(),
-            scheme.get("in"),
-            scheme.get("name"),
-        )
+        kind = text(scheme.get("scheme") or scheme.get("type")).lower()
+        place = scheme.get("in")
+        name = scheme.get("name")
         if kind == "apikey" and place == "cookie":
             ways.append((3, key(KeyPlace.HEADER.value, "Cookie", f"{text(name)}=")))
         elif kind == "apikey" and place == "query":
@@ -119,7 +120,9 @@ def _suggested_auth(document: Document) -> dict[str, Any]:
         elif kind in ("apikey", "bearer"):
             # No field holds the word before the key, but descriptions usually name it.
             word = re.search(r"""["'`](token|Token|Key|ApiKey)[ "'`]""", text(scheme.get("description")))
-            prefix = word[1] if word and kind == "apikey" else "Bearer"
+            prefix = "Bearer"
+            if word and kind == "apikey":
+                prefix = word[1]
             ways.append((0, key(KeyPlace.HEADER.value, "Authorization", f"{prefix} ")))
         elif kind == "basic":
             ways.append((2, key(KeyPlace.BASIC.value, "")))

@@ -18,7 +18,9 @@ _WELL_FORMED = re.compile(r"[\w.+*-]+/[\w.+*-]+(; ?[\w.+-]+=[\w.+-]+)*", re.ASCI
 def plain(media_type: str) -> str:
     """The first of a list of types, safe to put in a header."""
     found = _WELL_FORMED.match(media_type.strip())
-    return found[0] if found else BYTES
+    if found:
+        return found[0]
+    return BYTES
 
 
 def kind_of(media_type: str) -> str:
@@ -30,7 +32,9 @@ def kind_of(media_type: str) -> str:
         return MULTIPART
     if bare == FORM:
         return FORM
-    return TEXT if _TEXT.fullmatch(bare) else BYTES
+    if _TEXT.fullmatch(bare):
+        return TEXT
+    return BYTES
 
 
 def choose(offered: dict[str, Hint]) -> str | None:

@@ -124,7 +124,9 @@ class Reader:
                 parameter = {**each, "name": name, "in": place}
                 if "content" in each:
                     parameter["content"] = self._content(each)
-                found[place, name.lower() if place == "header" else name] = parameter
+                if place == "header":
+                    name = name.lower()
+                found[place, name] = parameter
         return list(found.values())
 
     def _list(self, given: object) -> list[Any]:
@@ -167,10 +169,15 @@ class Reader:
         own = {key: value for key, value in parameter.items() if key != "required"}  # Swagger has it all in one.
         schema = mapping(parameter.get("schema", content.get("schema", own)))
         about: Part = {key: parameter[key] for key in ("description", "deprecated") if key in parameter}
-        return {**({"minLength": 1} if parameter["in"] == "path" else {}), **schema, **about}
+        if parameter["in"] == "path":
+            schema = {"minLength": 1, **schema}
+        return {**schema, **about}
 
     def _style(self, parameter: Part) -> Part:
-        usual = "simple" if parameter["in"] in ("path", "header") else "form"
+        if parameter["in"] in ("path", "header"):
+            usual = "simple"
+        else:
+            usual = "form"
         if "json" in "".join(mapping(parameter.get("content"))):
             return {"style": styles.JSON, "explode": False}
         if parameter["in"] == QUERY_STRING:
@@ -196,14 +203,17 @@ class Reader:
         return self._as_body(operation, chosen, content[chosen].get("schema"), body, self._encoding(content[chosen]))
 
     def _encoding(self, content: Part) -> dict[str, Part]:
-        return {
-            name: {
-                **(self._style({**each, "in": "query"}) if each.keys() & {"style", "explode"} else {}),
-                **({"media_type": media.plain(text(each["contentType"]))} if "contentType" in each else {}),
-            }
-            for name, given in mapping(content.get("encoding")).items()
-            if (each := mapping(given))
-        }
+        encodings = {}
+        for name, given in mapping(content.get("encoding")).items():
+            if not mapping(given):
+                continue
+            encoding: Part = {}
+            if given.keys() & {"style", "explode"}:
+                encoding |= self._style({**given, "in": "query"})
+            if "contentType" in given:
+                encoding["media_type"] = media.plain(text(given["contentType"]))
+            encodings[name] = encoding
+        return encodings
 
     def _swagger_body(self, operation: Operation, given: list[Part]) -> _Body | None:
         types = [text(each) for each in listed(operation.own.get("consumes", self._document.data.get("consumes")))]
@@ -216,7 +226,10 @@ class Reader:
             properties = {each["name"]: self._schema_of(each) for each in fields}
             schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
             encoding = {each["name"]: self._style(each) for each in fields if each.get("type") == "array"}
-            return _Body(media.MULTIPART if is_multipart else media.FORM, schema, bool(required), encoding)
+            media_type = media.FORM
+            if is_multipart:
+                media_type = media.MULTIPART
+            return _Body(media_type, schema, bool(required), encoding)
         body = next((each for each in given if each["in"] == "body"), None)
         if body:
             chosen = media.choose(dict.fromkeys(types, self._hint(body.get("schema")))) or media.JSON
@@ -257,7 +270,9 @@ class Reader:
             best = as_json[0]
         else:
             best = media.JSON
-        return f"{best}, */*;q=0.5" if as_json or not offered else "*/*"
+        if as_json or not offered:
+            return f"{best}, */*;q=0.5"
+        return "*/*"
 
 
 def _require_places(operation: Operation, path: str, given: list[Part]) -> None:

@@ -29,7 +29,9 @@ def path_template(path: str, declared: Collection[str]) -> str:
 
     def without_braces(found: re.Match[str]) -> str:
         name = unplaced.get((found[1] or found[2]).lower())
-        return f"{{{name}}}" if name else found[0]
+        if name:
+            return f"{{{name}}}"
+        return found[0]
 
     path = _WITHOUT_BRACES.sub(without_braces, _IN_BRACES.sub(in_braces, _QUERY_TEMPLATE.sub("", path)))
     return path.partition("#")[0]  # Documents add a fragment to tell two uses of a path apart.
@@ -73,7 +75,9 @@ def open_extended_types(document: Document) -> None:
             continue
         bases = [each for each in listed(schema.get("allOf")) if _may_have_fields(each)]
         choices = [each for key in ("anyOf", "oneOf") for each in listed(schema.get(key)) if _may_have_fields(each)]
-        extended = [schema] if bases or choices else []
+        extended = []
+        if bases or choices:
+            extended.append(schema)
         if len(bases) + bool(choices) + bool(schema.get("properties")) > 1:
             extended += [part for each in (*bases, *choices) for part in _with_its_bases(document, each)]
         for each in extended:

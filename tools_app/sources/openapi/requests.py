@@ -81,12 +81,18 @@ def _url(base: str, detail: Part, sent: list[tuple[Part, Any]]) -> str:
         raise ToolError("A part of the path can't be '.' or '..'. Nothing was sent.")
     fixed = "&".join(filter(None, [base_query, own_query]))
     query = "&".join(filter(None, [fixed, *_query(detail, sent, fixed)]))
-    return f"{server}/{path.removeprefix('/')}{'?' * bool(query)}{query}"
+    url = f"{server}/{path.removeprefix('/')}"
+    if query:
+        url += f"?{query}"
+    return url
 
 
 def _in_path(name: str, values: dict[str, tuple[Part, Any]]) -> str:
     each, value = values.get(name, ({}, None))
-    if value in (None, "", [], {}) or not (text := styles.inline(name, value, each["style"], each["explode"])):
+    text = ""
+    if value not in (None, "", [], {}):
+        text = styles.inline(name, value, each["style"], each["explode"])
+    if not text:
         raise ToolError(f"{name} is part of the path, so it can't be empty. Nothing was sent.")
     return text
 
@@ -134,8 +140,13 @@ def _headers(sent: list[tuple[Part, Any]]) -> dict[str, str]:
                 raise ToolError(f"{each['input']} is sent as a header, so it must be one line. Nothing was sent.")
         elif each["in"] == "cookie":
             for name, text in styles.pairs(each["name"], value, each["style"], False):
-                cookies.append(f"{name if name == each['name'] else styles.for_url(name)}={text}")
-    return headers | ({"Cookie": "; ".join(cookies)} if cookies else {})
+                if name == each["name"]:
+                    cookies.append(f"{name}={text}")
+                else:
+                    cookies.append(f"{styles.for_url(name)}={text}")
+    if cookies:
+        headers["Cookie"] = "; ".join(cookies)
+    return headers
 
 
 def _body(body: Part, value: Any, headers: dict[str, str], files: contextlib.ExitStack) -> dict[str, Any]:
@@ -143,15 +154,19 @@ def _body(body: Part, value: Any, headers: dict[str, str], files: contextlib.Exi
     if kind == media.MULTIPART and isinstance(value, dict):
         return {"files": list(_fields(value, body["encoding"], functools.partial(_parts, files=files)))}
     if isinstance(value, File):
-        is_open = "*" in media_type
-        headers["Content-Type"] = value.media_type if is_open else media_type.removeprefix("bytes;")
+        if "*" in media_type:
+            headers["Content-Type"] = value.media_type
+        else:
+            headers["Content-Type"] = media_type.removeprefix("bytes;")
         headers["Content-Length"] = str(value.size)
         return {"content": _chunks(files.enter_context(value.open()))}
     headers["Content-Type"] = media_type
     if kind == media.FORM and isinstance(value, dict):
         fields = _fields(value, body["encoding"], _form_field)
         return {"content": "&".join(f"{styles.for_url(name)}={text}" for name, text in fields)}
-    return {"content": plain_json.dumps(value) if kind == media.JSON else styles.as_text(value)}
+    if kind == media.JSON:
+        return {"content": plain_json.dumps(value)}
+    return {"content": styles.as_text(value)}
 
 
 def _fields(
@@ -174,7 +189,9 @@ def _form_field(
         return styles.pairs(name, value, encoding["style"], encoding["explode"], escape)
     if media.kind_of(encoding.get("media_type", "")) == media.JSON:
         return styles.pairs(name, value, styles.JSON, False, escape)
-    return styles.pairs(name, value, "deepObject" if isinstance(value, dict) else "form", True, escape)
+    if isinstance(value, dict):
+        return styles.pairs(name, value, "deepObject", True, escape)
+    return styles.pairs(name, value, "form", True, escape)
 
 
 def _parts(name: str, value: Any, encoding: Part, files: contextlib.ExitStack) -> Iterator[tuple[str, tuple[Any, ...]]]:
@@ -182,8 +199,12 @@ def _parts(name: str, value: Any, encoding: Part, files: contextlib.ExitStack) -
     if isinstance(value, File):
         yield name, (value.name, files.enter_context(value.open()), value.media_type)
     elif _holds_files(value):
-        inside = [(name, each) for each in value] if isinstance(value, list) else styles.with_brackets(name, value)
-        yield from (part for key, each in inside for part in _parts(key, each, {}, files))
+        if isinstance(value, list):
+            inside = [(name, each) for each in value]
+        else:
+            inside = list(styles.with_brackets(name, value))
+        for key, each in inside:
+            yield from _parts(key, each, {}, files)
     elif "style" in encoding:
         yield from ((key, (None, text)) for key, text in _form_field(name, value, encoding, str))
     elif isinstance(value, dict) or media.kind_of(encoding.get("media_type", "")) == media.JSON:
@@ -195,8 +216,7 @@ def _parts(name: str, value: Any, encoding: Part, files: contextlib.ExitStack) -
 
 
 def _holds_files(value: object) -> bool:
-    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return isinstance(value, File) or any(map(_holds_files, inside))
+    return isinstance(value, File) or any(map(_holds_files, styles.values_inside(value)))
 
 
 def _chunks(stream: IO[bytes] | io.RawIOBase) -> Iterator[bytes]:

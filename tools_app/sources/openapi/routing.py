@@ -37,8 +37,9 @@ class Route:
     def of(cls, base: str, detail: Part) -> "Route":
         path = styles.PLACEHOLDER.sub(_ANY, detail["path"].partition("?")[0])
         segments = _segments(unquote(f"{server_url(base, detail)}/{path}"))
-        # Servers answer HEAD with the code for GET.
-        return cls("GET" if detail["method"] == "HEAD" else detail["method"], segments)
+        if detail["method"] == "HEAD":  # Servers answer it with the code for GET.
+            return cls("GET", segments)
+        return cls(detail["method"], segments)
 
 
 def server_url(base: str, detail: Part) -> str:

@@ -50,8 +50,12 @@ class Schemas:
         return self._made[key]
 
     def with_body(self, others: Inputs, schema: Schema, about: str, is_required: bool, with_files: bool) -> Inputs:
-        described = {**schema, "description": about} if about else schema
-        body = self.inputs({"body": described}, ["body"] * is_required, with_files=with_files)
+        if about:
+            schema = {**schema, "description": about}
+        required = []
+        if is_required:
+            required.append("body")
+        body = self.inputs({"body": schema}, required, with_files=with_files)
         return Inputs(_joined(others.checked, body.checked), _joined(others.shown, body.shown))
 
     def has_files(self, schema: object, levels: int = 4) -> bool:
@@ -76,7 +80,10 @@ def _bare(schema: Schema) -> Schema:
 def _joined(one: Schema, other: Schema) -> Schema:
     both = {**one, "properties": one["properties"] | other["properties"]}
     both["required"] = [*one.get("required", ()), *other.get("required", ())]
-    return both | ({"$defs": defs} if (defs := one.get("$defs", {}) | other.get("$defs", {})) else {})
+    definitions = one.get("$defs", {}) | other.get("$defs", {})
+    if definitions:
+        both["$defs"] = definitions
+    return both
 
 
 def _is_file(schema: Schema) -> bool:
@@ -99,11 +106,15 @@ class _Normalizer(normal.Normalizer):
             hidden = self._read_only(made)
         else:
             hidden = set()
-        return self._without(made, hidden) if hidden else made
+        if hidden:
+            return self._without(made, hidden)
+        return made
 
     def _read_only(self, schema: Schema, levels: int = 4) -> set[str]:
         found = {name for name, each in mapping(schema.get("properties")).items() if self._is_read_only(each)}
-        for member in listed(schema.get("allOf"))[:20] if levels else ():
+        if not levels:
+            return found
+        for member in listed(schema.get("allOf"))[:20]:
             found |= self._read_only(self._shape(member), levels - 1)
         return found
 
@@ -117,7 +128,7 @@ class _Normalizer(normal.Normalizer):
         made = dict(schema)
         fields = schema.get("properties")
         if isinstance(fields, dict):
-            made["properties"] = {name: False if name in hidden else each for name, each in fields.items()}
+            made["properties"] = fields | dict.fromkeys(hidden & fields.keys(), False)
         required = schema.get("required")
         if isinstance(required, list):
             made["required"] = [each for each in required if not (isinstance(each, str) and each in hidden)]
@@ -131,7 +142,9 @@ class _Normalizer(normal.Normalizer):
         shape = self._shape(member)
         names = {*mapping(shape.get("properties")), *map(str, listed(shape.get("required")))}
         is_touched = hidden & names - self._read_only(shape)
-        return self._without(shape, hidden, levels) if is_touched else member
+        if is_touched:
+            return self._without(shape, hidden, levels)
+        return member
 
     def _shape(self, schema: object) -> Schema:
         try:

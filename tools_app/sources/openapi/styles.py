@@ -1,7 +1,7 @@
 """Writes a value as a parameter, in each of OpenAPI's styles. No value can reach beyond its own parameter."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -26,7 +26,9 @@ def as_text(value: object) -> str:
         return str(int(value))  # A model may send 7.0 for an id.
     if isinstance(value, str):
         return value
-    return "" if value is None else plain_json.dumps(value)
+    if value is None:
+        return ""
+    return plain_json.dumps(value)
 
 
 def inline(name: str, value: object, style: str, explode: bool, escape: Escape = for_url) -> str:
@@ -34,14 +36,16 @@ def inline(name: str, value: object, style: str, explode: bool, escape: Escape =
     if style == JSON:
         return escape(plain_json.dumps(value))
     words = _words(value, explode, escape)
+    if style in ("label", "matrix") and not explode:
+        words = [",".join(words)]
     if style == "label":
-        return "." + ("." if explode else ",").join(words)
+        return "." + ".".join(words)
     if style == "matrix":
         if explode and isinstance(value, dict):
             lead = ""
         else:
             lead = f"{escape(name)}="
-        return "".join(f";{lead}{each}" for each in (words if explode else [",".join(words)]))
+        return "".join(f";{lead}{each}" for each in words)
     return _delimiter(style, escape).join(words)
 
 
@@ -61,25 +65,41 @@ def pairs(name: str, value: Any, style: str, explode: bool, escape: Escape = for
 
 def with_brackets(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Nested values as `items[0][price]`. An empty one is sent as empty text, which is how such APIs clear a field."""
-    if not (isinstance(value, dict | list) and value):
-        yield name, None if isinstance(value, dict | list) else value
+    if not isinstance(value, dict | list):
+        yield name, value
         return
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+    if not value:
+        yield name, None
+    for key, each in plain_json.members(value):
         if "]" in str(key):
             raise ToolError(f"A field of {name[:100]} can't have ']' in its name. Nothing was sent.")
         yield from with_brackets(f"{name}[{key}]", each)
 
 
+def values_inside(value: object) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, list):
+        return value
+    return ()
+
+
 def _words(value: object, explode: bool, escape: Escape) -> list[str]:
     if isinstance(value, dict):
-        return [f"{escape(key)}{'=' if explode else ','}{escape(as_text(each))}" for key, each in value.items()]
-    return [escape(as_text(each)) for each in (value if isinstance(value, list) else [value])]
+        between = ","
+        if explode:
+            between = "="
+        return [f"{escape(key)}{between}{escape(as_text(each))}" for key, each in value.items()]
+    if isinstance(value, list):
+        return [escape(as_text(each)) for each in value]
+    return [escape(as_text(value))]
 
 
 def _delimiter(style: str, escape: Escape) -> str:
-    return escape(_DELIMITERS[style]) if style in _DELIMITERS else ","
+    if style in _DELIMITERS:
+        return escape(_DELIMITERS[style])
+    return ","
 
 
 def _is_nested(value: object) -> bool:
-    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return any(isinstance(each, dict | list) for each in inside)
+    return any(isinstance(each, dict | list) for each in values_inside(value))
