@@ -3,7 +3,7 @@
 import random
 import signal
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 
@@ -59,13 +59,18 @@ def _waiting_at(note: Path) -> int:
 
 
 def freeze_database(site: Site) -> None:
-    """Keeps PostgreSQL suspended until each web process has refused a request and failed its probe."""
-    with site.deployment.postgres.frozen():
-        for web in site.deployment.processes[:2]:
-            client = site.deployment.client(site.logins[0][0], web=web)
-            for path in "/api/v1/agents", "/readyz":
-                if (status := client.get(path).status_code) != 503:
-                    raise AssertionError(f"{path} gave {status} while the database was frozen.")
+    """Keeps PostgreSQL suspended until each web process has refused a request and failed its probe.
+
+    A request that gets one of the pool's connections waits for the database, so we send one more than there are.
+    """
+    count = DB_POOL_SIZE + 1
+    clients = [site.deployment.client(site.logins[0][0], web=web) for web in site.deployment.processes[:2]]
+    with ThreadPoolExecutor(len(clients) * count) as callers, site.deployment.postgres.frozen():
+        requests = [[callers.submit(client.get, "/api/v1/agents") for _ in range(count)] for client in clients]
+        for client, its_requests in zip(clients, requests, strict=True):
+            for reply in client.get("/readyz"), next(as_completed(its_requests)).result():
+                if reply.status_code != 503:
+                    raise AssertionError(f"{reply.url} gave {reply.status_code} while the database was frozen.")
 
 
 def misbehave(site: Site, tool: str, call: Callable[[str], None]) -> None:

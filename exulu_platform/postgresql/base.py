@@ -1,5 +1,4 @@
 import select
-import time
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -7,26 +6,18 @@ from typing import Any
 import psycopg
 from django.db import InternalError, OperationalError
 from django.db.backends.postgresql import base
-from psycopg_pool import ConnectionPool, PoolTimeout
+from psycopg_pool import ConnectionPool
 
-from exulu_platform.postgresql import silence
 from tools_app.runtime import database
-from tools_app.runtime.process import per_process
 
 _LEFT_ON_THE_SESSION = """
     SELECT pg_my_temp_schema() <> 0
         OR EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())
 """
 
-_JUST_NOW_SECONDS = 0.01
-
-_watches: Callable[[], dict[str, silence.Watch]] = per_process(dict)
-
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    """Extends Django's pooled backend in four ways.
-
-    The platform's statements fail within seconds if the server freezes. See `silence.py`.
+    """Extends Django's pooled backend in three ways.
 
     Tools get their connections from a second pool, so that the platform's own statements never wait behind theirs.
 
@@ -40,9 +31,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
         super().__init__(*args, **kwargs)
         self._cursors: weakref.WeakSet[Any] = weakref.WeakSet()
         self.execute_wrappers.append(self._leave_if_read_only)
-        pool = self.settings_dict["OPTIONS"].get("pool")
-        if isinstance(pool, dict):
-            pool.setdefault("connection_class", silence.Connection)
 
     @property
     def pool(self) -> Any:
@@ -106,22 +94,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
             connection.cursor_factory = usual
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
-        if not self.pool:
-            return super().get_new_connection(conn_params)
-        watch = _watches().get(self.alias) or _watches().setdefault(self.alias, silence.Watch(conn_params))
-        if watch.is_silent and silence.applies():
-            raise silence.SilenceError
-        try:
-            connection = self._live_connection(conn_params)
-        except PoolTimeout:
-            watch.suspect()
-            raise
-        connection.watch = watch
-        return connection
-
-    def _live_connection(self, conn_params: dict[str, Any]) -> Any:
         connection = super().get_new_connection(conn_params)
-        if not _may_be_dead(connection):
+        if not self.pool or not _may_be_dead(connection):
             return connection
         try:
             ConnectionPool.check_connection(connection)
@@ -133,12 +107,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 
 def _may_be_dead(connection: Any) -> bool:
-    """An idle socket becomes readable when its server stops.
-
-    Checking for that costs no round trip, but hands over the GIL. So one that has just had an answer isn't checked.
-    """
-    if time.monotonic() - getattr(connection, "answered_at", 0) < _JUST_NOW_SECONDS:
-        return False
+    """An idle socket becomes readable when its server stops. Looking at it costs no round trip."""
     poll = select.poll()
     poll.register(connection.fileno(), select.POLLIN)
     return bool(poll.poll(0))

@@ -8,7 +8,6 @@ import inspect
 import signal
 import socket
 
-import psycopg
 import pytest
 import uvicorn
 from celery import Celery
@@ -18,7 +17,6 @@ from kombu import Connection
 from kombu.transport import virtual
 from oauth2_provider import oauth2_backends
 from oauth2_provider import urls as toolkit
-from psycopg import waiting
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from exulu_platform import file_broker
@@ -120,18 +118,6 @@ def test_djangos_postgresql_backend_has_the_members_that_we_extend():
     assert parameters(postgresql.DatabaseWrapper.get_new_connection) == ["self", "conn_params"]
     assert callable(postgresql.DatabaseWrapper.ensure_connection)
     assert isinstance(postgresql.DatabaseWrapper.pool, property)
-
-
-def test_psycopg_resumes_a_statements_steps_while_its_socket_is_silent():
-    """postgresql/silence.py overrides `Connection.wait` to give up there. psycopg has no timeout for a statement."""
-
-    def steps():
-        return (yield waiting.Wait.R)
-
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        assert not waiting.wait(steps(), ours.fileno(), interval=0.01)
-    assert parameters(psycopg.Connection.wait)[:2] == ["self", "gen"]
 
 
 def test_djangos_file_locks_exclude_each_other(tmp_path):

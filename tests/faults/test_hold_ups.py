@@ -2,7 +2,6 @@
 
 import resource
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -16,8 +15,8 @@ READY = (200, "ok")
 
 
 @pytest.mark.database("postgresql")
-def test_frozen_or_read_only_servers_hold_nobody_up_and_honest_waits_are_not_cut_short(deploy):
-    site = Unruly(deploy, own_postgres=True)
+def test_frozen_or_read_only_servers_give_503_and_a_tools_query_outlasts_the_freeze(deploy):
+    site = Unruly(deploy, own_postgres=True, EXULU_DB_POOL_SIZE=2)
     deployment = site.deployment
     url = deployment.env["DATABASE_URL"]
 
@@ -25,23 +24,21 @@ def test_frozen_or_read_only_servers_hold_nobody_up_and_honest_waits_are_not_cut
         assert [site.execute("work").json()["status"] for _ in range(3)] == ["succeeded"] * 3
         assert site.readiness() == READY
 
-    with psycopg.connect(url, autocommit=True) as rival, ThreadPoolExecutor() as threads:
+    with psycopg.connect(url, autocommit=True) as rival, ThreadPoolExecutor(5) as threads:
         rival.execute("SELECT pg_advisory_lock(7)")
         query = site.submit("long_query")
         wait_for(lambda: rival.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
         with deployment.postgres.frozen():
-            calls = [threads.submit(site.execute, "work") for _ in range(3)]
+            calls = [threads.submit(site.execute, "work") for _ in range(5)]
             assert site.readiness()[0] == 503
-            assert [call.result().status_code for call in calls] == [503] * 3
+            wait_for(lambda: sum(call.done() for call in calls) >= 3, what="all but the pool's two to be answered")
+            assert {call.result().status_code for call in calls if call.done()} == {503}
+            assert site.execute("work").status_code == 503
             assert site.client.get("/healthz").status_code == 200
         wait_for(lambda: site.readiness() == READY)
+        assert {call.result().status_code for call in calls} <= {200, 503}
+        assert site.execute("work").json()["status"] == "succeeded"
 
-        with rival.transaction():
-            rival.execute("LOCK TABLE tools_app_call")
-            locked_out = threads.submit(site.execute, "work")
-            a_silent_server_would_have_been_given_up = time.monotonic() + 8
-            wait_for(lambda: time.monotonic() > a_silent_server_would_have_been_given_up)
-        assert locked_out.result().json()["status"] == "succeeded"
         rival.execute("SELECT pg_advisory_unlock(7)")
         assert site.outcome(query) == "succeeded"
 
