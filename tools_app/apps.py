@@ -29,12 +29,12 @@ class ToolsAppConfig(AppConfig):
         from tools_app.calls.running import tasks  # noqa: F401
         from tools_app.people import registered_clients, roles  # noqa: F401
         from tools_app.people.sign_on import groups, setup  # noqa: F401
-        from tools_app.runtime import callbacks, masking, tracing
+        from tools_app.runtime import contexts, masking, tracing
         from tools_app.setup.sources import following  # noqa: F401
 
         setup.require_complete()
         masking.mask_logs()
-        callbacks.follow_threads()
+        contexts.mark_main_thread()
         if exulu.config.tracing:
             tracing.enable()
         exulu.discover()

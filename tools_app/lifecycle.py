@@ -13,7 +13,7 @@ from tools_app.calls.running import pool, watchdog
 from tools_app.calls.upkeep import health, sweep
 from tools_app.definition import config
 from tools_app.models import Worker
-from tools_app.runtime import database, shutdown
+from tools_app.runtime import shutdown
 from tools_app.runtime.threads import repeat
 from tools_app.setup.sources import syncing
 
@@ -31,7 +31,8 @@ def start(worker: str | None = None) -> None:
             _show_life(worker)
         if shutdown.has_begun():
             return
-        now, heartbeat = time.monotonic(), timing.heartbeat().total_seconds()
+        now = time.monotonic()
+        heartbeat = timing.heartbeat().total_seconds()
         # After a database outage every heartbeat is late, so running calls get time to send one before they are taken
         # for dead.
         if now - last_success > 2 * heartbeat:
@@ -39,7 +40,6 @@ def start(worker: str | None = None) -> None:
         sweep.sweep(sending_seconds=0.1, settle_silent=now - in_touch_since > 1.5 * heartbeat, wait_for_files=False)
         last_success = now  # This is when the sweep began, because a sweep can wait out an outage and still succeed.
 
-    database.is_serving.set()
     health.watch()
     repeat("sweeper", step, lambda: timing.sweep_interval().total_seconds())
     repeat("courier", _send_what_is_due, lambda: timing.sweep_interval().total_seconds())
@@ -69,12 +69,16 @@ def _stop_worker(**kwargs: Any) -> None:
 
 
 def _send_what_is_due() -> None:
-    for receiver in () if shutdown.has_begun() else courier.with_work():
+    if shutdown.has_begun():
+        return
+    for receiver in courier.with_work():
         courier.wake(receiver)
 
 
 def _sync_a_source() -> None:
-    for source_id in () if shutdown.has_begun() else syncing.due():
+    if shutdown.has_begun():
+        return
+    for source_id in syncing.due():
         syncing.begin(source_id)
 
 

@@ -1,4 +1,6 @@
+import os
 import select
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +17,33 @@ _LEFT_ON_THE_SESSION = """
         OR EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())
 """
 
+_thread = threading.local()
+
+
+class _UnpooledConnections:
+    """Closes a thread's connections when it ends. Django would leave that to the garbage collector."""
+
+    def __init__(self) -> None:
+        self._pid = os.getpid()
+        self._connections: list[Any] = []
+
+    def add(self, connection: Any) -> None:
+        self._connections = [each for each in self._connections if not each.closed]
+        self._connections.append(connection)
+
+    def __del__(self) -> None:
+        if os.getpid() == self._pid:  # A forked process drops the data too, and must leave its parent's sessions alone.
+            for connection in self._connections:
+                connection.close()
+
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    """Extends Django's pooled backend in three ways.
+    """Extends Django's pooled backend in four ways.
 
     Tools get their connections from a second pool, so that the platform's own statements never wait behind theirs.
+
+    A thread that we don't know, such as one that a tool starts, would never give a pooled connection back. It gets an
+    unpooled one, which is closed when the thread ends.
 
     The first request after a database restart succeeds. `CONN_HEALTH_CHECKS` finds dead connections one at a time and
     doubles a pause between them, so with that alone it would run out of time on a pool of five or more.
@@ -30,10 +54,13 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._cursors: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._may_use_pool = True  # It is decided anew for each connection.
         self.execute_wrappers.append(self._leave_if_read_only)
 
     @property
     def pool(self) -> Any:
+        if not self._may_use_pool:
+            return None
         if database.for_tools.get() and super().pool:
             return self._for_tools.pool
         return super().pool
@@ -87,14 +114,26 @@ class DatabaseWrapper(base.DatabaseWrapper):
         """
         self.ensure_connection()
         connection = self.connection
-        usual, connection.cursor_factory = connection.cursor_factory, psycopg.Cursor
+        usual = connection.cursor_factory
+        connection.cursor_factory = psycopg.Cursor
         try:
             return self.cursor()
         finally:
             connection.cursor_factory = usual
 
+    def ensure_connection(self) -> None:
+        # An executor's thread lives long, and no request's end replaces a connection that it has lost.
+        if not self._may_use_pool and self.connection and self.connection.broken and self.autocommit:
+            self.close()
+        super().ensure_connection()
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        self._may_use_pool = database.will_be_given_back()
         connection = super().get_new_connection(conn_params)
+        if not self._may_use_pool:
+            if not hasattr(_thread, "connections"):
+                _thread.connections = _UnpooledConnections()
+            _thread.connections.add(connection)
         if not self.pool or not _may_be_dead(connection):
             return connection
         try:

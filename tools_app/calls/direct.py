@@ -2,24 +2,20 @@
 
 import contextlib
 import functools
-import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import celery
 import pydantic_core
 from asgiref.sync import sync_to_async
-from django.core.signals import request_finished, request_started
 from django.db import connection
-from django.dispatch import receiver
 from pydantic import BaseModel
 
 from tools_app.calls import files, submit
 from tools_app.calls.checking import stand_ins
 from tools_app.calls.order import Order
-from tools_app.calls.running import dispatch, run, values, watchdog
+from tools_app.calls.running import dispatch, run, values
 from tools_app.calls.telling import representation
 from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
 from tools_app.definition.config import ExuluConfig
@@ -30,9 +26,7 @@ from tools_app.definition.tool import Execution, ExuluTool
 from tools_app.files import store
 from tools_app.models import AgentTool, Call, Origin, Status
 from tools_app.models.fields import User
-from tools_app.runtime import bridge, callbacks, database, masking, threads
-
-_thread = threading.local()
+from tools_app.runtime import bridge, callbacks, contexts, database, masking, threads
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,10 @@ async def aexecute(tool: ExuluTool, agent: str, execution: Execution) -> Outcome
 async def call_for_model(tool: ExuluTool, agent: str, execution: Execution) -> Outcome:
     """Make the call for `tool.tool`. A model chose it, so it still asks for approval. A failure doesn't raise."""
     parent = run.current.get()
-    sender = Sender(Origin.TOOL if parent else Origin.MODEL, parent)
+    if parent:
+        sender = Sender(Origin.TOOL, parent)
+    else:
+        sender = Sender(Origin.MODEL)
     return await _on_a_thread(lambda: representation.as_outcome(_performed(tool, agent, execution, sender)), sender)
 
 
@@ -65,7 +62,10 @@ async def schema_for_model(tool: ExuluTool, agent: str) -> dict[str, Any]:
 
     def read() -> dict[str, Any]:
         row = AgentTool.objects.filter(agent=str(getattr(agent, "pk", agent)), tool_id=tool.id).only("fixed").first()
-        return fixed_inputs.as_offered(tool, row.fixed if row else {}).json_schema
+        fixed = {}
+        if row:
+            fixed = row.fixed
+        return fixed_inputs.as_offered(tool, fixed).json_schema
 
     return await database.query(read)
 
@@ -76,9 +76,8 @@ def stream(tool: ExuluTool, agent: str, execution: Execution) -> Iterator[ToolRe
     given = run_until_settled(tool, call, first_run)
     try:
         while True:
-            with (
-                database.platform_connection()
-            ):  # The caller's code runs between two values, and may open a connection.
+            # The caller's code runs between two values, and may open a connection.
+            with database.platform_connection():
                 value = next(given, None)
             if value is None:
                 break
@@ -190,7 +189,8 @@ def _submit(tool: ExuluTool, agent: str, execution: Execution, sender: Sender) -
 
 
 def _enqueue(order: Order, sender: Sender) -> str:
-    return str(bridge.off_the_loop(lambda: _submitted(order, sender))[0].pk)
+    call, _ = bridge.off_the_loop(lambda: _submitted(order, sender))
+    return str(call.pk)
 
 
 def _submitted(order: Order, sender: Sender) -> tuple[Call, run.Run | None]:
@@ -262,22 +262,8 @@ def _holds_a_secret() -> InvalidInputs:
 
 
 def current_sender() -> Sender:
-    """Work out who is calling on this thread. Only the developer's own code counts as the user's approval.
-
-    A tool can also pass work through a queue to a thread that was there before it. So in a process that runs tools for
-    others, any thread that we know nothing about is assumed to be working for a tool.
-    """
+    """Work out who is calling. Only the project's own code counts as the user's approval."""
     parent = run.current.get()
-    if parent or callbacks.is_running():
+    if parent or callbacks.is_running() or not contexts.is_known():
         return Sender(Origin.TOOL, parent)
-    in_request = getattr(_thread, "in_request", False)
-    is_known = in_request or threading.current_thread() is threading.main_thread() or bool(celery.current_task)
-    runs_for_others = database.is_serving.is_set() or any(
-        call.origin != Origin.DIRECT for call in watchdog.running_here()
-    )
-    return Sender(Origin.DIRECT if is_known or not runs_for_others else Origin.TOOL)
-
-
-@receiver([request_started, request_finished])
-def _note_request(signal: Any, **kwargs: Any) -> None:
-    _thread.in_request = signal is request_started
+    return Sender(Origin.DIRECT)

@@ -15,8 +15,8 @@ from django.db import DEFAULT_DB_ALIAS, Error, InterfaceError, OperationalError,
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
-from tools_app.runtime import log_ids, tracing
-from tools_app.runtime.process import per_process
+from tools_app.runtime import contexts, log_ids, tracing
+from tools_app.runtime.process import THREAD_PREFIX, is_platform_thread, per_process
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +30,15 @@ UNAVAILABLE = (OperationalError, InterfaceError)
 # This is true while a tool's code runs. A backend may then hand out connections from a pool of the tools' own.
 for_tools: ContextVar[bool] = ContextVar("exulu_for_tools", default=False)
 
-# This is set in a server or a worker once it has migrated. A backend may then give up on a database that is silent.
-is_serving = threading.Event()
-
 _opened_by_others: weakref.WeakSet[Any] = weakref.WeakSet()
+_thread = threading.local()
+
+
+def will_be_given_back() -> bool:
+    """Whether we or Django will give back a connection that this thread opens now. If not, a pool would lose it."""
+    if is_platform_thread() or contexts.is_known_thread():
+        return True
+    return getattr(_thread, "in_platform_block", False) and not for_tools.get()
 
 
 @contextlib.contextmanager
@@ -44,10 +49,13 @@ def platform_connection() -> Iterator[None]:
     opens is ours, and is given back at its end.
     """
     was_open = _leave_to_its_owner()
+    was_in_block = getattr(_thread, "in_platform_block", False)
+    _thread.in_platform_block = True
     token = for_tools.set(False)
     try:
         yield
     finally:
+        _thread.in_platform_block = was_in_block
         for_tools.reset(token)
         if not was_open:
             release()
@@ -146,7 +154,7 @@ def persistently(statement: Callable[[], T], *, seconds: float) -> T:
             time.sleep(0.25)
 
 
-_executor = per_process(lambda: ThreadPoolExecutor(max_workers=8, thread_name_prefix="exulu-query"))
+_executor = per_process(lambda: ThreadPoolExecutor(max_workers=8, thread_name_prefix=f"{THREAD_PREFIX}query"))
 
 
 async def query(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -154,7 +162,8 @@ async def query(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
 
     It must run none of a developer's code, which could hold up everybody. `threads.on_own_thread` is for that.
     """
-    request_id, span = log_ids.request_id.get(), tracing.traceparent()
+    request_id = log_ids.request_id.get()
+    span = tracing.traceparent()
 
     def work() -> T:
         try:

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+THREAD_PREFIX = "exulu-"
+
 
 def per_process(make: Callable[[], T]) -> Callable[[], T]:
     """Make the value on first use, and anew after a fork, which threads and sockets don't survive."""
@@ -34,6 +36,10 @@ def per_process(make: Callable[[], T]) -> Callable[[], T]:
 
 def start_thread(name: str, target: Callable[[], object]) -> threading.Thread:
     """Start a thread that never holds up the process's exit."""
-    thread = threading.Thread(name=f"exulu-{name}", target=target, daemon=True)
+    thread = threading.Thread(name=f"{THREAD_PREFIX}{name}", target=target, daemon=True)
     thread.start()
     return thread
+
+
+def is_platform_thread() -> bool:
+    return threading.current_thread().name.startswith(THREAD_PREFIX)

@@ -60,7 +60,8 @@ def in_background(function: Callable[[], object]) -> None:
 def start(function: Callable[[], T]) -> Future[T]:
     """Like `in_background`, with a future for the result. The log's request id and the trace carry over."""
     future: Future[T] = Future()
-    request_id, span = log_ids.request_id.get(), tracing.traceparent()
+    request_id = log_ids.request_id.get()
+    span = tracing.traceparent()
 
     def work() -> None:
         if future.set_running_or_notify_cancel():

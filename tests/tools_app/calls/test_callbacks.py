@@ -1,14 +1,21 @@
 """Code that the platform calls back never counts as the user's approval, whichever thread runs it."""
 
 import asyncio
+import contextvars
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from celery import Celery
+from celery.app.trace import build_tracer
 from django.db import connections
+from django.http import HttpResponse
+from django.test import Client, override_settings
+from django.urls import path
 
 from tests.support.waiting import wait_for
 from tools_app.models import Call
+from tools_app.runtime import contexts
 from tools_app.signals import call_finished
 
 
@@ -58,22 +65,82 @@ def while_its_result_is_written(function, executor):
     return {"status": (function() for _ in range(1))}
 
 
-@pytest.mark.parametrize(
-    "how", [on_a_new_thread, on_an_executor_that_was_there_before, in_a_loops_executor, while_its_result_is_written]
-)
-def test_in_a_script_a_tools_threads_ask_and_the_scripts_own_do_not(transactional_db, register, pay, how):
+def in_a_copied_context(function, executor):
+    return executor.submit(contextvars.copy_context().run, function).result()
+
+
+def through_to_thread(function, executor):
+    return asyncio.run(asyncio.to_thread(function))
+
+
+def in_an_eager_task_on_a_thread(function, executor):
+    with Celery(set_as_current=False, fixups=[]) as app:
+        task = app.task(lambda: function(), name="eager", shared=False)
+        return executor.submit(lambda: task.apply().result).result()
+
+
+WITHOUT_CONTEXT = [
+    on_a_new_thread,
+    on_an_executor_that_was_there_before,
+    in_a_loops_executor,
+    in_an_eager_task_on_a_thread,
+]
+WITH_CONTEXT = [in_a_copied_context, through_to_thread]
+
+
+@pytest.fixture
+def executor(transactional_db):
     with ThreadPoolExecutor(1) as executor:
         executor.submit(int)
-        register(lambda: how(pay, executor), id="outer").execute(agent="support")
-        assert Call.objects.get(tool_id="pay").status == "awaiting_approval"
-
-        assert executor.submit(pay).result() == "succeeded"
+        yield executor
         executor.submit(connections.close_all)
 
 
-def test_a_thread_that_an_executor_started_for_a_tool_is_the_scripts_again_afterwards(transactional_db, register, pay):
-    with ThreadPoolExecutor(1) as executor:
-        register(lambda: executor.submit(int).result(), id="outer").execute(agent="support")
+@pytest.mark.parametrize("how", [*WITHOUT_CONTEXT, *WITH_CONTEXT, while_its_result_is_written])
+def test_in_a_script_a_tools_threads_ask(executor, register, pay, how):
+    register(lambda: how(pay, executor), id="outer").execute(agent="support")
 
-        assert executor.submit(pay).result() == "succeeded"
-        executor.submit(connections.close_all)
+    assert Call.objects.get(tool_id="pay").status == "awaiting_approval"
+    assert in_a_copied_context(pay, executor) == "succeeded"
+
+
+def as_a_script(work):
+    work()
+
+
+def as_a_request(work):
+    class Urls:
+        urlpatterns = [path("", lambda request: HttpResponse(work()))]
+
+    def serve():
+        with override_settings(ROOT_URLCONF=Urls):
+            Client().get("/")
+        connections.close_all()
+        return contexts.is_known()
+
+    assert on_a_new_thread(serve, None) is False  # The thread is trusted only until the request's end.
+
+
+def as_a_celery_task(work):
+    with Celery(set_as_current=False, fixups=[]) as app:
+        task = app.task(lambda: work(), name="own", shared=False)
+
+        def run_as_a_worker_does():
+            build_tracer("own", task, app=app, propagate=True)("an-id", (), {}, {"id": "an-id"})
+            connections.close_all()
+            return contexts.is_known()
+
+        assert on_a_new_thread(run_as_a_worker_does, None) is False
+
+
+@pytest.mark.parametrize("place", [as_a_script, as_a_request, as_a_celery_task])
+def test_own_code_counts_as_approval_on_another_thread_only_with_its_context(executor, pay, place):
+    statuses = []
+
+    def work():
+        statuses.append(pay())
+        statuses.extend(how(pay, executor) for how in [*WITH_CONTEXT, *WITHOUT_CONTEXT])
+
+    place(work)
+
+    assert statuses == ["succeeded"] * 3 + ["awaiting_approval"] * 4

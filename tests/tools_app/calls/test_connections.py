@@ -1,9 +1,11 @@
 """Tools and the platform don't take each other's database connections."""
 
+import contextvars
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connection, connections
 from django.db.backends.postgresql.base import DatabaseWrapper as Stock
 
 from tests.support.waiting import wait_for
@@ -47,6 +49,50 @@ def test_waiting_tools_hold_no_connection_that_they_have_finished_with(api, offe
     wait_for(lambda: len(waiting) == POOL + 1)
     assert (waiting, api.call(count)["result"]) == ([None] * (POOL + 1), "1")
     gate.set()
+
+
+def backend_pid():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()")
+        return cursor.fetchone()[0]
+
+
+def sessions_among(pids):
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT FROM pg_stat_activity WHERE pid = ANY(%s)", [pids])
+        return cursor.rowcount
+
+
+@pytest.mark.parametrize("has_context", [False, True])
+def test_a_tools_threads_use_up_neither_pool_and_their_connections_end_with_them(api, offer, gate, has_context):
+    pids = []
+
+    def hold():
+        pids.append(backend_pid())
+        gate.wait()
+
+    @offer
+    def spread():
+        for _ in range(POOL + 1):
+            context = contextvars.copy_context() if has_context else contextvars.Context()
+            threading.Thread(target=context.run, args=[hold]).start()
+
+    api.call(spread)
+    wait_for(lambda: len(pids) == POOL + 1)
+    assert api.call(offer(lambda: Agent.objects.count(), id="count"))["result"] == "1"
+
+    gate.set()
+    wait_for(lambda: sessions_among(pids) == 0)
+
+
+def test_a_long_lived_thread_of_a_tools_gets_over_a_lost_connection(transactional_db):
+    with ThreadPoolExecutor(1) as executor:
+        lost = executor.submit(backend_pid).result()
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_terminate_backend(%s, 60000)", [lost])
+
+        assert isinstance(executor.submit(backend_pid).exception(), OperationalError)
+        assert executor.submit(backend_pid).result() != lost
 
 
 def test_tools_that_block_with_a_connection_time_out_and_other_calls_go_on(api, offer, gate):

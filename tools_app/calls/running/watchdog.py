@@ -80,10 +80,6 @@ def dismiss(run: Guarded) -> None:
         _watchdog().runs.pop(run, None)
 
 
-def running_here() -> list[Call]:
-    return [run.call for run in _watchdog().runs.copy()]
-
-
 def is_running_here(call_id: uuid.UUID) -> bool:
     return any(run.call.pk == call_id for run in _watchdog().runs.copy())
 
