@@ -48,6 +48,7 @@ SCENARIOS: dict[str, Scenario] = {
     "search": search.measure_quality,
     "search-cost": search.measure_cost,
     "sources": sources.measure,
+    "start": baseline.measure_start,
     "steps": steps.measure,
     "stored": stored.measure,
     "throughput": throughput.measure,

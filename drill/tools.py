@@ -176,8 +176,8 @@ def backtracks(order: int) -> None:
 if os.environ.get("DRILL_WITHOUT_CLAIM_GUARD"):
     _guarded = compiled.update
 
-    def _unguarded(model: Any, values: Any, *, where: Any, if_no: Any = None) -> int:
+    def _unguarded(model: Any, values: Any, *, where: Any) -> int:
         where = {"id": where["id"]} if values.get("status") == "running" else where
-        return _guarded(model, values, where=where, if_no=if_no)
+        return _guarded(model, values, where=where)
 
     compiled.update = _unguarded

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from typing import Any, cast
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -14,30 +14,6 @@ _TOO_LARGE = (
     b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\ncontent-type: text/plain\r\n\r\n"
     b"The headers are over the limit of %d bytes.\n" % MAX_HEAD_BYTES
 )
-
-
-class _HeadWithBody:
-    """Stands in for one reply's transport, and sends its head together with its body if that follows at once.
-
-    uvicorn writes the two apart, and the second write costs a short call about 4% of its time.
-    """
-
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self._loop, self.is_closing = transport, loop, transport.is_closing
-        self._head: bytes | None = None
-
-    def write(self, data: bytes = b"") -> None:
-        if self._head is None:
-            self._head = data
-            self._loop.call_soon(self.write)
-            return
-        data, self._head = self._head + data if self._head else data, b""
-        if data and not self.is_closing():
-            self._transport.write(data)
-
-    def close(self) -> None:
-        self.write()
-        self._transport.close()
 
 
 class Bounded(HttpToolsProtocol):
@@ -76,18 +52,18 @@ class Bounded(HttpToolsProtocol):
             self._close_after(HEAD_SECONDS)
 
     def on_headers_complete(self) -> None:
-        self._pending_bytes, self._is_in_body = 0, True
+        self._pending_bytes = 0
+        self._is_in_body = True
         self._close_after(None)
         super().on_headers_complete()
-        if self.cycle:
-            self.cycle.transport = cast(asyncio.Transport, _HeadWithBody(self.transport, self.loop))
 
     def on_body(self, body: bytes) -> None:
         self._pending_bytes = 0
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._pending_bytes, self._is_in_body = 0, False
+        self._pending_bytes = 0
+        self._is_in_body = False
         super().on_message_complete()
 
     def pause_writing(self) -> None:
@@ -117,7 +93,9 @@ class Bounded(HttpToolsProtocol):
     def _close_after(self, seconds: float | None) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = None if seconds is None else self.loop.call_later(seconds, self.transport.close)
+        self._timer = None
+        if seconds is not None:
+            self._timer = self.loop.call_later(seconds, self.transport.close)
 
 
 class NeverUpgrading(Bounded):

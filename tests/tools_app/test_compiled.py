@@ -1,5 +1,3 @@
-import copy
-
 from django.db import models
 
 from tools_app.models import Call
@@ -16,17 +14,3 @@ def test_a_compiled_statement_reads_and_writes_as_the_orm_does(api, ada, offer):
     assert [getattr(ours, field.attname) for field in Call._meta.fields] == list(Call.objects.values_list().get())
     assert (ours.user.date_joined, ours.reviewer_group, ours.context_items) == (theirs.user.date_joined, None, ["%s"])
     assert by_name.first(name="' OR 1=1 --") is None
-
-
-def test_a_new_instance_is_like_the_orms_and_shares_nothing(db):
-    one, other, theirs = compiled.new(Call, tool_id="t"), compiled.new(Call, tool_id="t"), Call(tool_id="t")
-    differing = {each.name for each in Call._meta.fields if getattr(one, each.attname) != getattr(theirs, each.attname)}
-    assert differing <= {"id", "created_at"}
-    assert (one.pk == other.pk, one.timeline is other.timeline, one._state.adding) == (False, False, True)
-
-
-def test_a_copy_of_a_call_keeps_its_relations_to_itself(ada, bob):
-    call = Call(user=ada)
-    twin = copy.copy(call)
-    twin.user, twin._state.adding = bob, False
-    assert (call.user, call._state.adding, twin.pk) == (ada, True, call.pk)

@@ -9,15 +9,13 @@ import inspect
 import pytest
 from django.contrib import admin
 from django.db import connection, connections, transaction
-from django.db.backends.sqlite3.base import SQLiteCursorWrapper
 from django.db.models.query import get_related_populators
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import extend_schema
 from pydantic import ValidationError, create_model
 from pydantic_core import SchemaValidator
 
-from tools_app.models import Agent, AgentTool, Call, Variable
-from tools_app.runtime import compiled
+from tools_app.models import Agent, Call, Variable
 
 
 def test_a_connection_says_whether_it_is_in_a_transaction_without_a_query(transactional_db):
@@ -41,22 +39,6 @@ def test_a_queryset_gives_its_sql_and_the_means_to_read_its_rows(db):
     assert compiler.get_converters([column for column, *_ in compiler.select])
     [user] = get_related_populators(compiler.klass_info, compiler.select, "default")
     assert list(inspect.signature(user.populate).parameters) == ["row", "from_obj"]
-
-
-@pytest.mark.parametrize("model", [Call, AgentTool])
-def test_an_instance_holds_nothing_but_its_values_and_its_state(model):
-    """For runtime/compiled.py."""
-    ours, djangos = compiled.new(model, tool_id="pay"), model(tool_id="pay")
-
-    assert {name: type(value) for name, value in vars(ours).items()} == {
-        name: type(value) for name, value in vars(djangos).items()
-    }
-    assert vars(ours._state) == vars(djangos._state)
-
-
-def test_sqlites_cursor_has_one_method_that_rewrites_the_blanks():
-    """For runtime/compiled.py."""
-    assert list(inspect.signature(SQLiteCursorWrapper.convert_query).parameters) == ["self", "query", "param_names"]
 
 
 @pytest.mark.parametrize(

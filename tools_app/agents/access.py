@@ -152,7 +152,7 @@ def _stored_row(user: User | None, agent_id: str, tool: ExuluTool) -> tuple[Agen
         values = dict(zip(_ROW_FIELDS, stored, strict=True))
     else:
         values = {}
-    row = compiled.new(AgentTool, agent_id=agent_id, tool_id=tool.id, **values)
+    row = AgentTool(agent_id=agent_id, tool_id=tool.id, **values)
     return row, is_suspended, set(map(int, groups.split())) if groups else set(), has_webhooks
 
 

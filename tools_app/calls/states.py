@@ -77,11 +77,9 @@ def _timeline_as_stored(call: Call) -> Iterator[None]:
 
 
 def _write(call: Call, changes: dict[str, Any], where: dict[str, Any]) -> bool:
-    """A move that is news is stored together with its deliveries. With nobody to tell, it is one statement."""
-    if changes["status"] not in _NEWS:
+    """A move that is news is stored together with its deliveries. With nobody to tell, it needs no transaction."""
+    if not _may_have_deliveries(changes):
         return bool(compiled.update(Call, changes, where=where))
-    if changes.get("approver") != Approver.REVIEWER and compiled.update(Call, changes, where=where, if_no=Webhook):
-        return True
     with transaction.atomic():
         if not compiled.update(Call, changes, where=where):
             return False
@@ -91,9 +89,24 @@ def _write(call: Call, changes: dict[str, Any], where: dict[str, Any]) -> bool:
         return True
 
 
+def _may_have_deliveries(changes: dict[str, Any]) -> bool:
+    if changes["status"] not in _NEWS:
+        return False
+    # What the gate has read won't do here: a webhook that is added while a call runs must hear of its end.
+    return changes.get("approver") == Approver.REVIEWER or _any_webhook().first() is not None
+
+
+@functools.cache
+def _any_webhook() -> compiled.Select:
+    return compiled.Select(Webhook.objects.order_by().values_list("pk")[:1])
+
+
 def cancel_all(calls: CallQuerySet, why: Kind) -> None:
     """Cancel those that are unfinished. Parents come first, since a child's end would wake its parent."""
-    while unfinished := list(calls.brief().unfinished().order_by("depth")[:500]):
+    while True:
+        unfinished = list(calls.brief().unfinished().order_by("depth")[:500])
+        if not unfinished:
+            return
         for call in unfinished:
             move(call, Status.CANCELLED, Fact(why))
 

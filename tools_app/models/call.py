@@ -6,7 +6,6 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Q
-from django.db.models.base import ModelState
 from django.utils import timezone
 
 from tools_app.definition import plain_json
@@ -235,13 +234,6 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return f"{self.tool_id} call {self.id}"
-
-    def __copy__(self) -> "Call":
-        """The same as Django's copy, without its detour through pickling. Each waiting client makes a few."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _state=ModelState())
-        vars(twin._state).update(vars(self._state), fields_cache=self._state.fields_cache.copy())
-        return twin
 
     @property
     def is_final(self) -> bool:

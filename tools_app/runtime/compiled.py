@@ -10,10 +10,9 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
-from django.db.models.base import ModelState
 from django.db.models.query import get_related_populators
 
 from tools_app.runtime.process import per_process
@@ -24,8 +23,6 @@ _AS_IT_IS: dict[type, type] = {
     **dict.fromkeys((models.PositiveIntegerField, models.PositiveSmallIntegerField), int),
     models.BooleanField: bool,
 }
-
-Model = TypeVar("Model", bound=models.Model)
 
 
 class Placeholder(models.Expression):
@@ -67,12 +64,12 @@ class Select:
 
     def all(self, **values: Any) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
-        params = [
-            each.output_field.get_db_prep_value(values[each.name], connection)
-            if isinstance(each, Placeholder)
-            else each
-            for each in self._params
-        ]
+        params = []
+        for param in self._params:
+            if isinstance(param, Placeholder):
+                params.append(param.output_field.get_db_prep_value(values[param.name], connection))
+            else:
+                params.append(param)
         with _cursor(connection) as cursor:
             cursor.execute(self._sql, params)
             rows = cursor.fetchall()
@@ -85,73 +82,49 @@ class Select:
         return self._make(row)
 
 
-def new(model: type[Model], **values: Any) -> Model:
-    """`model(**values)`, for plain values by attribute name. It sends no signal."""
-    constant, made = _defaults(model)
-    instance = object.__new__(model)
-    vars(instance).update(constant, _state=ModelState())
-    vars(instance).update({name: make() for name, make in made if name not in values}, **values)
-    return instance
-
-
-@functools.cache
-def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
-    fields = _fields(model).items()
-    made = [(name, field.get_default) for name, field in fields if field.has_default() and callable(field.default)]
-    return {name: field.get_default() for name, field in fields}, made
-
-
 def insert(instance: models.Model) -> None:
     """Insert a row whose primary key is already set. It sends no signal."""
-    model, state = type(instance), vars(instance)
+    model = type(instance)
+    state = vars(instance)
     values = {name: state[name] for name in _fields(model) if state[name] is not None}
     _execute(_insert_sql(model, tuple(values)), model, values.items())
-    instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+    instance._state.adding = False
+    instance._state.db = DEFAULT_DB_ALIAS
 
 
-def update(
-    model: type[models.Model],
-    values: Mapping[str, Any],
-    *,
-    where: Mapping[str, Any],
-    if_no: type[models.Model] | None = None,
-) -> int:
-    """`model.objects.filter(**where).update(**values)`, for plain values by attribute name.
-
-    With `if_no`, it changes nothing unless that model's table is empty.
-    """
+def update(model: type[models.Model], values: Mapping[str, Any], *, where: Mapping[str, Any]) -> int:
+    """`model.objects.filter(**where).update(**values)`, for plain values by attribute name."""
     sql = _update_sql(model, tuple(values), tuple(where))
-    sql += f' AND NOT EXISTS (SELECT 1 FROM "{if_no._meta.db_table}")' if if_no else ""
     return _execute(sql, model, [*values.items(), *where.items()])
 
 
 def _execute(sql: str, model: type[models.Model], values: Iterable[tuple[str, Any]]) -> int:
-    connection, fields = connections[DEFAULT_DB_ALIAS], _fields(model)
-    params = [
-        value if _AS_IT_IS.get(type(fields[name])) is type(value) else fields[name].get_db_prep_save(value, connection)
-        for name, value in values
-    ]
+    connection = connections[DEFAULT_DB_ALIAS]
+    fields = _fields(model)
+    params = []
+    for name, value in values:
+        field = fields[name]
+        if _AS_IT_IS.get(type(field)) is type(value):
+            params.append(value)
+        else:
+            params.append(field.get_db_prep_save(value, connection))
     # SQLite allows one writer at a time, and the others sleep and try again. Taking turns on a lock is far quicker.
-    takes_turns = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _cursor(connection) as cursor, _turn() if takes_turns else contextlib.nullcontext():
+    turn: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        turn = _write_lock()
+    with _cursor(connection) as cursor, turn:
         cursor.execute(sql, params)
         return int(cursor.rowcount)
 
 
-_turn = per_process(threading.Lock)
+_write_lock = per_process(threading.Lock)
 
 
 def _cursor(connection: Any) -> Any:
     """A cursor. Our PostgreSQL backend offers one that uses prepared statements."""
-    cursor = getattr(connection, "preparing_cursor", connection.cursor)()
-    if connection.vendor == "sqlite":
-        cursor.cursor.convert_query = _with_question_marks  # Django would search the SQL for blanks each time.
-    return cursor
-
-
-@functools.cache
-def _with_question_marks(sql: str, *, param_names: None = None) -> str:
-    return sql % (("?",) * sql.replace("%%", "").count("%s"))
+    if hasattr(connection, "preparing_cursor"):
+        return connection.preparing_cursor()
+    return connection.cursor()
 
 
 @functools.cache
@@ -167,7 +140,8 @@ def _insert_sql(model: type[models.Model], names: tuple[str, ...]) -> str:
 
 @functools.cache
 def _update_sql(model: type[models.Model], names: tuple[str, ...], conditions: tuple[str, ...]) -> str:
-    changes, matches = ([f"{column} = %s" for column in _columns(model, each)] for each in (names, conditions))
+    changes = [f"{column} = %s" for column in _columns(model, names)]
+    matches = [f"{column} = %s" for column in _columns(model, conditions)]
     return f'UPDATE "{model._meta.db_table}" SET {", ".join(changes)} WHERE {" AND ".join(matches)}'
 
 

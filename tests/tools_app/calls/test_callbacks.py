@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from celery import Celery
 from celery.app.trace import build_tracer
+from django.conf import settings
 from django.db import connections
 from django.http import HttpResponse
 from django.test import Client, override_settings
-from django.urls import path
+from django.urls import include, path
 
 from tests.support.waiting import wait_for
 from tools_app.models import Call
@@ -75,7 +76,11 @@ def through_to_thread(function, executor):
 
 def in_an_eager_task_on_a_thread(function, executor):
     with Celery(set_as_current=False, fixups=[]) as app:
-        task = app.task(lambda: function(), name="eager", shared=False)
+
+        @app.task(shared=False)
+        def task():
+            return function()
+
         return executor.submit(lambda: task.apply().result).result()
 
 
@@ -110,7 +115,7 @@ def as_a_script(work):
 
 def as_a_request(work):
     class Urls:
-        urlpatterns = [path("", lambda request: HttpResponse(work()))]
+        urlpatterns = [path("", lambda request: HttpResponse(work())), path("", include(settings.ROOT_URLCONF))]
 
     def serve():
         with override_settings(ROOT_URLCONF=Urls):
@@ -123,7 +128,7 @@ def as_a_request(work):
 
 def as_a_celery_task(work):
     with Celery(set_as_current=False, fixups=[]) as app:
-        task = app.task(lambda: work(), name="own", shared=False)
+        task = app.task(work, name="own", shared=False)
 
         def run_as_a_worker_does():
             build_tracer("own", task, app=app, propagate=True)("an-id", (), {}, {"id": "an-id"})
