@@ -1,4 +1,4 @@
-"""The tools that ship with the platform. They use only the public API, and are off until an admin switches them on."""
+"""The tools that ship with the platform. They are declared like any other, and are off until switched on."""
 
 from tools_app import exulu
 from tools_app.builtin.http_request import http_request

@@ -84,7 +84,7 @@ def test_the_document_suggests_the_address_and_the_sign_in():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"\n<!DOCTYPE html><title>Swagger UI</title>", "not a web page"),
+        (b"\n<!DOCTYPE html><title>Swagger UI</title>", "not an HTML page"),
         (json.dumps(one()).encode()[:-9], "cut off"),
         (SHOP[: SHOP.index(b"components:") - 3], "cut off"),
         (SHOP[: SHOP.index(b"components:")].decode().encode("utf-16"), "seems to be cut off"),

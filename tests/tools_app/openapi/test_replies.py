@@ -168,3 +168,22 @@ def test_users_share_no_cookie_and_a_rejected_key_is_asked_for_again(connect, se
     assert sent == [("Bearer key-of-ada", None), ("Bearer key-of-bob", None)]
     service.answer = lambda http: http.reply(401, b"")
     assert api.call("shop_get_a")["status"] == "awaiting_authorization"
+
+
+def test_a_reply_that_trickles_in_is_dropped_at_the_calls_time_limit(connect, service, api):
+    dropped = []
+
+    def trickle(http):
+        http.reply(200, b"", {"Content-Length": 10**6})
+        try:
+            while not service.closing.wait(0.02):
+                http.wfile.write(b" ")
+        except OSError:
+            dropped.append(True)
+
+    connect(document({"/a": {"post": {}}}), timeout=1)
+    service.answer = trickle
+
+    assert api.call("shop_post_a")["error"]["code"] == "timeout"
+    wait_for(lambda: dropped)
+    assert len(service.received) == 1

@@ -10,8 +10,9 @@ from typing import Any
 
 import yaml
 
-from tools_app.definition import file_text, plain_json
+from tools_app.definition import plain_json
 from tools_app.definition.errors import Forbidden
+from tools_app.runtime import file_text
 
 MAX_BYTES = 4 * 2**20
 MAX_VALUES = 1_000_000  # Aliases can make a small file stand for more.

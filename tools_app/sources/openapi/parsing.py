@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from tools_app.definition import file_text
+from tools_app.runtime import file_text
 from tools_app.sources.base import MAX_DOCUMENT_BYTES, SourceUnavailable
 
 MAX_VALUES = 5_000_000  # With every alias written out. GitHub's document has about 250,000.
@@ -23,7 +23,7 @@ _WORDS = {
 _ESCAPED_PAIR = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 ADVICE = (
-    "Give the JSON or YAML file itself, with no Markdown fence or // comment, and not a web page, a PDF or an archive. "
+    "Give the JSON or YAML file itself, with no Markdown fence or // comment, not an HTML page, a PDF or an archive. "
     "Check that it isn't cut off."
 )
 
