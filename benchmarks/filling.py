@@ -41,7 +41,11 @@ def add_agents(deployment: Deployment, *, agents: int, tools: int) -> None:
             "variables": "'{}'",
         }
         insert(database, "tools_app_agenttool", agents * tools, row)
-        created = {"id": "n + 1", "history_type": "'+'", "history_date": "now() - interval '1 s' * n"}
+        first = next(database.execute("SELECT coalesce(max(id), 0) + 1000000 FROM tools_app_change"))[0]
+        key, date = f"{first} + n", "date_trunc('day', now()) - interval '1 s' * n"
+        change = {"id": key, "at": date, "kind": "'edited'", "values": "'{}'", "differences": "'{}'"}
+        insert(database, "tools_app_change", agents * tools, change)
+        created = {"id": "n + 1", "history_type": "'+'", "history_date": date, "change_id": key}
         insert(database, "tools_app_historicalagenttool", agents * tools, row | created)
 
 

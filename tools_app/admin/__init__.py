@@ -9,7 +9,8 @@ from tools_app.admin.applications.tokens import AccessTokenAdmin, RefreshTokenAd
 from tools_app.admin.calls import dashboard
 from tools_app.admin.calls.pages import CallAdmin
 from tools_app.admin.calls.refusals import RefusalAdmin
-from tools_app.admin.sign_on.groups import GroupAdmin, GroupLinkAdmin
+from tools_app.admin.people.groups import GroupAdmin, GroupLinkAdmin
+from tools_app.admin.people.users import UserAdmin
 from tools_app.admin.sign_on.pages import IdentityAdmin
 from tools_app.admin.sources.pages import SourceAdmin
 from tools_app.admin.tools.agent_tools import AgentToolAdmin
@@ -34,6 +35,7 @@ __all__ = [
     "SourceAdmin",
     "SuspensionAdmin",
     "ToolAdmin",
+    "UserAdmin",
     "VariableAdmin",
     "WebhookAdmin",
     "dashboard",

@@ -7,6 +7,7 @@ from tools_app.api import shapes
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import operation
 from tools_app.definition.errors import Refusal
+from tools_app.models import changes
 from tools_app.people import scopes
 from tools_app.setup import manifest
 
@@ -35,9 +36,10 @@ class Manifest(Endpoint):
         """Applies all of it or nothing. Each change needs the permissions that it needs in the admin."""
         asked, notes = self.query(shapes.Applying), list[str]()
         try:
-            changes = manifest.apply(
-                self.raw_body(), dry_run=asked.dry_run, prune=asked.prune, by=self.caller.user, say=notes.append
-            )
+            with changes.through(changes.Door.REST):
+                made = manifest.apply(
+                    self.raw_body(), dry_run=asked.dry_run, prune=asked.prune, by=self.caller.user, say=notes.append
+                )
         except manifest.ManifestError as error:
             raise InvalidManifest(str(error)) from None
-        return json_response({"dry_run": asked.dry_run, "changes": changes, "notes": notes})
+        return json_response({"dry_run": asked.dry_run, "changes": made, "notes": notes})

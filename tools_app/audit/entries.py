@@ -18,10 +18,11 @@ from django.db.models.functions import Coalesce, Length
 from django.utils import timezone
 
 from tools_app.calls import refusals, timeline
-from tools_app.models import AuditEvent, Call, RefusedCall
+from tools_app.models import AuditEvent, Call, Change, RefusedCall
+from tools_app.models.changes import Kind
 from tools_app.models.fields import User
-from tools_app.setup.history import changes, versions
-from tools_app.setup.history.differences import Differences
+from tools_app.setup.history import saves, sentences, versions
+from tools_app.setup.history.differences import Difference, Differences
 
 Entry = dict[str, Any]
 
@@ -74,7 +75,8 @@ class Selection:
 def of(selection: Selection) -> Iterator[Entry]:
     kinds = [_calls(selection), _refusals(selection)]
     if selection.with_changes:
-        kinds += [*(_changes(selection, model) for model in changes.MODELS), _admin_log(selection), _events(selection)]
+        kinds += [_configuration(selection, model) for model in saves.MODELS]
+        kinds += [_accounts(selection), _events(selection)]
     return heapq.merge(*kinds, key=operator.itemgetter("time"))
 
 
@@ -138,57 +140,64 @@ def _refusals(selection: Selection) -> Iterator[Entry]:
             yield entry | {"reason": row["reason"]} if is_open else entry
 
 
-def _changes(selection: Selection, model: Any) -> Iterator[Entry]:
-    """One entry for each row that a change wrote. Those of one change have the same time."""
-    if selection.may_view(model):
-        records = model.history.all()
-    else:
-        records = model.history.none()
+def _made_by_the_person(selection: Selection) -> Any:
+    return Change.objects.filter(Q(username=selection.username) | _named(selection, "user"))
+
+
+def _configuration(selection: Selection, model: Any) -> Iterator[Entry]:
+    """One entry for each row that a save wrote. Those of one save have the same time."""
+    if not selection.may_view(model):
+        return
+    records = model.history.all()
     if selection.username:
-        records = records.filter(_named(selection, "history_user"))
+        records = records.filter(change__in=_made_by_the_person(selection))
     differences = Differences()
     for batch in _batches(records, "history_date", selection):
-        to_read = versions.records(model).filter(pk__in=[row["pk"] for row in batch]).select_related("history_user")
-        for step in changes.steps(model, to_read):
-            record, row = step.record, versions.row_of(step.record)
+        to_read = versions.records(model).filter(pk__in=[row["pk"] for row in batch]).select_related("change")
+        for step in saves.steps(model, to_read):
+            row = versions.row_of(step.record)
+            found = []
             if step.new:
                 found = differences.between(model, step.old, step.new)
-            else:
-                found = []
             yield {
-                "type": "change",
-                "time": record.history_date,
-                "user": record.history_user.get_username() if record.history_user else None,
+                **_who_and_when(step.record.change),
                 "agent": getattr(row, "agent_id", None),
                 "tool": getattr(row, "tool_id", None),
-                "reason": record.history_change_reason,
-                "action": "changed" if step.is_an_edit else "created" if step.new else "deleted",
+                "reason": sentences.reason_of_record(step.record),
+                "action": step.action,
                 "object": f"{model._meta.verbose_name} {differences.name(row)}",
-                "details": {each.label: {"old": each.old, "new": each.new} for each in found},
+                "details": _details(found),
             }
 
 
-def _admin_log(selection: Selection) -> Iterator[Entry]:
-    """Django's own log has the changes to what keeps no history, such as users, groups, applications and tokens."""
-    if not apps.is_installed("django.contrib.admin"):
-        return
-    log = apps.get_model("admin.LogEntry").objects.select_related("user", "content_type")
+def _accounts(selection: Selection) -> Iterator[Entry]:
+    """The changes to what keeps no history, such as users, groups, applications and tokens."""
+    models = {model._meta.label_lower: model for model in apps.get_models() if selection.may_view(model)}
+    changes = Change.objects.all()
     if selection.username:
-        records = log.filter(_named(selection, "user"))
-    else:
-        records = log
-    for batch in _batches(records, "action_time", selection):
-        for each in log.filter(pk__in=[row["pk"] for row in batch]).order_by("action_time", "pk"):
-            model = each.content_type and each.content_type.model_class()
-            if model and model not in changes.MODELS and selection.may_view(model):
-                yield {
-                    "type": "change",
-                    "time": each.action_time,
-                    "user": each.user.get_username(),
-                    "action": "created" if each.is_addition() else "deleted" if each.is_deletion() else "changed",
-                    "object": f"{model._meta.verbose_name} {each.object_repr}",
-                    "details": each.get_change_message(),
-                }
+        changes = _made_by_the_person(selection)
+    for batch in _batches(changes.filter(subject_model__in=models), "at", selection):
+        for change in Change.objects.filter(pk__in=[row["pk"] for row in batch]).order_by("at", "pk"):
+            model = models[change.subject_model]
+            if change.kind == Kind.LOGGED:
+                details = change.values["text"]
+            else:
+                details = _details(sentences.differences(change, model))
+            yield {
+                **_who_and_when(change),
+                "reason": sentences.reason(change),
+                "action": change.action,
+                "object": f"{model._meta.verbose_name} {change.subject_name}",
+                "details": details,
+            }
+
+
+def _who_and_when(change: Change) -> Entry:
+    return {"type": "change", "time": change.at, "user": change.username, "origin": change.door}
+
+
+def _details(differences: list[Difference]) -> dict[str, Any]:
+    return {each.label: {"old": each.old, "new": each.new} for each in differences}
 
 
 def _events(selection: Selection) -> Iterator[Entry]:

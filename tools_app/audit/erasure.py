@@ -214,9 +214,11 @@ def _finish(person: Person, report: Report, by: User | None) -> bool:
     AuditEvent.objects.create(kind=AuditEvent.Kind.ERASURE, username=by.get_username() if by else "", details=details)
     if user:
         get_application_model().objects.filter(user=user).update(user=None)  # It would be deleted with its owner.
+        user_key = user.pk
         try:
             user.delete()
         except (ProtectedError, RestrictedError) as error:
             kinds = ", ".join(sorted({str(row._meta.verbose_name_plural) for row in error.args[1]}))
             raise Conflict(f"Their data here is erased, but the account stays: {kinds} still refer to it.") from None
+        mentions.from_changes([user_key])  # The deletion has just been recorded, with their name.
     return True

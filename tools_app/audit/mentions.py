@@ -8,17 +8,18 @@ from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 from django.db import transaction
-from django.db.models import TextField, Value
+from django.db.models import Q, TextField, Value
 from django.db.models.functions import Cast, Replace
 from oauth2_provider.models import get_application_model
 
 from tools_app.calls import timeline
 from tools_app.calls.telling import model_output
 from tools_app.definition import plain_json
-from tools_app.models import ApplicationUser, AuditEvent, Call, RefusedCall, SourceTool, Status
+from tools_app.models import ApplicationUser, AuditEvent, Call, Change, RefusedCall, SourceTool, Status
 from tools_app.models.call import CallQuerySet
+from tools_app.models.changes import Kind
 from tools_app.models.fields import User
-from tools_app.setup.history import changes
+from tools_app.setup.history import saves
 
 ERASED = "(erased)"  # Django allows no brackets in a username, so this is nobody's.
 NAME_COLUMNS = frozenset({"first_name", "last_name", "name", "full_name"})  # Where user models keep a person's name.
@@ -30,6 +31,7 @@ _COLUMNS: tuple[tuple[Any, str, dict[str, Any]], ...] = (
     (SourceTool, "accepted_by", {}),
     (AuditEvent, "username", {}),
 )
+_IMPERSONAL_FIELDS = ("application", "expires", "provider")  # Of a token or a connection.
 _QUOTING_COLUMNS = ("error_message", "traceback", "result", "whole_result", "memory")
 
 
@@ -37,7 +39,8 @@ def exist(name: str) -> bool:
     tables: list[tuple[Any, str]] = [(Call, "username"), *((model, column) for model, column, _ in _COLUMNS)]
     in_a_column = any(model.objects.filter(**{column: name}).exists() for model, column in tables)
     was_searched_for = any(name in each.details.get("people", ()) for each in _exports())
-    return in_a_column or was_searched_for or _noted(Call.objects.all(), {"by": name}).exists()
+    in_a_change = Change.objects.filter(Q(username=name) | _about_a_user(name)).exists()
+    return in_a_column or in_a_change or was_searched_for or _noted(Call.objects.all(), {"by": name}).exists()
 
 
 def names_of(user: User) -> set[str]:
@@ -56,6 +59,7 @@ def remove(names: Collection[str], user: User | None) -> None:
     _from_exports(_as_words(searched), names)
     if apps.is_installed("django.contrib.admin"):
         _from_admin_log(_as_words(spellings), user)
+    _from_logged_changes(_as_words(spellings))
     for name in names:
         _from_timelines(Call.objects.all(), {"by": name})
     _from_parents(Call.objects.filter(decided_by_name__in=names))
@@ -68,6 +72,43 @@ def remove(names: Collection[str], user: User | None) -> None:
     from_columns(names)
     if user:
         decided.update(decided_by=None, decided_by_name=ERASED, reason="")
+        from_changes({user.pk, *_deleted_users_named(names)})
+    else:
+        from_changes(_deleted_users_named(names))
+
+
+@transaction.atomic
+def from_changes(user_keys: Collection[Any]) -> None:
+    """What these users changed stays on record, and so do the groups and rights that they had. Their names don't."""
+    Change.objects.filter(user__in=user_keys).update(username=ERASED)
+    about_them = Change.objects.filter(person_key__in=[str(key) for key in user_keys])
+    about_them.filter(subject_model=get_user_model()._meta.label_lower).update(subject_name=ERASED)
+    for change in about_them:
+        for name, pair in change.differences.items():
+            if pair and name not in _IMPERSONAL_FIELDS:
+                change.differences[name] = [_erased(value) for value in pair]
+        change.save(update_fields=["differences"])
+
+
+def _erased(value: Any) -> Any:
+    if value and isinstance(value, str):
+        return ERASED
+    return value
+
+
+def _about_a_user(name: str) -> Q:
+    return Q(subject_model=get_user_model()._meta.label_lower, subject_name=name)
+
+
+def _deleted_users_named(names: Collection[str]) -> set[Any]:
+    """The keys of the deleted users who had one of these names in a change."""
+    model = get_user_model()
+    keys: set[Any] = set()
+    for name in names:
+        keys.update(Change.objects.filter(username=name).values_list("user", flat=True))
+        subjects = Change.objects.filter(_about_a_user(name)).values_list("subject_key", flat=True)
+        keys.update(model._meta.pk.to_python(key) for key in subjects)
+    return keys - set(model._default_manager.filter(pk__in=keys).values_list("pk", flat=True))
 
 
 def from_columns(names: Collection[str]) -> None:
@@ -141,12 +182,22 @@ def _from_exports(pattern: re.Pattern[str], names: Collection[str]) -> None:
             AuditEvent.objects.filter(pk=event.pk).update(details=event.details | named)
 
 
+def _from_logged_changes(pattern: re.Pattern[str]) -> None:
+    """These are copies from Django's log, and name a person in the same places."""
+    unrelated = [model._meta.label_lower for model in (Group, get_application_model())]
+    for change in Change.objects.filter(kind=Kind.LOGGED).exclude(subject_model__in=unrelated):
+        name = pattern.sub(ERASED, change.subject_name)[:255]
+        values = {"text": pattern.sub(ERASED, change.values["text"])}
+        if name != change.subject_name or values != change.values:
+            Change.objects.filter(pk=change.pk).update(subject_name=name, values=values)
+
+
 def _from_admin_log(pattern: re.Pattern[str], user: User | None) -> None:
     """Django's log names them in the entries about their account, tokens and connections."""
     log, types = apps.get_model("admin.LogEntry").objects, apps.get_model("contenttypes.ContentType").objects
     if user:
         log.filter(content_type=types.get_for_model(user), object_id=str(user.pk)).update(object_repr=ERASED)
-    unrelated = types.get_for_models(*changes.MODELS, Group, get_application_model()).values()
+    unrelated = types.get_for_models(*saves.MODELS, Group, get_application_model()).values()
     for key, *texts in list(log.exclude(content_type__in=unrelated).values_list("pk", "object_repr", "change_message")):
         cleared = [pattern.sub(ERASED, text) for text in texts]
         if cleared != texts:

@@ -7,6 +7,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from tools_app.models import changes
 from tools_app.models.fields import User
 
 
@@ -15,7 +16,8 @@ class AppCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            return super().execute(*args, **options)
+            with changes.through(changes.Door.COMMAND):
+                return super().execute(*args, **options)
         except DatabaseError as error:
             if _needs_migrating():
                 name = connection.settings_dict["NAME"]

@@ -6,6 +6,7 @@ from tools_app.models.agent_tool import AgentTool, Policy
 from tools_app.models.application import ApplicationGrant, ApplicationUser, TokenName
 from tools_app.models.audit import AuditEvent
 from tools_app.models.call import Approver, Call, Origin, Progress, Status
+from tools_app.models.changes import Change
 from tools_app.models.connection import Connection, ConsentAttempt
 from tools_app.models.file import FileUse, StoredFile
 from tools_app.models.identity import GroupLink, Identity, SignInLink
@@ -29,6 +30,7 @@ __all__ = [
     "Approver",
     "AuditEvent",
     "Call",
+    "Change",
     "Connection",
     "ConsentAttempt",
     "DailyTotal",

@@ -14,6 +14,7 @@ from oauth2_provider.settings import oauth2_settings
 from simple_history.models import HistoricalRecords
 
 from tools_app.definition.model import PROVIDERS
+from tools_app.models import changes
 from tools_app.models.application import ApplicationUser
 from tools_app.models.fields import User
 
@@ -32,13 +33,23 @@ class CallerKind(enum.Enum):
     @classmethod
     def of(cls, user: User | None) -> tuple["CallerKind", dict[str, Any]]:
         """The user's kind, and the primary keys of the user and of their application."""
-        if user is None or not user.is_active:
-            return cls.UNRESTRICTED if user is None else cls.NOBODY, {"user": None, "application": None}
+        keys: dict[str, Any] = {"user": None, "application": None}
+        if user is None:
+            return cls.UNRESTRICTED, keys
+        if not user.is_active:
+            return cls.NOBODY, keys
+        keys["user"] = user.pk
         owner = ApplicationUser.of(user)
-        keys = {"user": user.pk, "application": owner and owner.application_id}
         if owner is None:
-            return cls.UNRESTRICTED if user.is_superuser else cls.PERSON, keys
-        return cls.NOBODY if owner.application_id is None else cls.DELEGATED if owner.external_id else cls.SERVICE, keys
+            if user.is_superuser:
+                return cls.UNRESTRICTED, keys
+            return cls.PERSON, keys
+        keys["application"] = owner.application_id
+        if owner.application_id is None:
+            return cls.NOBODY, keys
+        if owner.external_id:
+            return cls.DELEGATED, keys
+        return cls.SERVICE, keys
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):
@@ -47,14 +58,18 @@ class AgentQuerySet(models.QuerySet["Agent"]):
         return self.open_to(kind, **keys)
 
     def open_to(self, kind: CallerKind, *, user: Any, application: Any) -> "AgentQuerySet":
-        if kind in (CallerKind.NOBODY, CallerKind.UNRESTRICTED):
-            return self.none() if kind is CallerKind.NOBODY else self.all()
+        if kind is CallerKind.NOBODY:
+            return self.none()
+        if kind is CallerKind.UNRESTRICTED:
+            return self.all()
         this_agent = Agent.objects.filter(pk=OuterRef("pk"))
         in_group = Exists(this_agent.filter(groups__user=user))
         if kind is CallerKind.PERSON:
             return self.filter(models.Q(open_to_all=True) | in_group)
         listed = Exists(this_agent.filter(applications=application))
-        return self.filter(listed if kind is CallerKind.DELEGATED else listed | in_group)
+        if kind is CallerKind.DELEGATED:
+            return self.filter(listed)
+        return self.filter(listed | in_group)
 
 
 class Agent(models.Model):
@@ -107,7 +122,7 @@ class Agent(models.Model):
     )
 
     objects = AgentQuerySet.as_manager()
-    history = HistoricalRecords(m2m_fields=[groups, applications])
+    history = HistoricalRecords(bases=[changes.Record], m2m_fields=[groups, applications])
 
     class Meta:
         ordering = ("id",)
@@ -143,9 +158,10 @@ class Agent(models.Model):
 
 def unlink(rows: Iterable[Any], relation: str, gone: models.Model) -> None:
     """Remove `gone` from each row's relation. Django's cascade would do so without a trace in the rows' history."""
-    for row in rows:
-        row._change_reason = f"The {gone._meta.verbose_name} {str(gone)[:60]} was deleted"
-        getattr(row, relation).remove(gone)
+    values: dict[str, Any] = {"model": str(gone._meta.verbose_name), "name": str(gone)[:60]}
+    with changes.making(changes.current_user(), changes.Kind.LISTED_ROW_DELETED, **values):
+        for row in rows:
+            getattr(row, relation).remove(gone)
 
 
 @receiver(pre_delete, sender=Group)
@@ -171,7 +187,7 @@ class Skill(models.Model):
     instructions = models.TextField()
     agents = models.ManyToManyField(Agent, blank=True, related_name="skills", help_text="They need the tool Use skill.")
 
-    history = HistoricalRecords(m2m_fields=[agents])
+    history = HistoricalRecords(bases=[changes.Record], m2m_fields=[agents])
 
     class Meta:
         ordering = ("name",)

@@ -8,10 +8,12 @@ from django.dispatch import receiver
 from django.template.defaultfilters import pluralize
 from simple_history.models import HistoricalRecords
 
+from tools_app.models import changes
 from tools_app.models.agent import Agent
 from tools_app.models.fields import VerbatimJSONField
 
-DELETED_WITH_AGENT = "Deleted with its agent"
+# These fields have code of their own in the tool's form, in manifests and in the history.
+_SPECIAL_FIELDS = ("id", "agent", "tool_id", "config", "variables", "fixed", "groups", "quota_calls", "quota_per")
 
 
 class Policy(models.TextChoices):
@@ -55,7 +57,7 @@ class AgentTool(models.Model):
         "quota's period", max_length=5, choices=Period, default=Period.DAY, db_default=Period.DAY, blank=True
     )
 
-    history = HistoricalRecords()
+    history = HistoricalRecords(bases=[changes.Record])
 
     class Meta:
         ordering = ("agent_id", "tool_id")
@@ -72,8 +74,13 @@ class AgentTool(models.Model):
         return f"{self.quota_calls:,} call{pluralize(self.quota_calls)} {Period(self.quota_per).label}"
 
 
+def plain_fields() -> list[Any]:
+    """The settings that need no other code. Each gets a control, a manifest key and a history from its definition."""
+    return [field for field in AgentTool._meta.concrete_fields if field.name not in _SPECIAL_FIELDS]
+
+
 @receiver(pre_delete, sender=AgentTool)
 def _mark_cascade(instance: Any, origin: object, **kwargs: Any) -> None:
     """Mark the rows that are deleted with their agent. Restoring the agent brings back only those."""
     if getattr(origin, "model", type(origin)) is Agent:
-        instance._change_reason = DELETED_WITH_AGENT
+        changes.explain_deletion(instance, changes.Kind.DELETED_WITH_AGENT)

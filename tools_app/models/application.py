@@ -7,6 +7,7 @@ from django.db import models
 from oauth2_provider.settings import oauth2_settings
 from simple_history.models import HistoricalRecords
 
+from tools_app.models import changes
 from tools_app.models.fields import User
 
 
@@ -36,7 +37,7 @@ class ApplicationGrant(models.Model):
         help_text="Where its own users come back to, with a code, after connecting an account.",
     )
 
-    history = HistoricalRecords()
+    history = HistoricalRecords(bases=[changes.Record])
 
     def __str__(self) -> str:
         try:

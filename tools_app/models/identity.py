@@ -6,6 +6,7 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import models
 from simple_history.models import HistoricalRecords
 
+from tools_app.models import changes
 from tools_app.models.fields import VerbatimJSONField
 
 MAX_GROUP_CHARS = 255
@@ -35,7 +36,7 @@ class Identity(models.Model):
         constraints = (models.UniqueConstraint(fields=["issuer", "subject"], name="exulu_one_user_per_subject"),)
 
     def __str__(self) -> str:
-        return f"Identity of user {self.user_id}"  # The admin's log keeps this after the person has been erased.
+        return f"Identity of user {self.user_id}"  # A name here would stay in Django's admin log.
 
 
 class GroupLink(models.Model):
@@ -44,7 +45,7 @@ class GroupLink(models.Model):
     group = models.OneToOneField(Group, models.CASCADE, related_name="exulu_link")
     from_provider = models.CharField("follows the provider's group", max_length=MAX_GROUP_CHARS, blank=True)
 
-    history = HistoricalRecords()
+    history = HistoricalRecords(bases=[changes.Record])
 
     class Meta:
         default_permissions = ("view", "change")

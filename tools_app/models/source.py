@@ -11,6 +11,7 @@ from django.db import models
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
+from tools_app.models import changes
 from tools_app.models.fields import VerbatimJSONField
 from tools_app.models.variable import Variable
 
@@ -76,7 +77,7 @@ class Source(models.Model):
     client_secret = models.ForeignKey(Variable, models.PROTECT, null=True, blank=True, related_name="+")
     scopes = models.TextField(blank=True, help_text="Separated by spaces. Empty asks for those that the source names.")
 
-    history = HistoricalRecords()
+    history = HistoricalRecords(bases=[changes.Record])
 
     new_document: bytes | None = None  # A file that is to be its `SourceDocument`. Saving the source stores it.
 
@@ -138,9 +139,12 @@ class SourceState(models.Model):
 
 
 class SourceDocument(models.Model):
-    """An OpenAPI document that came as a file, and so can't be fetched again."""
+    """An OpenAPI document that came as a file, and so can't be fetched again.
 
-    source = models.OneToOneField(Source, models.CASCADE, primary_key=True, related_name="+")
+    It outlives its source, so that the source can be restored. A new source with that name replaces or deletes it.
+    """
+
+    source = models.OneToOneField(Source, models.DO_NOTHING, db_constraint=False, primary_key=True, related_name="+")
     content = models.BinaryField()  # Compressed with zlib.
     path = models.TextField(blank=True)  # Where `exulu apply` read it, so that `exulu sync` can read it again.
 

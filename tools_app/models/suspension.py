@@ -1,6 +1,8 @@
 from django.db import models
 from simple_history.models import HistoricalRecords
 
+from tools_app.models import changes
+
 
 class Suspension(models.Model):
     """Stops a tool on every agent at once. The agents' own switches stay as they are."""
@@ -9,7 +11,7 @@ class Suspension(models.Model):
     reason = models.CharField(max_length=500)
     created_at = models.DateTimeField(auto_now_add=True)
 
-    history = HistoricalRecords()
+    history = HistoricalRecords(bases=[changes.Record])
 
     def __str__(self) -> str:
         return f"Suspension of {self.tool_id}"

@@ -6,7 +6,7 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 from simple_history.models import HistoricalRecords
 
-from tools_app.models import encryption
+from tools_app.models import changes, encryption
 
 
 class Variable(models.Model):
@@ -24,7 +24,7 @@ class Variable(models.Model):
     plain_value = models.TextField("value", blank=True, editable=False)
     ciphertext = models.TextField(blank=True, editable=False)
 
-    history = HistoricalRecords(excluded_fields=["ciphertext"])
+    history = HistoricalRecords(bases=[changes.Record], excluded_fields=["ciphertext"])
 
     class Meta:
         ordering = ("name",)

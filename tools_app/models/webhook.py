@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
+from tools_app.models import changes
 from tools_app.models.call import Call
 from tools_app.models.fields import VerbatimJSONField
 
@@ -54,7 +55,7 @@ class Webhook(models.Model):
     agents = VerbatimJSONField("only for the agents", default=list, blank=True)
     tools = VerbatimJSONField("only for the tools", default=list, blank=True)
 
-    history = HistoricalRecords()
+    history = HistoricalRecords(bases=[changes.Record])
 
     class Meta:
         ordering = ("id",)

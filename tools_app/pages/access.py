@@ -51,8 +51,9 @@ def _withdraw(user: User, application: Any) -> None:
     theirs = {"user": user, "application": application}
     get_grant_model().objects.filter(**theirs).delete()
     for token in get_refresh_token_model().objects.filter(**theirs, revoked=None):
-        token.revoke()
-    get_access_token_model().objects.filter(**theirs).delete()
+        tokens.revoke(token)
+    for token in get_access_token_model().objects.filter(**theirs):
+        tokens.revoke(token)
 
 
 class TokenForm(forms.Form):
@@ -68,7 +69,7 @@ def tokens_page(request: HttpRequest) -> HttpResponse:
     if "revoke" in request.POST:
         for token in mine:
             if str(token.pk) == request.POST["revoke"]:
-                token.revoke()
+                tokens.revoke(token)
                 messages.success(request, "That token no longer works.")
         return redirect("tools_app:tokens")
     form, issued, status = TokenForm(initial=unsent.typed(request).dict()), None, 200

@@ -1,16 +1,14 @@
 """The rules for an application: what it may be, and who may change what. The admin and a manifest both ask here."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 from django.db import models
-from oauth2_provider.generators import generate_client_secret
 from oauth2_provider.models import get_application_model
 
-from tools_app.definition.errors import Conflict, Forbidden
+from tools_app.definition.errors import Forbidden
 from tools_app.models import Agent, ApplicationGrant, ApplicationUser
 from tools_app.models.fields import User
 from tools_app.people import origins, permissions, scopes
@@ -66,23 +64,6 @@ def redirect_problem(application: Any) -> str | None:
     return None
 
 
-def validate_return_url(url: str) -> None:
-    field: Any = ApplicationGrant._meta.get_field("consent_return_url")
-    field.run_validators(url)
-
-
-def grant(application: Any, granted: Mapping[str, object], *, by: User | None, reason: str | None = None) -> None:
-    """Set some of the `GRANT_FIELDS`."""
-    row: Any = ApplicationGrant.objects.select_for_update().filter(application=application).first()
-    row = row or ApplicationGrant(application=application)
-    row._history_user, row._change_reason = by, reason
-    if row._state.adding:
-        row.save()  # An empty grant is recorded first, so that the first real one can be undone.
-    for name, value in granted.items():
-        setattr(row, name, value)
-    row.save()
-
-
 def may_set_groups(user: User) -> bool:
     """A service user's groups carry permissions and agents, like any user's."""
     options = get_user_model()._meta
@@ -93,6 +74,13 @@ def service_user(application: Any) -> User | None:
     """The user as which the application calls for itself, or None if that user hasn't been needed yet."""
     mark = ApplicationUser.objects.select_related("user").filter(application=application, external_id="").first()
     return mark.user if mark else None
+
+
+def groups_of(application: Any) -> list[Any]:
+    service = service_user(application)
+    if service is None:
+        return []
+    return list(service.groups.all())
 
 
 def require_control(application: Any, user: User) -> None:
@@ -107,13 +95,3 @@ def require_control(application: Any, user: User) -> None:
         permissions.require(user, "change", get_user_model())
     if application.skip_authorization and not user.is_superuser:
         raise Forbidden("This application gets people's tokens without asking them, so this needs a superuser.")
-
-
-def renew_secret(application: Any, *, by: User) -> str:
-    """Give the application a new secret, and return it. The old one stops working, but tokens stay valid."""
-    require_control(application, by)
-    if application.client_type == application.CLIENT_PUBLIC:
-        raise Conflict("A browser app has no secret.")
-    application.client_secret = secret = str(generate_client_secret())
-    application.save(update_fields=["client_secret", "updated"])
-    return secret

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.db import models, transaction
+from django.db import models
 from django.http import HttpRequest
 from django.utils import timezone
-from oauth2_provider.models import get_access_token_model, set_token_value
+from oauth2_provider.models import AbstractRefreshToken, get_access_token_model, revoke_access_token, set_token_value
 
 from tools_app.credentials.provider import ProviderError
 from tools_app.definition import config
 from tools_app.definition.errors import Conflict, Forbidden, Refusal, Unauthenticated, Unavailable
-from tools_app.models import ApplicationUser, TokenName
+from tools_app.models import ApplicationUser, TokenName, changes
+from tools_app.models.changes import Action
 from tools_app.models.fields import User
 from tools_app.people import application_users, applications
 from tools_app.people import scopes as scope_names
@@ -65,11 +66,33 @@ def issue(user: User, *, scopes: Iterable[str] = scope_names.DEFAULT, days: floa
     text = secrets.token_urlsafe(32)
     token = get_access_token_model()(user=user, scope=" ".join(scopes), expires=timezone.now() + timedelta(days=days))
     set_token_value(token, text)
-    with transaction.atomic():
+    with changes.making(changes.current_user()):
         token.save()
         if name:
             TokenName.objects.create(token=token, name=name)
+        facts = {**_facts(token), "scope": token.scope.split(), "expires": token.expires.isoformat(timespec="seconds")}
+        changes.note(token, Action.CREATED, {field: [None, value] for field, value in facts.items()})
     return text
+
+
+def revoke(token: Any) -> None:
+    """End an access token and its refresh token, given either of them."""
+    with changes.making(changes.current_user()):
+        changes.note(token, Action.DELETED, {field: [value, None] for field, value in _facts(token).items()})
+        if isinstance(token, AbstractRefreshToken):
+            token.revoke()  # The row stays, so that the toolkit notices if the token is tried again.
+        else:
+            revoke_access_token(token)
+
+
+def _facts(token: Any) -> dict[str, Any]:
+    """Whose token it is, for the record."""
+    facts = {}
+    if token.user:
+        facts["user"] = token.user.get_username()
+    if token.application:
+        facts["application"] = str(token.application)
+    return facts
 
 
 def state_of(token: Any) -> str:

@@ -1,1 +1,1 @@
-"""Changing the configuration: its history, manifests, and syncing sources."""
+"""Changing the configuration. Every door saves through `writer.py`."""

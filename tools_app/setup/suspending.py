@@ -1,16 +1,13 @@
 """Stopping a tool on every agent at once."""
 
 from contextlib import suppress
-from typing import Any
-
-from django.db import transaction
 
 from tools_app.calls import decide
 from tools_app.definition.errors import Conflict, Forbidden
 from tools_app.models import Call, Suspension
 from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
-from tools_app.people import permissions
+from tools_app.setup import writer
 
 
 def unfinished_calls(tool_id: str) -> CallQuerySet:
@@ -24,14 +21,14 @@ def suspend(tool_id: str, *, reason: str, by: User, cancel_calls: bool = False) 
     """
     if cancel_calls and not by.has_perm("tools_app.cancel_call"):
         raise Forbidden("Cancelling calls needs the permission to cancel any call.")
-    with transaction.atomic():
-        stored = Suspension.objects.select_for_update().filter(pk=tool_id).first()
-        permissions.require(by, "change" if stored else "add", Suspension)
-        suspension: Any = stored or Suspension(tool_id=tool_id)
-        suspension.reason, suspension._history_user = reason, by
-        suspension.save()
+    with writer.change(by) as change:
+        suspension = change.find(Suspension, tool_id=tool_id)
+        suspension.reason = reason
+        change.save(suspension)
+    if not cancel_calls:
+        return 0
     cancelled = 0
-    for call in unfinished_calls(tool_id) if cancel_calls else ():
+    for call in unfinished_calls(tool_id):
         with suppress(Conflict):  # It ended meanwhile.
             decide.cancel(call, by=by, reason="The tool was suspended.")
             cancelled += 1
@@ -39,8 +36,6 @@ def suspend(tool_id: str, *, reason: str, by: User, cancel_calls: bool = False) 
 
 
 def lift(tool_id: str, *, by: User) -> None:
-    permissions.require(by, "delete", Suspension)
-    suspension: Any = Suspension.objects.filter(pk=tool_id).first()
-    if suspension:
-        suspension._history_user = by
-        suspension.delete()
+    with writer.change(by) as change:
+        for suspension in change.locked(Suspension.objects.filter(pk=tool_id)):
+            change.delete(suspension)

@@ -2,14 +2,22 @@
 
 Whoever can change where a secret is sent can read that secret, by sending it to a server of their own. So every such
 change also needs the permission `use_variable`. The `may_` functions here say which changes those are.
+`permitting.py` enforces them, and a form asks them to know which controls to lock.
 """
 
+from tools_app import catalog
 from tools_app.agents import variables
+from tools_app.definition.errors import Forbidden
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import AgentTool, Variable, Webhook
+from tools_app.models import AgentTool, Variable
 from tools_app.models.fields import User
 
 IN_WORDS = "the permission “Can change the settings of tools that are given a variable”"
+GUARDED_TOOL_FIELDS = ("config", "variables", "fixed")
+
+
+def refusal(why: str) -> Forbidden:
+    return Forbidden(f"{why}, so you need {IN_WORDS}.")
 
 
 def may_use_variables(user: User) -> bool:
@@ -23,10 +31,18 @@ def may_configure(user: User, tool: ExuluTool | None) -> bool:
     return not takes_a_variable or may_use_variables(user)
 
 
-def may_reset(user: User, row: AgentTool, tool: ExuluTool | None) -> bool:
+def has_guarded_settings(row: AgentTool) -> bool:
+    return any(getattr(row, name) for name in GUARDED_TOOL_FIELDS)
+
+
+def may_reset(user: User, row: AgentTool) -> bool:
     """Deleting a tool's row puts its settings back to the defaults, so it needs the right to change them."""
-    is_guarded = row.variables or (tool and (row.config or row.fixed))
-    return not is_guarded or may_configure(user, tool)
+    if not has_guarded_settings(row) or may_use_variables(user):
+        return True
+    tool = catalog.find(row.tool_id)
+    if tool is None and not row.variables:
+        return True
+    return may_configure(user, tool)
 
 
 def may_change_model(user: User, *, has_key: bool) -> bool:
@@ -42,9 +58,3 @@ def may_change_value(user: User, variable: Variable) -> bool:
 def may_take_name(user: User, name: str) -> bool:
     """Otherwise any secret could be renamed to become an OAuth client id, which the browser is shown."""
     return may_use_variables(user) or not variables.named_by(name)
-
-
-def may_save_webhook(user: User, old: Webhook | None, new: Webhook) -> bool:
-    """Whoever chooses the address, the variables or the format decides where a secret goes, or what it signs."""
-    routes = {(each.url, each.url_variable_id, each.secret_id, each.format) for each in (old, new) if each}
-    return (old is not None and len(routes) == 1) or may_use_variables(user)

@@ -126,7 +126,7 @@ def test_a_duplicate_has_the_tools_and_is_closed_to_users(root, support, row, fi
     copy = Agent.objects.get(pk="sales")
     assert (copy.description, copy.open_to_all, copy.groups.count()) == ("Helps.", False, 0)
     assert list(copy.tools.values_list("enabled", "config", "variables")) == [(True, {"limit": 3}, {"key": key})]
-    assert copy.tools.get().history.get().history_change_reason == "Duplicated from support"
+    assert "Duplicated from support" in root.get(f"/admin/tools_app/agent/{copy.pk}/history/").text
 
 
 def test_a_duplicate_gets_no_settings_that_its_maker_could_not_enter(staff, row, variable):

@@ -126,3 +126,35 @@ def test_reusing_a_deleted_agents_id_warns_and_it_can_still_be_restored(root, ro
     on = Agent.objects.filter(tools__enabled=True).values_list("name", "tools__tool_id", "skills")
     assert list(on) == [("Customer support", "search", returns.pk)]
     assert not entries(root, f"{AGENTS}history/?deleted")
+
+
+def test_reverting_a_deleted_agent_brings_back_its_skills(root, row, returns):
+    root.submit(f"{AGENTS}support/delete/")
+
+    root.submit(entries(root)[-1].revert_url)
+
+    assert list(Agent.objects.get().skills.all()) == [returns]
+
+
+@pytest.mark.parametrize("version", [0, -1])
+def test_an_agent_that_comes_back_over_a_reused_id_has_none_of_the_others_skills(root, row, returns, version):
+    root.submit(f"{AGENTS}support/delete/")
+    way_back = entries(root)[version].revert_url
+    theirs = Skill.objects.create(name="theirs", description="A.", instructions="B.")
+    theirs.agents.add(Agent.objects.create(id="support", name="Another"))
+
+    page = root.get(way_back)
+    root.submit(page)
+
+    assert "Restoring replaces it" in page.text
+    assert list(Agent.objects.values_list("name", "skills")) == [("Customer support", returns.pk)]
+
+
+def test_a_change_is_told_by_its_kind_whatever_its_record_says(root, row, bulk):
+    row.description = "Mine"
+    row._change_reason = "Switched 1 on"
+    row.save()
+
+    root.submit(entries(root)[0].undo_url)
+
+    assert AgentTool.objects.values_list("enabled", "description").get() == (True, "")

@@ -52,3 +52,15 @@ def test_a_withdrawn_grant_stays_withdrawn(root, shop):
 
     assert root.submit(mine, {"name": "Store"}).status_code == 302
     assert not ApplicationGrant.objects.get().may_approve
+
+
+def test_a_deactivated_user_stays_so_when_an_older_page_saves_their_address(root, ada, api):
+    url = f"/admin/auth/user/{ada.pk}/change/"
+    mine = root.get(url)
+    root.submit(url, {"is_active": False})
+
+    root.submit(mine, {"email": "ada@elsewhere.example"})
+
+    ada.refresh_from_db()
+    assert (ada.email, ada.is_active) == ("ada@elsewhere.example", False)
+    assert api.get("/agents").status_code == 401

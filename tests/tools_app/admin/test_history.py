@@ -47,7 +47,7 @@ def test_a_revert_is_recorded_and_says_what_is_gone(root, support, finance):
 
     assert (Agent.objects.get().name, list(support.groups.all())) == ("Customer support", [finance])
     latest = support.history.latest()
-    assert (latest.history_user.username, latest.history_change_reason) == ("root", "Reverted")
+    assert (latest.change.username, latest.change.door, latest.change.kind) == ("root", "admin", "reverted")
 
 
 def test_a_revert_over_a_colleagues_newer_save_is_shown_again(root, row):
@@ -160,7 +160,8 @@ def test_deleting_a_group_or_an_application_is_in_the_agents_history(root, suppo
     root.post(f"/admin/auth/group/{finance.pk}/delete/", {"post": "yes"})
     root.post(f"/admin/oauth2_provider/application/{shop.pk}/delete/", {"post": "yes"})
 
-    assert list(support.history.values_list("history_user__username", "history_change_reason")[:2]) == [
+    entries = root.get("/admin/tools_app/agent/support/history/").context["entries"]
+    assert [(entry.who, entry.what) for entry in entries[:2]] == [
         ("root", "The application Shop was deleted"),
         ("root", "The group finance was deleted"),
     ]

@@ -40,7 +40,10 @@ def test_a_model_is_saved_with_its_key_which_then_counts_as_used(root, sam, supp
     variable = f"/admin/tools_app/variable/{key.pk}/"
     assert f'<a href="{PAGE}">the model of support</a>' in root.get(f"{variable}change/").text
     assert "the model of support" in root.post(f"{variable}delete/", {"post": "yes"}).text
-    assert "needs the permission" in sam.submit(f"{variable}change/", {"new_value": "other"}).text
+    assert (
+        "Tools use this variable, so you need the permission"
+        in sam.submit(f"{variable}change/", {"new_value": "other"}).text
+    )
 
 
 def test_without_use_variable_a_model_can_be_set_but_gets_no_key(sam, support, key):

@@ -78,7 +78,7 @@ def test_a_variable_in_use_is_not_deleted(root, key, variable):
 def test_a_new_value_for_a_variable_in_use_needs_the_permission_to_use_variables(staff, key):
     reply = staff("change_variable").submit(page_of(key), {"new_value": "https://elsewhere.example"})
 
-    assert "needs the permission" in reply.text
+    assert "Tools use this variable, so you need the permission" in reply.text
     assert Variable.objects.get().value == SECRET
 
 

@@ -2,6 +2,8 @@ import io
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
+from django.db.models.signals import post_init
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from oauth2_provider.models import Application
@@ -237,3 +239,43 @@ agents:
 
     row = AgentTool.objects.get()
     assert (row.approval, row.config, row.agent.model_provider) == (meant, {"engine": "brave"}, "openai-compatible")
+
+
+def test_a_manifest_that_changes_nothing_only_reads_and_takes_no_lock(transactional_db):
+    manifest.apply(CLEAN + "applications: {Shop: {kind: backend, groups: [sales]}}")
+    exported = manifest.export()
+
+    def only_read(execute, sql, params, many, context):
+        assert sql.startswith("SELECT")
+        assert not connection.in_atomic_block
+        return execute(sql, params, many, context)
+
+    with connection.execute_wrapper(only_read):
+        assert manifest.apply(CLEAN) == manifest.apply(exported, prune=True) == []
+
+
+def test_a_manifest_holds_no_lock_while_it_reads_the_tools_that_it_leaves_as_they_are(transactional_db):
+    text = "agents: {shop: {tools: {'q*': {enabled: true}}}, sales: {tools: {'q*': {enabled: %s}}}}"
+    manifest.apply(text % "true")
+    read_under_lock = []
+
+    def note(instance, **kwargs):
+        if connection.in_atomic_block and instance.pk:
+            read_under_lock.append(instance.agent_id)
+
+    post_init.connect(note, sender=AgentTool)
+    try:
+        assert manifest.apply(text % "false") == ["~ agents.sales.tools.quote.enabled: true -> false"]
+    finally:
+        post_init.disconnect(note, sender=AgentTool)
+    assert set(read_under_lock) == {"sales"}
+
+
+def test_a_pattern_matches_a_tool_that_the_same_file_brings():
+    shop = "shop: {tools: {'ask_*': {enabled: true}}}"
+    manifest.apply(f"agents: {{{shop}}}")
+
+    made = manifest.apply(f"agents: {{{shop}, expert: {{model: {{provider: openai, name: m}}}}}}")
+
+    assert "+ agents.shop.tools.ask_expert.enabled: true" in made
+    assert list(AgentTool.objects.values_list("agent", "tool_id")) == [("shop", "ask_expert")]

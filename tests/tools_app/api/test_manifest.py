@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission, User
 from oauth2_provider.models import AccessToken, Application
 
@@ -225,7 +224,8 @@ def test_an_application_needs_the_grant_and_its_own_users_never_have_the_scope(s
     client.force_login(User.objects.create_superuser("root"))
 
     assert post(own, "applications: {Shop: {may_approve: false}}").status_code == 200
-    assert LogEntry.objects.get().user == ApplicationGrant.history.first().history_user == users[0]
+    change = ApplicationGrant.history.first().change
+    assert (change.user, change.door) == (users[0], "rest")
     assert "is applying this file" in post(own, '{"applications": {}}', prune=True).json()["detail"]
     for api in (delegated, Api.of(users[1], [scopes.CONFIGURE]), Api.of(users[0])):
         assert problem(api.get("/manifest")) == (403, "insufficient_scope")

@@ -4,10 +4,13 @@ import json
 from datetime import timedelta
 
 import pytest
-from django.contrib.auth.models import Permission
+from django.contrib.auth.models import Permission, User
 from django.core.management import CommandError, call_command
+from django.urls import resolve
 from django.utils import timezone
+from simple_history.middleware import HistoryRequestMiddleware
 
+from tests.tools_app.admin.conftest import Staff
 from tools_app.audit import entries
 from tools_app.models import AgentTool, AuditEvent, Call
 from tools_app.setup import manifest
@@ -142,7 +145,66 @@ def test_the_admin_exports_what_the_search_finds(record, api, offer, bob, downlo
     assert download("view_call", query="since=yesterday") == 302
 
 
-def test_changes_to_users_and_groups_come_from_the_admins_own_log(rows, admin_client):
+def test_a_new_group_is_in_the_export(rows, admin_client):
     admin_client.post("/admin/auth/group/add/", {"name": "legal"})
     [entry] = audit("--user", "admin")
     assert (entry["type"], entry["action"], entry["object"]) == ("change", "created", "group legal")
+
+
+@pytest.mark.parametrize(("leaving", "name"), [("deleted", "grace"), ("erased", "(erased)")])
+def test_what_an_administrator_did_outlives_their_account(rows, admin_client, support, ada, leaving, name):
+    grace = User.objects.create_superuser("grace")
+    (hers := Staff()).force_login(grace)
+    hers.submit(f"/admin/auth/user/{ada.pk}/change/", {"is_superuser": True})
+    hers.submit("/admin/tools_app/agent/support/change/", {"name": "Help"})
+
+    if leaving == "deleted":
+        admin_client.post(f"/admin/auth/user/{grace.pk}/delete/", {"post": "yes"})
+    else:
+        call_command("erase", "grace", "--noinput", stdout=io.StringIO())
+
+    assert not User.objects.filter(pk=grace.pk).exists()
+    found = [entry for entry in of_type(audit(), "change") if entry["user"] == name]
+    assert [(entry["origin"], entry["object"], entry["details"]) for entry in found] == [
+        ("admin", "user ada", {"Superuser status": {"old": "no", "new": "yes"}}),
+        ("admin", "agent Help (support)", {"Name": {"old": "Customer support", "new": "Help"}}),
+    ]
+    for page in "tools_app/agent/support", f"auth/user/{ada.pk}":
+        assert f">{name}<" in admin_client.get(f"/admin/{page}/history/").text
+
+
+def test_applications_tokens_and_passwords_are_recorded_without_their_secrets(rows, admin_user, shop, ada):
+    (root := Staff()).force_login(admin_user)
+    secret = dict(root.submit(f"/admin/oauth2_provider/application/{shop.pk}/secret/").context["values"])[
+        "Client secret"
+    ]
+    root.post(f"/admin/auth/user/{ada.pk}/password/", {"password1": "x8-long-enough", "password2": "x8-long-enough"})
+    call_command("issue_token", "ada", stdout=(token := io.StringIO()))
+    key = ada.oauth2_provider_accesstoken.get().pk
+    root.post("/admin/oauth2_provider/accesstoken/", {"action": "revoke", "_selected_action": key})
+    manifest.apply("applications: {Shop: {groups: [sales]}}")
+
+    found = [entry for entry in of_type(audit(), "change") if "agent" not in entry]
+
+    assert [(entry["user"], entry["origin"], entry["action"], entry["object"]) for entry in found[:5]] == [
+        ("admin", "admin", "changed", "application Shop"),
+        ("admin", "admin", "changed", "user ada"),
+        (None, "command", "created", f"access token #{key}"),
+        ("admin", "admin", "deleted", f"access token #{key}"),
+        (None, "code", "created", "group sales"),
+    ]
+    assert found[5]["details"]["Groups"] == {"old": "none", "new": "sales"}
+    for hidden in secret, token.getvalue().strip(), "x8-long-enough", User.objects.get(username="ada").password:
+        assert hidden not in json.dumps(found)
+
+
+def test_a_projects_own_page_for_users_is_recorded_too(rows, admin_user, ada, finance, rf):
+    def view(request):
+        finance.user_set.add(ada)
+
+    request = rf.post("/admin/")
+    request.user, request.resolver_match = admin_user, resolve("/admin/")
+    HistoryRequestMiddleware(view)(request)
+
+    [entry] = audit("--user", "admin")
+    assert (entry["object"], entry["details"]) == ("user ada", {"Groups": {"old": "none", "new": "finance"}})

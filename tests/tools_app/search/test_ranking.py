@@ -105,7 +105,7 @@ def test_a_pattern_changes_many_tools_as_one_change_in_a_few_statements(connect,
         assert set(records.values_list("id")) == set(
             AgentTool.objects.filter(agent="buyer", approval=approval).values_list("id")
         )
-        assert (len(records), len({(each.history_date, each.history_change_reason) for each in records})) == (205, 1)
+        assert (len(records), len({(each.history_date, each.change_id) for each in records})) == (205, 1)
 
     exported = manifest.export()
     assert manifest.apply(exported) == []

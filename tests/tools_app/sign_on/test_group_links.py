@@ -10,11 +10,12 @@ from django.apps import apps
 from django.contrib.auth.models import Group, Permission, User
 from django.core.management import call_command
 from django.db import connection
+from django.db.models.signals import pre_save
 from playwright.sync_api import expect
 
 from tests.support.browser import sign_in
 from tools_app.definition.errors import Forbidden
-from tools_app.models import GroupLink, Identity
+from tools_app.models import GroupLink, Identity, changes
 from tools_app.people.sign_on import groups
 from tools_app.setup import manifest
 
@@ -44,8 +45,7 @@ def opened(client, group):
     """Opens the group's page, and gives a function that saves it with some entries changed."""
     url = f"/admin/auth/group/{group.pk}/change/"
     form = client.get(url).context["adminform"].form
-    shown = {name: form[name].value() or "" for name in ("name", "from_provider")}
-    shown["initial-from_provider"] = shown["from_provider"]
+    shown = {name: form[name].value() or "" for name in ("name", "from_provider", "version")}
     shown["permissions"] = form["permissions"].value()
     return lambda **entries: client.post(url, shown | entries)
 
@@ -182,7 +182,15 @@ def test_the_upgrade_links_the_groups_that_followed_and_the_front_page_names_the
     nina.exulu_identity.given_groups.set(given)
 
     migration = importlib.import_module("tools_app.migrations.0019_link_followers")
-    migration.link_followers(apps, connection.schema_editor())
+
+    def as_the_next_migrations_would(instance, **kwargs):
+        instance.change = changes.current()
+
+    pre_save.connect(as_the_next_migrations_would, sender=GroupLink.history.model)
+    try:
+        migration.link_followers(apps, connection.schema_editor())
+    finally:
+        pre_save.disconnect(as_the_next_migrations_would, sender=GroupLink.history.model)
 
     linked = yaml.safe_load(manifest.export())["groups"]
     assert linked == {name: {"from_provider": name} for name in ("plain", "tokens")}

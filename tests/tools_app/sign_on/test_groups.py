@@ -1,5 +1,9 @@
+import io
+import json
+
 import pytest
 from django.contrib.auth.models import Group, User
+from django.core.management import call_command
 
 from tools_app.models import Call, GroupLink
 
@@ -98,3 +102,21 @@ def test_an_administrator_made_by_hand_stays_one(browser, nina, administrators, 
     browser.sign_on(groups=[])
 
     assert browser.get("/admin/tools_app/agent/").status_code == 200
+
+
+def test_what_the_provider_gives_and_takes_is_in_the_audit_export(browser, finance, administrators, settings):
+    settings.EXULU_OIDC_ADMIN_GROUP = "platform"
+    for groups in ["finance", "platform"], ["finance", "platform"], ["finance"]:
+        browser.sign_on(groups=groups)
+
+    call_command("audit", stdout=(printed := io.StringIO()))
+
+    entries = [each for each in map(json.loads, printed.getvalue().splitlines()) if each["object"] == "user nina"]
+    assert [(each["user"], each["origin"], each["action"]) for each in entries] == [
+        (None, "sign_on", action) for action in ("created", "changed", "changed")
+    ]
+    both = "Tool administrator, finance"
+    assert [each["details"] for each in entries[1:]] == [
+        {"Groups": {"old": "none", "new": both}, "Staff status": {"old": "no", "new": "yes"}},
+        {"Groups": {"old": both, "new": "finance"}, "Staff status": {"old": "yes", "new": "no"}},
+    ]

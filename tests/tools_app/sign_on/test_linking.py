@@ -1,9 +1,8 @@
 import pytest
-from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission, User
 
 from tests.support.api import Api
-from tools_app.models import Identity, SignInLink
+from tools_app.models import Change, Identity, SignInLink
 from tools_app.people import application_users
 from tools_app.people.sign_on import links
 
@@ -65,7 +64,11 @@ def test_a_superuser_links_and_unlinks(admin_client, browser, ada, finance):
         assert admin_client.post(f"{page}/delete/").status_code == 302
 
     assert (browser.user, ada.groups.count(), api.get("/agents").status_code) == (None, 0, 401)
-    assert ["ada" in entry.object_repr for entry in LogEntry.objects.all()] == [False, False]
+    recorded = Change.objects.filter(subject_model="tools_app.identity").order_by("pk")
+    assert list(recorded.values_list("username", "action", "differences")) == [
+        ("admin", "created", {"user": [None, "ada"]}),
+        ("admin", "deleted", {"user": ["ada", None]}),
+    ]
 
 
 def test_an_applications_user_cannot_be_linked(admin_client, issuer, shop):

@@ -1,5 +1,7 @@
 """A source that takes the name of a deleted one inherits nothing from it."""
 
+import json
+
 import pytest
 import yaml
 
@@ -11,7 +13,7 @@ from tools_app import catalog
 from tools_app.credentials import user_keys
 from tools_app.models import Agent, AgentTool, Source, Variable
 from tools_app.setup import manifest, switching
-from tools_app.setup.sources import accepting
+from tools_app.setup.sources import accepting, syncing
 
 ADMIN = "/admin/tools_app"
 
@@ -144,3 +146,31 @@ def test_a_restored_source_keeps_its_own_settings_and_takes_no_others(old, succe
 
     assert "settings on agents won" in go_back(root, deletion)
     assert (Source.objects.count(), AgentTool.objects.count()) == (1, 0)
+
+
+def with_a_document(folder, operation):
+    document = {"openapi": "3.0.3", "paths": {"/ping": {"get": {"operationId": operation}}}}
+    (folder / "api.json").write_text(json.dumps(document))
+    manifest.apply("sources: {api: {document: api.json, url: 'http://127.0.0.1:9'}}", folder=folder)
+    (folder / "api.json").unlink()
+
+
+def test_a_restored_source_has_its_uploaded_document_and_no_other_source_gets_it(root, tmp_path):
+    with_a_document(tmp_path, "ping")
+    root.submit(f"{ADMIN}/source/api/delete/")
+    with pytest.raises(manifest.ManifestError, match="no file is read here"):
+        manifest.apply("sources: {api: {document: api.json, url: 'http://127.0.0.1:9'}}")
+
+    go_back(root, Source.history.latest())
+
+    syncing.sync("api")
+    assert [each.name for each in Source.objects.get().proposals.all()] == ["ping"]
+
+
+def test_a_source_is_not_restored_with_the_document_of_a_later_one(root, tmp_path):
+    for operation in "ping", "pong":
+        with_a_document(tmp_path, operation)
+        Source.objects.get().delete()
+
+    assert "is no longer kept" in go_back(root, Source.history.filter(history_type="-").earliest())
+    assert not Source.objects.exists()

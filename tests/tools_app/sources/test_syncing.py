@@ -1,11 +1,13 @@
 """Nothing that a source changes reaches a model unseen."""
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 import yaml
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.utils import timezone
 
 from tests.support.api import problem
@@ -260,3 +262,22 @@ def test_a_call_of_a_tool_in_code_asks_nothing_about_sources(server, connect, of
 
     assert statements
     assert not [each for each in statements if "tools_app_source" in each]
+
+
+@pytest.mark.database("postgresql")
+def test_three_commands_that_sync_and_accept_at_once_all_succeed(server, connect):
+    def sync_and_accept(_):
+        try:
+            return sync("--accept")
+        finally:
+            connection.close()
+
+    server.add("first")
+    connect(server.address)
+    with ThreadPoolExecutor(3) as threads:
+        for number in range(15):
+            server.add(f"tool{number}")
+            list(threads.map(sync_and_accept, range(3)))
+
+    assert Source.objects.get().tools.count() == 16
+    assert not ProposedTool.objects.exists()

@@ -328,7 +328,10 @@ def test_only_those_who_may_use_variables_choose_the_address_and_only_editors_se
     bob.user_permissions.set(Permission.objects.filter(codename="change_webhook"))
     address = "/admin/tools_app/webhook/ops/change/"
     version = client.get(address).context["adminform"].form.initial["version"]
-    assert "needs the permission" in client.post(address, form(url="https://other.example", version=version)).text
+    assert (
+        "address or secret, so you need the permission"
+        in client.post(address, form(url="https://other.example", version=version)).text
+    )
     assert client.post(address, form(url=receiver.url, version=version)).status_code == 302
     assert Webhook.objects.values_list("url", "events").get() == (receiver.url, ["call.finished"])
 

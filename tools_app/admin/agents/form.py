@@ -10,19 +10,20 @@ from django.utils.html import format_html
 from tools_app import catalog
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area
-from tools_app.admin.common.versioned import VersionedForm
+from tools_app.admin.common.versioned import WriterForm
 from tools_app.admin.tools.form import ToolForm
 from tools_app.definition import plain_json
 from tools_app.models import Agent, AgentTool
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.setup import use_variable
+from tools_app.setup.writer import Writer
 
 
 def tool_prefix(tool_id: str) -> str:
     return f"tool-{tool_id}"
 
 
-class AgentForm(VersionedForm):
+class AgentForm(WriterForm):
     # This holds {tool id: that tool's form, URL-encoded}. It is one field because Django limits how many fields a
     # request may have.
     tool_edits = forms.CharField(label="Tools", widget=forms.HiddenInput, required=False)
@@ -36,6 +37,7 @@ class AgentForm(VersionedForm):
         self.editor = editor
         self.stored: Agent | None = self.instance if self.instance.pk else None
         self.tool_forms: dict[str, ToolForm] = {}
+        self.saved_tools: list[AgentTool] = []
         if not use_variable.may_use_variables(editor.user):
             self._lock_the_key()
         if self.stored:
@@ -70,6 +72,7 @@ class AgentForm(VersionedForm):
                 data,
                 instance=rows.get(tool_id) or AgentTool(tool_id=tool_id),
                 prefix=prefix,
+                user=self.user,
                 editor=self.editor,
                 switch_only=f"{prefix}-approval" not in data,  # The tool's settings were never opened.
             )
@@ -82,17 +85,12 @@ class AgentForm(VersionedForm):
             self.add_error(None, format_html("{}, under Tools: {}", link, why))
         return super().clean()
 
-    @property
-    def changes_the_agent(self) -> bool:
-        return bool(set(self.changed_data) - set(self.declared_fields))
-
-    def save_tools(self) -> list[AgentTool]:
-        """Save the tools whose rows have changed, and return those rows."""
-        changed = [form.instance for form in self.tool_forms.values() if form.changes_the_row]
-        for row in changed:
+    def write(self, change: Writer) -> None:
+        super().write(change)
+        rows = [form.instance for form in self.tool_forms.values() if form.changes_the_row]
+        for row in rows:
             row.agent = self.instance
-            row.save()
-        return changed
+        self.saved_tools = change.save_tools(rows)
 
 
 def _unpack(text: str) -> dict[str, QueryDict]:

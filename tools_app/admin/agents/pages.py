@@ -19,7 +19,6 @@ from tools_app.admin.agents.tool_list import ToolList
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.model_admin import with_arguments
-from tools_app.admin.history import entries
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.tools import choosing
 from tools_app.admin.tools.form import ToolForm
@@ -28,6 +27,7 @@ from tools_app.definition.errors import Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models import Agent, AgentTool
 from tools_app.models.agent import MODEL_FIELDS
+from tools_app.setup.history import restoring
 
 LISTED_ON_DELETION = 100
 
@@ -117,13 +117,13 @@ class AgentAdmin(ConfigurationAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
-        if form.changes_the_agent:
-            super().save_model(request, obj, form, change)
+        super().save_model(request, obj, form, change)
+        warn_of_missing_settings(request, form.saved_tools)
         if not change:
             self.warn_if_the_id_was_used(request, obj)
 
     def warn_if_the_id_was_used(self, request: HttpRequest, agent: Agent) -> None:
-        deleted = entries.restorable(Agent).filter(id=agent.pk).first()
+        deleted = restoring.restorable(Agent).filter(id=agent.pk).first()
         if deleted:
             warning = (
                 "A deleted agent, “{}”, had the id {}. Its calls and history now show under this one, and programs "
@@ -131,10 +131,6 @@ class AgentAdmin(ConfigurationAdmin):
             )
             url = own_pages.url_of(self, "revert", deleted.pk)
             messages.warning(request, format_html(warning, deleted.name, agent.pk, url))
-
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        warn_of_missing_settings(request, form.save_tools())
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list each of an agent's tools, and there may be thousands."""
@@ -198,5 +194,6 @@ class AgentAdmin(ConfigurationAdmin):
         row = agent.tools.filter(tool_id=tool_id).first() if agent else None
         if not (row or catalog.can_be_given(tool_id, agent.pk if agent else "")):
             raise Http404
-        form = ToolForm(instance=row or AgentTool(tool_id=tool_id), prefix=tool_prefix(tool_id), editor=editor)
+        row = row or AgentTool(tool_id=tool_id)
+        form = ToolForm(instance=row, prefix=tool_prefix(tool_id), user=request.user, editor=editor)
         return render(request, "admin/tools_app/tool_settings.html", {"form": form, "in_place": True})

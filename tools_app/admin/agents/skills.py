@@ -6,12 +6,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from tools_app.admin.common.forms import TextField, text_area
-from tools_app.admin.common.versioned import VersionedForm
+from tools_app.admin.common.versioned import WriterForm
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.models import AgentTool, Skill
 
 
-class SkillForm(VersionedForm):
+class SkillForm(WriterForm):
     class Meta:
         field_classes = {"instructions": TextField}
         widgets = {"instructions": text_area(16), "description": forms.TextInput({"class": "vLargeTextField"})}
@@ -36,10 +36,6 @@ class SkillAdmin(ConfigurationAdmin):
     @admin.display(description="Agents")
     def given_to(self, skill: Skill) -> str:
         return ", ".join(map(str, skill.agents.all())) or "None"
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if not change or form.has_changed():
-            super().save_model(request, obj, form, change)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)

@@ -11,7 +11,7 @@ from tools_app.admin.common.model_admin import STYLES, ModelAdmin
 from tools_app.catalog import imported
 from tools_app.credentials import connections, provider
 from tools_app.definition.config import page_url
-from tools_app.models import ApplicationUser, Connection, Source
+from tools_app.models import ApplicationUser, Connection, Source, changes
 from tools_app.models.source import Auth
 
 
@@ -43,16 +43,18 @@ class ConnectionAdmin(ModelAdmin):
         return super().changelist_view(request, {**setup, **(extra_context or {})})
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        connections.disconnect(obj)
+        with changes.making(request.user):
+            held = {"user": [obj.user.get_username(), None], "provider": [obj.provider, None]}
+            changes.note(obj, changes.Action.DELETED, held)
+            connections.disconnect(obj)
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for connection in queryset:
-            connections.disconnect(connection)
+            self.delete_model(request, connection)
 
     @admin.action(description="Disconnect selected connections", permissions=["delete"])
     def disconnect(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         count = len(queryset)
-        self.log_deletions(request, queryset)
         self.delete_queryset(request, queryset)
         self.message_user(request, f"Disconnected {count}. A tool that needs one will ask its user again.")
 

@@ -7,12 +7,11 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 
 from tools_app.admin.common.forms import text_area
-from tools_app.admin.common.versioned import VersionedForm
-from tools_app.definition.errors import Forbidden
+from tools_app.admin.common.versioned import WriterForm
 from tools_app.models import ApplicationGrant
-from tools_app.models.fields import User
-from tools_app.people import application_users, applications
+from tools_app.people import applications
 from tools_app.people.applications import ADDRESS_FIELDS, GRANT_FIELDS, Kind, kind_of
+from tools_app.setup.writer import Writer
 
 
 def _grant_field(name: str, **options: Any) -> Any:
@@ -20,7 +19,7 @@ def _grant_field(name: str, **options: Any) -> Any:
     return field.formfield(**options)
 
 
-class ApplicationForm(VersionedForm):
+class ApplicationForm(WriterForm):
     kind = forms.ChoiceField(label="What it is", choices=Kind.choices, initial=Kind.BACKEND, widget=forms.RadioSelect)
     may_approve = _grant_field("may_approve")
     may_delegate = _grant_field("may_delegate")
@@ -44,20 +43,18 @@ class ApplicationForm(VersionedForm):
             "http://localhost:3000, one a line. Pages from there may call the API with a token.",
         }
 
-    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.user = user
         self.grant = getattr(self.instance, "exulu_grant", None) or ApplicationGrant()
         self.initial.update({name: getattr(self.grant, name) for name in GRANT_FIELDS})
         if self.instance.pk:
             del self.fields["kind"]
-            service = applications.service_user(self.instance)
-            self.initial["groups"] = list(service.groups.all()) if service else []
+            self.initial["groups"] = applications.groups_of(self.instance)
         if "name" in self.fields:
             self.fields["name"].required = True
-        if not user.has_perm("tools_app.change_applicationgrant"):
+        if not self.user.has_perm("tools_app.change_applicationgrant"):
             self._lock(GRANT_FIELDS)
-        if not applications.may_set_groups(user):
+        if not applications.may_set_groups(self.user):
             self._lock(("groups",))
         if self.instance.pk:
             self.merge()
@@ -68,7 +65,7 @@ class ApplicationForm(VersionedForm):
 
     def clean_consent_return_url(self) -> str:
         url = str(self.cleaned_data["consent_return_url"])
-        applications.validate_return_url(url)
+        ApplicationGrant._meta.get_field("consent_return_url").run_validators(url)
         return url
 
     def clean_name(self) -> str:
@@ -103,12 +100,6 @@ class ApplicationForm(VersionedForm):
             self.instance.client_type, self.instance.authorization_grant_type = kind.split()
             if kind != Kind.BACKEND and self.cleaned_data.get("groups"):
                 self.add_error("groups", applications.ONLY_BACKENDS_HAVE_GROUPS)
-        # People's tokens are sent to these addresses, so changing one needs more than the right to edit.
-        if self.instance.pk and set(ADDRESS_FIELDS) & set(self.changed_data):
-            try:
-                applications.require_control(self.instance, self.user)
-            except Forbidden as refusal:
-                raise ValidationError(f"You can't change this application's addresses. {refusal.detail}") from None
         return super().clean()
 
     def add_error(self, field: str | None, error: Any) -> None:
@@ -122,8 +113,8 @@ class ApplicationForm(VersionedForm):
                 super().add_error(name if name in self.fields else None, problems)
         return None
 
-    def save_powers(self) -> None:
-        if set(GRANT_FIELDS) & set(self.changed_data):
-            applications.grant(self.instance, {name: self.cleaned_data[name] for name in GRANT_FIELDS}, by=self.user)
+    def write(self, change: Writer) -> None:
+        super().write(change)
+        change.grant(self.instance, {name: self.cleaned_data[name] for name in GRANT_FIELDS})
         if "groups" in self.changed_data and kind_of(self.instance) == Kind.BACKEND:
-            application_users.user_of(self.instance).groups.set(self.cleaned_data["groups"])
+            change.put_in_groups(self.instance, self.cleaned_data["groups"])

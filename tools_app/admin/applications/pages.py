@@ -12,15 +12,17 @@ from oauth2_provider.models import get_application_model
 
 from tools_app.admin.applications.form import ApplicationForm
 from tools_app.admin.common import own_pages
-from tools_app.admin.common.model_admin import STYLES, LockingAdmin, replaces_stock_admin, with_arguments
+from tools_app.admin.common.model_admin import STYLES, WritingAdmin, replaces_stock_admin
+from tools_app.admin.history.accounts import AccountHistory
 from tools_app.definition import config
 from tools_app.definition.errors import Refusal
 from tools_app.people import applications, scopes
 from tools_app.people.applications import ADDRESS_FIELDS, GRANT_FIELDS, Kind, kind_of
+from tools_app.setup import writer
 
 
 @replaces_stock_admin(get_application_model(), stock.ApplicationAdmin)
-class ApplicationAdmin(LockingAdmin):
+class ApplicationAdmin(AccountHistory, WritingAdmin):
     form = ApplicationForm
     change_form_template = "admin/tools_app/application/change_form.html"
     list_display = ("__str__", "short_kind", "granted", "agents", "created")
@@ -57,9 +59,6 @@ class ApplicationAdmin(LockingAdmin):
             (title, {"fields": fields, "description": notes.get(title or "")}) for title, fields in sections.items()
         ]
 
-    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        return with_arguments(super().get_form(request, obj, change, **kwargs), user=request.user)
-
     @admin.display(description="What it is")
     def what_it_is(self, application: Any) -> str:
         other = f"{application.get_client_type_display()}, {application.get_authorization_grant_type_display()}"
@@ -85,16 +84,12 @@ class ApplicationAdmin(LockingAdmin):
 
     @admin.display(description="Groups")
     def in_groups(self, application: Any) -> str:
-        service = applications.service_user(application)
-        return ", ".join(map(str, service.groups.all() if service else ())) or "None"
+        return ", ".join(map(str, applications.groups_of(application))) or "None"
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if change:  # Saving the whole row could undo a new secret that somebody has made meanwhile.
-            obj.save(update_fields=["name", *ADDRESS_FIELDS, "updated"])
-        else:
+        if not change:
             obj.new_secret = obj.client_secret  # Saving replaces the secret with its hash.
-            obj.save()
-        form.save_powers()
+        super().save_model(request, obj, form, change)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
         return self._credentials(request, obj, obj.new_secret)
@@ -117,8 +112,8 @@ class ApplicationAdmin(LockingAdmin):
         shown: dict[str, Any] = {"lead": lead, "back": back, "under": [(application, back)]}
         try:
             if request.method == "POST":
-                secret = applications.renew_secret(application, by=request.user)
-                self.log_change(request, application, "Made a new secret.")
+                with writer.change(request.user) as change:
+                    secret = change.renew_secret(application)
                 return self._credentials(request, application, secret)
             applications.require_control(application, request.user)
             shown["button"] = "Make a new secret"

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import capfirst, pluralize
 from django.utils.html import format_html
 from oauth2_provider import admin as stock
-from oauth2_provider.models import get_access_token_model, get_refresh_token_model, revoke_access_token
+from oauth2_provider.models import get_access_token_model, get_refresh_token_model
 
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import STYLES, SavingAdmin, replaces_stock_admin
@@ -81,10 +81,12 @@ class TokenAdmin(SavingAdmin):
     @admin.action(description="Revoke selected tokens", permissions=["delete"])
     def revoke(self, request: HttpRequest, queryset: Any) -> None:
         chosen = list(queryset)
-        self.log_deletions(request, queryset)
         for token in chosen:
-            self.delete_model(request, token)
+            tokens.revoke(token)
         messages.success(request, f"Revoked {len(chosen)} token{pluralize(len(chosen))}.")
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        tokens.revoke(obj)
 
 
 @replaces_stock_admin(get_access_token_model(), stock.AccessTokenAdmin)
@@ -99,9 +101,6 @@ class AccessTokenAdmin(TokenAdmin):
         tint = "ready" if label == tokens.ACTIVE else "expired"
         return format_html('<span class="exulu-badge exulu-{}">{}</span>', tint, label)
 
-    def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        revoke_access_token(obj)  # This also revokes its refresh token, which could otherwise get a new one.
-
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         if not self.has_add_permission(request):
             raise PermissionDenied
@@ -109,7 +108,6 @@ class AccessTokenAdmin(TokenAdmin):
         shown: dict[str, Any] = {"back": own_pages.url_of(self, "changelist")}
         if form.is_valid():
             user, text = form.cleaned_data["user"], tokens.issue(**form.cleaned_data)
-            self.log_addition(request, tokens.find(text), f"Issued for {user.get_username()}.")
             shown |= {"values": [("Token", text)], "once": "token", "lead": "Send it as “Authorization: Bearer …”."}
             return own_pages.show_once(self, request, f"Token for {user.get_username()}", **shown)
         shown |= {"form": form, "button": "Issue token", "lead": "For a script or a client that acts as one person."}
@@ -125,6 +123,3 @@ class RefreshTokenAdmin(TokenAdmin):
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
-
-    def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        obj.revoke()  # The row stays, so that the toolkit notices if the token is tried again.

@@ -8,6 +8,7 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest
 
 from tools_app.admin.common import sent_once
+from tools_app.setup import writer
 
 if TYPE_CHECKING:
     StockAdmin = admin.ModelAdmin[Any]
@@ -51,7 +52,7 @@ class ModelAdmin(StockAdmin):
 class SavingAdmin(ModelAdmin):
     """Each form on its pages is saved in one transaction, as one change, and only once."""
 
-    delete_confirmation_template = "admin/tools_app/delete.html"
+    delete_confirmation_template: Any = "admin/tools_app/delete.html"
 
     @property
     def urls(self) -> list[Any]:
@@ -71,6 +72,25 @@ class LockingAdmin(SavingAdmin):
         return self.model._default_manager.select_for_update().filter(pk=found.pk).order_by().first()
 
 
+class WritingAdmin(LockingAdmin):
+    """Saves and deletes through the writer. Its form is a `WriterForm`, which has shown any refusal by then."""
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        return with_arguments(super().get_form(request, obj, change, **kwargs), user=request.user)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        with writer.change(request.user) as saving:
+            form.write(saving)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        self.delete_queryset(request, self.model._default_manager.filter(pk=obj.pk))
+
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        with writer.change(request.user) as saving:
+            for row in queryset:
+                saving.delete(row)
+
+
 def with_arguments(form: Any, **extra: Any) -> Any:
     """The form class with arguments filled in, since the admin passes it only the data and the instance."""
 
@@ -81,7 +101,7 @@ def with_arguments(form: Any, **extra: Any) -> Any:
 
 
 def replaces_stock_admin(model: Any, stock: type) -> Callable[[T], T]:
-    """Register our page for a model of django-oauth-toolkit, unless the project has replaced or removed `stock`."""
+    """Register our page for a model of another app, unless the project has replaced or removed `stock`."""
 
     def register(ours: Any) -> Any:
         if admin.site.is_registered(model) and type(admin.site.get_model_admin(model)) is stock:

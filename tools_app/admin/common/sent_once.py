@@ -6,12 +6,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
-from django.db import transaction
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from tools_app.admin.common.own_pages import SecretPage
+from tools_app.definition.errors import Forbidden
 from tools_app.models import SentForm, changes
 
 REMEMBERED_FOR = timedelta(days=7)
@@ -27,18 +28,25 @@ def guard(view: Callable[..., HttpResponse], site: Any) -> Callable[..., HttpRes
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if request.method != "POST" or not site.has_permission(request):
             return view(request, *args, **kwargs)
-        with transaction.atomic(), changes.one_change():
-            digest = digest_of(request)
-            if not digest:
-                return view(request, *args, **kwargs)
-            sent, is_new = SentForm.objects.get_or_create(digest=digest)  # A second request waits here for the first.
-            if not is_new:
-                return _repeat(request, sent)
-            response = view(request, *args, **kwargs)
-            _remember(sent, response)
-            return response
+        try:
+            with changes.through(changes.Door.ADMIN), changes.making(request.user):
+                return _once(request, functools.partial(view, request, *args, **kwargs))
+        except Forbidden as refusal:
+            raise PermissionDenied(refusal.detail) from None
 
     return guarded
+
+
+def _once(request: HttpRequest, respond: Callable[[], HttpResponse]) -> HttpResponse:
+    digest = digest_of(request)
+    if not digest:
+        return respond()
+    sent, is_new = SentForm.objects.get_or_create(digest=digest)  # A second request waits here for the first.
+    if not is_new:
+        return _repeat(request, sent)
+    response = respond()
+    _remember(sent, response)
+    return response
 
 
 def digest_of(request: HttpRequest) -> str:

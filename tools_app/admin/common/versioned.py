@@ -5,12 +5,16 @@ now, and only one that both of them changed is a clash.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.utils.text import Truncator
 
 from tools_app.admin.common.forms import ModelForm, digest, with_plain_newlines
+from tools_app.models.fields import User
+from tools_app.setup.writer import Invalid, NotPermitted, Writer
 
 Entry = bool | str | list[str]  # A field's value, as a browser sends it.
 
@@ -37,6 +41,7 @@ class VersionedForm(ModelForm):
         super().__init__(*args, **kwargs)
         self.clashes: list[FieldGroup] = []
         self.adopted: list[FieldGroup] = []  # These parts were changed by a colleague, and not on this page.
+        self._untouched: set[str] = set()  # These fields were sent as they are stored.
 
     def merge(self, *special: FieldGroup) -> None:
         """Compare what was sent with what is stored now.
@@ -45,24 +50,36 @@ class VersionedForm(ModelForm):
         `special` parts is a part by itself.
         """
         grouped = {name for part in special for name in part.names}
-        alone = [
-            FieldGroup((name,)) for name, it in self.fields.items() if name not in grouped and not it.widget.is_hidden
-        ]
-        for each in self.fields.values():
+        alone = []
+        for name, field in self.fields.items():
+            widget = field.widget
+            if isinstance(widget, RelatedFieldWidgetWrapper):  # It only adds the admin's buttons to the real one.
+                widget = widget.widget
             # After Back, a browser would put the old entries into a page that carries the new digests.
-            each.widget.attrs["autocomplete"] = "off"
+            widget.attrs["autocomplete"] = "off"
+            if not (name in grouped or widget.is_hidden or isinstance(widget, forms.MultiWidget)):
+                alone.append(FieldGroup((name,)))
         stamps = {part: stamp(part.names[0], self._stored(part), part.unseen) for part in (*alone, *special)}
         self.initial["version"] = " ".join(it for part, it in stamps.items() if not self._is_locked(part))
         if not self.is_bound:
             return
         data: Any = self.data.copy()  # type: ignore[attr-defined]
-        self.data, key = data, self.add_prefix("version")
+        self.data = data
+        key = self.add_prefix("version")
         shown = {it.partition(":")[0]: it for it in " ".join(data.getlist(key)).split()}
         for part, now in stamps.items():
             then = shown.get(part.names[0], "")
             if then != now:
                 self._settle(part, then, is_dated=bool(shown))
+            for name, stored in zip(part.names, self._stored(part), strict=True):
+                if self._entry(name, self[name].data) == stored:
+                    self._untouched.add(name)
         data[key] = self.initial["version"]
+
+    @cached_property
+    def changed_data(self) -> list[str]:
+        """Django would count a stored text as changed if it ends in a space, for example."""
+        return [name for name in super().changed_data if name not in self._untouched]
 
     def _settle(self, part: FieldGroup, then: str, *, is_dated: bool) -> None:
         sent = [self._entry(name, self[name].data) for name in part.names]
@@ -82,8 +99,10 @@ class VersionedForm(ModelForm):
         for name, entry in zip(part.names, self._stored(part), strict=True):
             if entry is False:
                 data.pop(self.add_prefix(name), None)
+            elif entry is True:
+                data[self.add_prefix(name)] = "on"
             else:
-                data.setlist(self.add_prefix(name), ["on"] if entry is True else _listed(entry))
+                data.setlist(self.add_prefix(name), _listed(entry))
 
     def _is_locked(self, part: FieldGroup) -> bool:
         return self.fields[part.names[0]].disabled
@@ -97,7 +116,12 @@ class VersionedForm(ModelForm):
             return bool(value)
         if isinstance(field, forms.ModelMultipleChoiceField | forms.MultipleChoiceField):
             return sorted(map(str, field.prepare_value(value or [])))
-        return "" if value is None else with_plain_newlines(str(value))
+        if value is None:
+            return ""
+        text = with_plain_newlines(str(value))
+        if isinstance(field.widget, forms.TextInput):
+            return text.replace("\n", "")  # A browser drops the line breaks from a control of one line.
+        return text
 
     def as_stored(self, part: FieldGroup) -> str:
         """A sentence that says what the part holds now."""
@@ -111,6 +135,9 @@ class VersionedForm(ModelForm):
         return f"{field.label} is now {part.words or words}."
 
     def clean(self) -> dict[str, Any] | None:
+        for field in self.instance._meta.concrete_fields:
+            if field.name in self._untouched and field.name in self.cleaned_data and not field.is_relation:
+                self.cleaned_data[field.name] = getattr(self.instance, field.name)  # Cleaning may have tidied it.
         if self.clashes:
             theirs = " ".join(map(self.as_stored, self.clashes))
             self.add_error(
@@ -121,5 +148,47 @@ class VersionedForm(ModelForm):
         return super().clean()
 
 
+class WriterForm(VersionedForm):
+    """Asks the writer whether it would save the row, and shows its refusal as the form's error."""
+
+    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.user = user
+
+    def full_clean(self) -> None:
+        super().full_clean()  # Only now does the instance hold what was entered.
+        if not self.is_bound or self.errors:
+            return
+        self.complete_the_row()
+        try:
+            self.check(Writer(self.user))
+        except NotPermitted as refusal:
+            self.add_error(None, refusal.detail)
+        except Invalid as refusal:
+            for name, problem in refusal.problems.items():
+                self.add_problem(name, problem)
+
+    def complete_the_row(self) -> None:
+        """Put into the instance what Django doesn't."""
+
+    def add_problem(self, name: str, problem: str) -> None:
+        if name in self.fields:
+            self.add_error(name, problem)
+        else:
+            self.add_error(None, problem)
+
+    def check(self, checker: Writer) -> None:
+        checker.check(self.instance, **self._relations())
+
+    def write(self, change: Writer) -> None:
+        change.save(self.instance, **self._relations())
+
+    def _relations(self) -> dict[str, Any]:
+        names = [field.name for field in self.instance._meta.many_to_many]
+        return {name: self.cleaned_data[name] for name in names if name in self.cleaned_data}
+
+
 def _listed(entry: str | list[str]) -> list[str]:
-    return entry if isinstance(entry, list) else [entry]
+    if isinstance(entry, list):
+        return entry
+    return [entry]

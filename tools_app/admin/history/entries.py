@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
-
 from tools_app.admin.common import own_pages
 from tools_app.models import Agent
 from tools_app.models.fields import User
-from tools_app.setup.history import changes, versions
-from tools_app.setup.history.changes import Change, Step
+from tools_app.setup.history import restoring, saves, sentences, versions
 from tools_app.setup.history.differences import Difference, Differences
+from tools_app.setup.history.saves import Save, Step
 
 TOOLS_SHOWN = 10  # One change can switch thousands.
 
@@ -30,21 +28,13 @@ class RowEntry:
 @dataclass(frozen=True)
 class Entry:
     record: Any
+    who: str
     what: str
     parts: list[RowEntry]
     tools_left_out: int
     is_current: bool
     undo_url: str
     revert_url: str
-
-
-def restorable(model: Any) -> Any:
-    """The records of deletions that can still be taken back. An agent's can be after another has taken its id."""
-    deletions = versions.records(model).filter(history_type=versions.DELETED)
-    if model is not Agent:
-        return deletions.filter(is_newest=True)
-    restored = Agent.history.filter(id=OuterRef("id"), pk__gt=OuterRef("pk"), history_change_reason=versions.RESTORED)
-    return deletions.filter(Q(is_newest=True) | ~Exists(restored))
 
 
 class Entries:
@@ -55,35 +45,37 @@ class Entries:
         self._differences = Differences()
 
     def of(self, histories: Sequence[Any], dates: list[datetime]) -> list[Entry]:
-        deletions = restorable(self._owner.model).filter(history_date__in=dates)
+        deletions = restoring.restorable(self._owner.model).filter(history_date__in=dates)
         self._restorable = set(deletions.values_list("pk", flat=True)) if self._may("add") else set()
-        self._newest = changes.dates(histories).first()
-        found = (self._entry(change) for change in changes.read(histories, dates, most_tools=TOOLS_SHOWN))
+        self._newest = saves.dates(histories).first()
+        found = (self._entry(save) for save in saves.read(histories, dates, most_tools=TOOLS_SHOWN))
         return [entry for entry in found if entry]
 
-    def _entry(self, change: Change) -> Entry | None:
-        record = change.steps[0].record
-        parts = [self._part(step) for step in change.steps]
-        differs = any(part.differences for part in parts) or bool(change.tools_left_out)
-        are_edits = all(step.is_an_edit for step in change.steps)
-        if are_edits and not differs and not record.history_change_reason:
+    def _entry(self, save: Save) -> Entry | None:
+        record = save.steps[0].record
+        parts = [self._part(step) for step in save.steps]
+        differs = any(part.differences for part in parts) or bool(save.tools_left_out)
+        are_edits = all(step.is_an_edit for step in save.steps)
+        reason = sentences.reason_of_record(record)
+        if are_edits and not differs and not reason:
             return None
-        first = change.steps[0]
+        first = save.steps[0]
         is_own = first.model is self._owner.model
         if first.is_an_edit or not is_own:
             kind = "~"
         else:
             kind = versions.CREATED if first.new else versions.DELETED
-        may_undo = are_edits and differs and all(self._may("change", step.model) for step in change.steps)
+        may_undo = are_edits and differs and all(self._may("change", step.model) for step in save.steps)
         is_current = first.new is not None and self._key is not None and record.history_date == self._newest
         return Entry(
             record,
-            record.history_change_reason or self._owner.history_words[kind],
+            sentences.who(record.change),
+            reason or self._owner.history_words[kind],
             parts,
-            change.tools_left_out,
+            save.tools_left_out,
             is_current,
             undo_url=self._url("undo", first) if may_undo else "",
-            revert_url="" if is_current else self._revert_url(change, parts),
+            revert_url="" if is_current else self._revert_url(save, parts),
         )
 
     def _part(self, step: Step) -> RowEntry:
@@ -105,9 +97,9 @@ class Entries:
         url = own_pages.url_of(self._admin(step), "history", row.pk)
         return RowEntry(name, url, differences, self._url("revert", step) if may_restore else "")
 
-    def _revert_url(self, change: Change, parts: list[RowEntry]) -> str:
+    def _revert_url(self, save: Save, parts: list[RowEntry]) -> str:
         """Where to go back to how the row was after this change. An agent's tools go back with it."""
-        step = change.steps[0]
+        step = save.steps[0]
         if step.new is None and step.model is self._owner.model:
             return parts[0].restore_url
         is_one_older_row = len(parts) == 1 and not step.record.is_newest

@@ -19,14 +19,14 @@ from django.urls import URLPattern, path
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import digest
-from tools_app.admin.common.model_admin import STYLES, LockingAdmin, SavingAdmin
+from tools_app.admin.common.model_admin import STYLES, SavingAdmin, WritingAdmin
 from tools_app.admin.history import entries
 from tools_app.definition.errors import Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models import Agent, AgentTool
-from tools_app.setup.history import changes, reverting, versions
+from tools_app.setup.history import restoring, reverting, saves, versions
 from tools_app.setup.history.differences import Differences
-from tools_app.setup.history.reverting import Reversion
+from tools_app.setup.history.versions import Reversion
 
 ROWS_SHOWN = 100
 
@@ -64,10 +64,10 @@ class HistoryPages(SavingAdmin):
         histories = [own]
         only_deleted = "deleted" in request.GET
         if only_deleted:
-            histories = [own.filter(pk__in=entries.restorable(self.model).values("pk"))]
+            histories = [own.filter(pk__in=restoring.restorable(self.model).values("pk"))]
         elif self.model is Agent and Editor(request.user).may_view:  # Tools are changed on the agent's page too.
             histories.append(AgentTool.history.filter(**{"agent_id": key} if object_id else {}))
-        page = Paginator(changes.dates(histories), 50).get_page(request.GET.get("p"))
+        page = Paginator(saves.dates(histories), 50).get_page(request.GET.get("p"))
         shown: dict[str, Any] = {"page": page, "only_deleted": only_deleted, "of_all": not object_id}
         shown["entries"] = entries.Entries(self, request.user, key).of(histories, list(page))
         return own_pages.render(self, request, "history/list", title, under=under, **shown)
@@ -167,7 +167,7 @@ class HistoryOnly(HistoryPages):
         return [url for url in super().get_urls() if not str(url.name).endswith(("_add", "_delete"))]
 
 
-class ConfigurationAdmin(HistoryPages, LockingAdmin):
+class ConfigurationAdmin(HistoryPages, WritingAdmin):
     """The base for every kind of configuration: it has a history, and two saves of one row take turns."""
 
     change_form_template = "admin/tools_app/versioned_form.html"
@@ -181,7 +181,3 @@ class ConfigurationAdmin(HistoryPages, LockingAdmin):
         if field and db_field.related_model is Agent:
             field.label_from_instance = lambda agent: agent.full_name
         return field
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        obj._history_user = request.user
-        super().save_model(request, obj, form, change)

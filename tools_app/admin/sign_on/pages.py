@@ -94,7 +94,6 @@ class IdentityAdmin(SavingAdmin):
             except Conflict as refusal:
                 form.add_error(None, refusal.detail)
             else:
-                self.log_addition(request, identity, "Linked.")
                 messages.success(request, f"{identity.user.get_username()} can now use single sign-on.")
                 return redirect(back)
         lead = "The person at the provider will be able to sign in to this account, with all that it may do."
@@ -109,7 +108,6 @@ class IdentityAdmin(SavingAdmin):
             return redirect(back)
         name = identity.user.get_username()
         if request.method == "POST":
-            self.log_deletions(request, Identity.objects.filter(pk=identity.pk))
             people.unlink(identity)
             messages.success(request, f"Unlinked {name}.")
             return redirect(back)

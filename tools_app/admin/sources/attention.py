@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from tools_app.models import ProposedTool, SourceState
 from tools_app.models.source import Health
+from tools_app.setup.history import sentences
 from tools_app.setup.sources import accepting
 
 
@@ -18,4 +19,4 @@ def needed() -> list[tuple[SourceState, str]]:
     for source_id, difference in proposals.values_list("source", "difference") if states else ():
         waiting[source_id].append(difference)
     in_order = sorted(states, key=lambda state: (state.health != Health.FAILING, state.pk))
-    return [(state, accepting.summary(waiting[state.pk])) for state in in_order]
+    return [(state, sentences.counted(accepting.counts(waiting[state.pk]))) for state in in_order]

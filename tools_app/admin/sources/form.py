@@ -5,16 +5,15 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 
-from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area
-from tools_app.admin.common.versioned import FieldGroup, VersionedForm
+from tools_app.admin.common.versioned import FieldGroup, WriterForm
 from tools_app.admin.sources import document
 from tools_app.definition.providers import PRESETS
 from tools_app.models import Source, StoredFile
 from tools_app.models.source import Auth, SourceKind
 from tools_app.setup import use_variable
-from tools_app.setup.sources import checking
 from tools_app.setup.sources.settings import is_needed
+from tools_app.setup.writer import Writer
 from tools_app.sources import KINDS, programs
 from tools_app.sources.base import MAX_DOCUMENT_BYTES
 
@@ -26,7 +25,7 @@ def program_names() -> list[str]:
         return []
 
 
-class SourceForm(VersionedForm):
+class SourceForm(WriterForm):
     """With `is_trial`, an HTTP API needs no address yet, since its document may propose one."""
 
     document_file = forms.Field(
@@ -54,11 +53,10 @@ class SourceForm(VersionedForm):
             "timeout": "For one call.",
         }
 
-    def __init__(
-        self, *args: Any, editor: Editor, reading: document.Reading, is_trial: bool = False, **kwargs: Any
-    ) -> None:
+    def __init__(self, *args: Any, reading: document.Reading, is_trial: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.editor, self._reading, self._is_trial = editor, reading, is_trial
+        self._reading = reading
+        self._is_trial = is_trial
         self.file: StoredFile | None = None
         self.stored_file = "" if self.instance.fetches_its_document else self.instance.document
         if self.stored_file:
@@ -71,7 +69,7 @@ class SourceForm(VersionedForm):
         self._offer("preset", "None of these", list(PRESETS))
         if "key_prefix" in fields:
             fields["key_prefix"].strip = False
-        if not use_variable.may_use_variables(editor.user):
+        if not use_variable.may_use_variables(self.user):
             self._lock_the_credential()
         if self.stored:
             self.merge(*[FieldGroup((name,), self.stored_file) for name in self.fields if name == "document"])
@@ -85,7 +83,7 @@ class SourceForm(VersionedForm):
             )
 
     def _lock_the_credential(self) -> None:
-        """This only spares the person a refusal. `clean` decides."""
+        """This only spares the person a refusal. The writer decides."""
         has_one = self.instance.auth != Auth.NONE
         for name, field in self.fields.items():
             if name in ("key", "client_secret") or (has_one and name not in ("timeout", "version", "upload")):
@@ -95,6 +93,7 @@ class SourceForm(VersionedForm):
             auth.help_text = f"Choosing a sign-in, or changing a source that has one, needs {use_variable.IN_WORDS}."
 
     def clean(self) -> dict[str, Any] | None:
+        super().clean()
         entered = self.cleaned_data
         values = {
             name: entered.get(name, getattr(self.instance, name)) for name in ("kind", "server", "auth", "key_place")
@@ -111,7 +110,7 @@ class SourceForm(VersionedForm):
         if theirs and edited and values["auth"] != Auth.NONE:
             changed = " ".join(map(self.as_stored, theirs))
             self.add_error(None, f"Somebody changed this source meanwhile. {changed} Save again to go on with that.")
-        return super().clean()
+        return entered
 
     def _take_the_document(self) -> None:
         """A new file takes the place of a URL, and a new URL that of the stored file."""
@@ -119,7 +118,7 @@ class SourceForm(VersionedForm):
         try:
             file_id = entered.get("upload")
             if file_id:
-                self.file = document.uploaded(file_id, self.editor.user)
+                self.file = document.uploaded(file_id, self.user)
                 self.instance.new_document, entered["document"] = document.content_of(self.file), self.file.name
             if self._reading.problem:
                 raise ValidationError(self._reading.problem)
@@ -142,15 +141,12 @@ class SourceForm(VersionedForm):
         seen = "This is the address that the document gives. Check it and the sign-in, and save again."
         self.add_error("url", seen if proposed.url else "Enter the address that calls go to. The document gives none.")
 
-    def full_clean(self) -> None:
-        super().full_clean()  # Only now does the instance hold what was entered.
-        if not self.is_bound or self.errors:
-            return
-        if not checking.may_save(self.editor.user, self.stored, self.instance):
-            self.add_error(None, f"This chooses where a credential is sent, so you need {use_variable.IN_WORDS}.")
-            return
-        for name, problem in checking.problems(self.instance).items():
-            is_all_there_is = name == "url" and "server" not in self.fields and not self.instance.url
-            self.add_error(name if name in self.fields else None, "Enter the address." if is_all_there_is else problem)
-        if self.instance.kind == SourceKind.OPENAPI and not (self.instance.url or self._is_trial or self.errors):
+    def add_problem(self, name: str, problem: str) -> None:
+        if name == "url" and "server" not in self.fields and not self.instance.url:
+            problem = "Enter the address."
+        super().add_problem(name, problem)
+
+    def check(self, checker: Writer) -> None:
+        super().check(checker)
+        if self.instance.kind == SourceKind.OPENAPI and not (self.instance.url or self._is_trial):
             self._ask_for_an_address()

@@ -17,10 +17,10 @@ from tools_app.admin.sources import tool_lists
 from tools_app.calls import consent
 from tools_app.catalog import imported
 from tools_app.credentials import connections
-from tools_app.definition.errors import Conflict, InvalidInputs, Refusal
+from tools_app.definition.errors import Conflict, Forbidden, InvalidInputs, Refusal
 from tools_app.models import Agent, Source, SourceState
 from tools_app.models.source import Auth, Health
-from tools_app.setup import use_variable
+from tools_app.setup.history import sentences
 from tools_app.setup.sources import accepting, syncing
 from tools_app.sources.base import Endpoint
 
@@ -108,6 +108,8 @@ def _press(request: HttpRequest, source: Source) -> HttpResponse:
         raise BadRequest("The page has no such button.")
     try:
         action(request, source)
+    except Forbidden:
+        raise PermissionDenied from None
     except InvalidInputs as refusal:
         messages.error(request, refusal.errors[0]["message"])
     except Refusal as refusal:
@@ -137,7 +139,8 @@ def _chosen(request: HttpRequest, source: Source) -> list[int]:
 
 def _accept(request: HttpRequest, source: Source) -> None:
     taken = accepting.accept(source, _chosen(request, source), by=request.user)
-    messages.success(request, f"Accepted: {accepting.summary(each.difference for each in taken) or 'nothing'}.")
+    counts = accepting.counts(each.difference for each in taken)
+    messages.success(request, f"Accepted: {sentences.counted(counts) or 'nothing'}.")
 
 
 def _decline(request: HttpRequest, source: Source) -> None:
@@ -146,8 +149,6 @@ def _decline(request: HttpRequest, source: Source) -> None:
 
 
 def _accept_sign_in(request: HttpRequest, source: Source) -> None:
-    if not use_variable.may_use_variables(request.user):
-        raise PermissionDenied
     if accepting.accept_sign_in(source, request.POST.get("seen", ""), by=request.user):
         messages.success(request, "The sign-in is accepted.")
         sync(request, source)

@@ -15,7 +15,6 @@ from django.views.decorators.http import require_POST
 
 from tools_app import catalog
 from tools_app.admin.common import own_pages
-from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.sources import document, overview, trial
@@ -85,7 +84,7 @@ class SourceAdmin(ConfigurationAdmin):
 
     def get_form(self, request: HttpRequest, obj: Source | None = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
-        return with_arguments(form, editor=Editor(request.user), reading=document.reading_for(request))
+        return with_arguments(form, reading=document.reading_for(request))
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         source = context["adminform"].form.instance
@@ -96,8 +95,8 @@ class SourceAdmin(ConfigurationAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Source, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
         if not change or form.has_changed():
-            super().save_model(request, obj, form, change)
             overview.sync(request, obj)
 
     def response_post_save_add(self, request: HttpRequest, obj: Source) -> Any:

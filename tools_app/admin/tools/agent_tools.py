@@ -9,8 +9,8 @@ from django.utils.html import format_html
 
 from tools_app import catalog
 from tools_app.admin.common.editor import Editor
-from tools_app.admin.common.forms import ModelForm
 from tools_app.admin.common.model_admin import with_arguments
+from tools_app.admin.common.versioned import WriterForm
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.tools.form import ToolForm
 from tools_app.admin.tools.states import Standings, State, unready_rows, warn_of_missing_settings
@@ -20,7 +20,7 @@ from tools_app.setup import use_variable
 MOST_CHOICES = 600
 
 
-class NewAgentToolForm(ModelForm):
+class NewAgentToolForm(WriterForm):
     """The tool is picked from a list. If there are too many for that, its id is typed, and an error names near ones."""
 
     tool_id = forms.CharField(label="Tool", max_length=200, help_text="Its settings come on the next page.")
@@ -90,17 +90,15 @@ class AgentToolAdmin(ConfigurationAdmin):
     def get_form(self, request: HttpRequest, obj: AgentTool | None = None, change: bool = False, **kwargs: Any) -> Any:
         if obj is None:
             return super().get_form(request, obj, change, **kwargs)
-        return with_arguments(ToolForm, editor=Editor(request.user))
+        return with_arguments(ToolForm, user=request.user, editor=Editor(request.user))
 
     def has_delete_permission(self, request: HttpRequest, obj: AgentTool | None = None) -> bool:
-        has_settings = obj and (obj.config or obj.variables or obj.fixed)  # Finding the tool may cost a query.
-        if obj and has_settings and not use_variable.may_reset(request.user, obj, catalog.find(obj.tool_id)):
+        if obj and not use_variable.may_reset(request.user, obj):
             return False
         return super().has_delete_permission(request, obj)
 
     def save_model(self, request: HttpRequest, obj: AgentTool, form: Any, change: bool) -> None:
-        if not change or form.changes_the_row:
-            super().save_model(request, obj, form, change)
+        super().save_model(request, obj, form, change)
         warn_of_missing_settings(request, [obj])
 
     def response_add(self, request: HttpRequest, obj: AgentTool, post_url_continue: str | None = None) -> HttpResponse:

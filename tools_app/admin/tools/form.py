@@ -5,22 +5,23 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.db import models
 
 from tools_app import catalog
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, digest, text_area
-from tools_app.admin.common.versioned import FieldGroup, VersionedForm, stamp
+from tools_app.admin.common.versioned import FieldGroup, WriterForm, stamp
 from tools_app.admin.tools.fixed import FixedInputs, Row
 from tools_app.admin.tools.params import Setting
 from tools_app.agents import settings
 from tools_app.definition import fixed_inputs
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Policy
-from tools_app.models.agent_tool import Period
+from tools_app.models.agent_tool import Period, plain_fields
 from tools_app.setup import use_variable
 from tools_app.setup.history import versions
 
-_POLICY_FIELDS = ("approval", "reviewer_group", "description")
+_PLAIN_FIELDS = [field.name for field in plain_fields() if field.name != "enabled"]
 _QUOTA_FIELDS = ("quota_calls", "quota_per")
 
 
@@ -41,7 +42,13 @@ def declared_policy(tool: ExuluTool | None) -> str:
     return str({False: Policy.NEVER, True: Policy.USER, "reviewer": Policy.REVIEWER}[tool.needs_approval].label)
 
 
-class ToolForm(VersionedForm):
+def _form_field(field: Any, **options: Any) -> forms.Field | None:
+    if isinstance(field, models.TextField):
+        options |= {"form_class": TextField, "widget": text_area()}
+    return field.formfield(**options)  # type: ignore[no-any-return]
+
+
+class ToolForm(WriterForm):
     """With `switch_only`, the form has only the switch, and leaves the rest of the row as it is stored."""
 
     groups = forms.TypedMultipleChoiceField(
@@ -54,11 +61,10 @@ class ToolForm(VersionedForm):
 
     class Meta:
         model = AgentTool
-        fields = ("enabled", *_POLICY_FIELDS, "groups", *_QUOTA_FIELDS)
-        field_classes = {"description": TextField}
+        fields = ("enabled", *_PLAIN_FIELDS, "groups", *_QUOTA_FIELDS)
+        formfield_callback = _form_field
         labels = {"description": "Description for the model", "quota_calls": "Quota for each user"}
         help_texts = {"quota_calls": "How many calls each user may make. Empty means no limit."}
-        widgets = {"description": text_area()}
 
     def __init__(self, *args: Any, editor: Editor, switch_only: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -75,16 +81,14 @@ class ToolForm(VersionedForm):
         if switch_only:
             for name in self.Meta.fields[1:]:
                 del self.fields[name]
-        else:
-            self._describe_policy(editor)
-            self._describe_limits(editor)
-            self._add_settings(editor)
-            self._add_fixed_inputs()
-        if switch_only:
-            quota = []
-        else:
-            quota = [FieldGroup(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")]
-        self.merge(*map(self._part, self.settings), *quota)
+            self.merge()
+            return
+        self._describe_policy(editor)
+        self._describe_limits(editor)
+        self._add_settings(editor)
+        self._add_fixed_inputs()
+        quota = FieldGroup(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")
+        self.merge(*map(self._part, self.settings), quota)
 
     def _part(self, setting: Setting) -> FieldGroup:
         """The setting as a part of the form.
@@ -172,8 +176,6 @@ class ToolForm(VersionedForm):
         # If they were left alone they aren't judged, so a tool that has outgrown them can still be switched off.
         if self.fixed and self._fixed_names.intersection(self.changed_data):
             self._store_fixed_inputs(self.fixed)
-        if "description" in self.cleaned_data and "description" not in self.changed_data:
-            self.cleaned_data["description"] = self.instance.description
         return super().clean()
 
     def _check_settings_together(self, tool: ExuluTool) -> None:
@@ -197,8 +199,8 @@ class ToolForm(VersionedForm):
             return [(row, self[row.field_name]) for row in self.fixed.rows]
         return []
 
-    def policy_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in _POLICY_FIELDS]
+    def plain_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in _PLAIN_FIELDS]
 
     def leftovers(self) -> list[str]:
         """The names of stored values that the code no longer declares."""

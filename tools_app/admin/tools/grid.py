@@ -3,9 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
@@ -16,6 +14,7 @@ from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.tools import choosing
 from tools_app.admin.tools.states import Standings, State, warn_of_missing_settings
+from tools_app.definition.errors import NotFound
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, AgentTool
 from tools_app.setup import switching
@@ -32,7 +31,7 @@ def view(owner: Any, request: HttpRequest) -> HttpResponse:
         if "switch" in request.POST:
             choosing.press(request)
         else:
-            _save(request, editor)
+            _save(request)
         return redirect(request.get_full_path())
     words = request.GET.get("agent", "").casefold().split()
     found = [it for it in Agent.objects.only("name") if all(word in f"{it.pk} {it.name}".casefold() for word in words)]
@@ -70,30 +69,26 @@ def _cell(tool: ExuluTool, agent: Agent, row: AgentTool, editor: Editor, standin
     return format_html(_CELL, f"{tool.id} {agent.pk}", f"{tool.name} on {agent.name}", *switch, flag)
 
 
-@transaction.atomic
-def _save(request: HttpRequest, editor: Editor) -> None:
+def _save(request: HttpRequest) -> None:
     """Writes the cells that differ from what the page showed, so a colleague's changes to others stay."""
-    on, was_on = set(request.POST.getlist("on")), set(filter(None, request.POST.get("was_on", "").split(",")))
-    sent = {cell.partition(" ")[::2]: cell in on for cell in on ^ was_on}
-    agent_ids, tools = set(Agent.objects.values_list("pk", flat=True)), catalog.find_many(tool for tool, _ in sent)
+    on = set(request.POST.getlist("on"))
+    was_on = set(filter(None, request.POST.get("was_on", "").split(",")))
+    sent = {}
+    for cell in on ^ was_on:
+        tool_id, _, agent_id = cell.partition(" ")
+        sent[agent_id, tool_id] = cell in on
+    agent_ids = set(Agent.objects.values_list("pk", flat=True))
+    tools = catalog.find_many(tool_id for _, tool_id in sent)
     wanted = {
-        (tool, agent): it
-        for (tool, agent), it in sent.items()
-        if tool in tools and agent in agent_ids and not catalog.asks_itself(tools[tool], agent)
+        (agent_id, tool_id): is_on
+        for (agent_id, tool_id), is_on in sent.items()
+        if tool_id in tools and agent_id in agent_ids and not catalog.asks_itself(tools[tool_id], agent_id)
     }
-    # The agent's page takes the same lock, so neither adds a row that the other has just added.
-    agents = list(Agent.objects.select_for_update().filter(pk__in={agent for _, agent in wanted}))
-    stored = AgentTool.objects.select_for_update().filter(agent__in=agents, tool_id__in={tool for tool, _ in wanted})
-    rows = {(row.tool_id, row.agent_id): row for row in stored.order_by("pk")}
-    changed = []
-    for (tool_id, agent_id), enabled in wanted.items():
-        row = rows.get((tool_id, agent_id)) or AgentTool(tool_id=tool_id, agent_id=agent_id)
-        if not editor.may_change(row):
-            raise PermissionDenied
-        if row.enabled != enabled:
-            row.enabled = enabled
-            changed.append(row)
-    switching.store(changed, by=request.user)
+    try:
+        changed = switching.switch_each(wanted, by=request.user)
+    except NotFound:
+        messages.error(request, "One of the agents has just been deleted, so nothing was saved.")
+        return
     messages.success(request, f"Changed {len(changed)} switch{pluralize(len(changed), 'es')}.")
     gone = len(sent) - len(wanted)
     if gone:

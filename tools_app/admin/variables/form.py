@@ -3,11 +3,10 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area, with_plain_newlines
-from tools_app.admin.common.versioned import FieldGroup, VersionedForm
-from tools_app.agents import variables
-from tools_app.setup import use_variable
+from tools_app.admin.common.versioned import FieldGroup, WriterForm
+from tools_app.models.changes import Kind
+from tools_app.setup import writer
 
 
 class WriteOnlyTextarea(forms.Textarea):
@@ -15,16 +14,15 @@ class WriteOnlyTextarea(forms.Textarea):
         return None
 
 
-class VariableForm(VersionedForm):
+class VariableForm(WriterForm):
     # Not named `value`: the admin would show a read-only field of that name by decrypting `Variable.value`.
     new_value = TextField(
         label="Value", required=False, strip=False, widget=text_area(autocomplete="off", spellcheck="false")
     )
 
-    def __init__(self, *args: Any, editor: Editor, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         row = self.instance
-        self.editor = editor
         self.was_secret, self.was_plain = bool(row.pk and row.secret), bool(row.pk and not row.secret)
         self.initial["new_value"] = with_plain_newlines(row.plain_value)
         self.value_to_store: str | None = None
@@ -35,15 +33,6 @@ class VariableForm(VersionedForm):
             field.help_text = "Leave it empty to keep the secret."
         if self.was_secret or (self.is_bound and self["secret"].data):
             field.widget = WriteOnlyTextarea(field.widget.attrs)
-
-    def clean_name(self) -> str:
-        name = str(self.cleaned_data["name"])
-        if name != self.instance.name and not use_variable.may_take_name(self.editor.user, name):
-            raise ValidationError(f"Tools use the variable of this name, so you need {use_variable.IN_WORDS}.")
-        problem = variables.why_not_rename(self.instance, name)
-        if problem:
-            raise ValidationError(problem)
-        return name
 
     def clean(self) -> dict[str, Any] | None:
         if "new_value" in self.cleaned_data:
@@ -58,8 +47,17 @@ class VariableForm(VersionedForm):
         is_hidden = isinstance(self.fields["new_value"].widget, WriteOnlyTextarea)
         if self.errors and is_hidden and self.cleaned_data.get("new_value"):
             self.add_error("new_value", "Enter the value again: a secret is never sent back to the browser.")
-        if self.value_to_store is not None and not self.errors:
+
+    def complete_the_row(self) -> None:
+        if self.value_to_store is not None:
             self.instance.value = self.value_to_store  # Only now, because it depends on the instance's `secret`.
+
+    def write(self, change: writer.Writer) -> None:
+        if self.value_to_store is None or self.instance._state.adding:
+            super().write(change)
+            return
+        with writer.change(self.user, Kind.NEW_VALUE) as new_value:  # The history can't show it as a difference.
+            super().write(new_value)
 
     def _value_to_store(self, entered: str, secret: bool) -> str | None:
         """The new value for the variable, or None to keep the stored one."""
@@ -71,10 +69,5 @@ class VariableForm(VersionedForm):
             raise ValidationError("Enter a new value. A secret is never revealed, so it can't become a plain value.")
         if secret and not entered.strip():
             raise ValidationError("Enter the secret.")
-        if not use_variable.may_change_value(self.editor.user, self.instance):
-            raise ValidationError(
-                "Tools use this variable, so a new value needs the permission to change the settings of tools "
-                "that are given a variable."
-            )
         line = entered.rstrip("\n")
         return entered if "\n" in line else line  # A pasted key often brings its line's end along.

@@ -11,7 +11,6 @@ from django.utils.text import Truncator
 from django.views.decorators.debug import sensitive_post_parameters
 
 from tools_app.admin.common.editor import Editor
-from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.tools.params import label_of
 from tools_app.admin.variables.form import VariableForm
@@ -47,19 +46,9 @@ class VariableAdmin(ConfigurationAdmin):
             return (*fields, "stored_value", "used_by")
         return (*fields, *(["stored_value"] if obj.ciphertext or not obj.has_value else []), "new_value", "used_by")
 
-    def get_form(self, request: HttpRequest, obj: Variable | None = None, change: bool = False, **kwargs: Any) -> Any:
-        return with_arguments(super().get_form(request, obj, change, **kwargs), editor=Editor(request.user))
-
     @method_decorator(sensitive_post_parameters("new_value"))
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return super().changeform_view(request, *args, **kwargs)
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if change and not form.has_changed():
-            return
-        if change and form.value_to_store is not None:
-            obj._change_reason = "New value"
-        super().save_model(request, obj, form, change)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         *found, protected = super().get_deleted_objects(objs, request)

@@ -13,7 +13,6 @@ from django.utils.html import format_html
 
 from tools_app.admin.calls.listing import as_uuid
 from tools_app.admin.common import own_pages
-from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.webhooks.form import WebhookForm
 from tools_app.agents import webhooks
@@ -44,16 +43,12 @@ class WebhookAdmin(ConfigurationAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
         return ("id",) if obj else ()
 
-    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        return with_arguments(super().get_form(request, obj, change, **kwargs), user=request.user)
-
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list every delivery."""
         return [f"{each}, with its deliveries" for each in objs], {"webhooks": len(objs)}, set(), []
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        if not change or form.has_changed():
-            super().save_model(request, obj, form, change)
+        super().save_model(request, obj, form, change)
         for problem in webhooks.unusable_variables(obj).values():
             messages.warning(request, f"{problem} Until then, deliveries fail.")
         for warning in webhooks.idle_filters(obj):

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from tools_app.definition.errors import Conflict
 from tools_app.management.base import AppCommand, user_named
 from tools_app.models import Source
 from tools_app.models.source import Health
@@ -28,7 +29,8 @@ class Command(AppCommand):
         state = syncing.sync(source, user=person)
         for line in describing.sign_in(state):
             self.stdout.write(line)
-        if accept and accepting.accept_sign_in(row, accepting.sign_in_key(state)):
+        if accept and state.proposed_sign_in:
+            accepting.accept_sign_in(row, accepting.sign_in_key(state))
             self.stdout.write("Accepted where to sign in.")
             state = syncing.sync(source, user=person)
         if state.health != Health.WORKING:
@@ -37,8 +39,18 @@ class Command(AppCommand):
         for line in [*describing.proposals(row, waiting), *describing.left_out(state)]:
             self.stdout.write(line)
         if accept and waiting:
-            accepting.accept(row, [each.pk for each in waiting])
+            _accept(row, [each.pk for each in waiting])
         verdict = "Models see none of this until you accept it: add --accept, or use the admin."
         if accept:
             verdict = "Accepted."
         self.stdout.write(verdict if waiting or state.proposed_sign_in else "No changes.")
+
+
+def _accept(source: Source, keys: list[int]) -> None:
+    try:
+        accepting.accept(source, keys)
+    except Conflict as refusal:
+        # If nothing waits any more, another run has accepted the same.
+        still_there = Source.objects.filter(pk=source.pk).exists()
+        if not still_there or source.proposals.filter(is_declined=False).exists():
+            raise CommandError(refusal.detail) from None

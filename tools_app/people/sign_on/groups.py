@@ -64,15 +64,6 @@ def require_may_add_permissions(user: User, name: str) -> None:
         raise Forbidden("Only a superuser can give permissions to a group that follows the provider.")
 
 
-def link(group: Group, name: str, *, by: User | None, reason: str | None = None) -> None:
-    """Make the group follow the provider's group `name`, or none if that is empty."""
-    row: Any = GroupLink.objects.select_for_update().filter(group=group).first() or GroupLink(group=group)
-    if row.from_provider != name:
-        row.from_provider = name
-        row._history_user, row._change_reason = by, reason
-        row.save()
-
-
 @receiver(post_save, sender=GroupLink)
 def _drop_former_members(instance: GroupLink, **kwargs: Any) -> None:
     """Whoever came in by the former name leaves at once, and not only at their next sign-in."""

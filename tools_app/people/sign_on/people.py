@@ -3,6 +3,7 @@
 import contextlib
 import re
 import secrets
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -14,7 +15,8 @@ from django.utils import timezone
 
 from tools_app.definition import config
 from tools_app.definition.errors import Conflict, Unauthenticated
-from tools_app.models import ApplicationUser, Identity
+from tools_app.models import ApplicationUser, Identity, changes
+from tools_app.models.changes import Action, Door
 from tools_app.models.fields import User
 from tools_app.people import revoking
 from tools_app.people.sign_on import groups, setup
@@ -69,7 +71,7 @@ def must_sign_in_to_review(user: User) -> bool:
 def sign_in(statement: Statement) -> User:
     """The user who has just signed in at the provider, made if they are new."""
     identity = _find(statement.subject) or _enrol(statement)
-    with transaction.atomic():
+    with _by_the_provider():
         identity = _locked(identity)
         _record(identity, statement, statement.groups or [])
         if identity.user.is_active and not identity.user.has_usable_password():
@@ -81,7 +83,7 @@ def bearer_of(statement: Statement) -> User:
     """The user of one of the provider's access tokens. A token that we have seen before takes one query."""
     identity = _find(statement.subject) or _enrol(statement)
     if _is_news(identity, statement):
-        with transaction.atomic():
+        with _by_the_provider():
             identity = _locked(identity)
             if _is_news(identity, statement):
                 identity.tokens_name_groups |= statement.groups is not None
@@ -93,11 +95,12 @@ def link(user: User, subject: str) -> Identity:
     """Let the person with that subject sign in as `user`. Doing it again changes nothing."""
     if ApplicationUser.of(user):
         raise Conflict("An application's user never signs in here.")
-    with contextlib.suppress(IntegrityError), transaction.atomic():
+    with contextlib.suppress(IntegrityError), changes.making(changes.current_user()):
         # The link to a former provider makes way. What that one gave is put right at the next sign-in.
         new = {"issuer": setup.issuer(), "subject": subject, "vouched_at": timezone.now(), "named_at": None}
         if not Identity.objects.filter(user=user).exclude(issuer=setup.issuer()).update(**new):
             Identity.objects.create(user=user, **new)
+        changes.note(Identity.objects.get(user=user), Action.CREATED, {"user": [None, user.get_username()]})
     identity = _find(subject)
     if identity is None:
         raise Conflict("This account is linked to somebody else at the provider. A superuser can unlink it.")
@@ -106,14 +109,22 @@ def link(user: User, subject: str) -> Identity:
     return identity
 
 
-@transaction.atomic
 def unlink(identity: Identity) -> None:
     """Take back what the provider's word gave. The tokens go too, since nothing would make them lapse any more."""
-    locked = Identity.objects.select_for_update().filter(pk=identity.pk).first()
-    if locked:
-        groups.follow(locked, [])
-        revoking.tokens_of(locked.user)
-        locked.delete()
+    with changes.making(changes.current_user()):
+        locked = Identity.objects.select_for_update().filter(pk=identity.pk).first()
+        if locked:
+            groups.follow(locked, [])
+            revoking.tokens_of(locked.user)
+            changes.note(locked, Action.DELETED, {"user": [locked.user.get_username(), None]})
+            locked.delete()
+
+
+@contextlib.contextmanager
+def _by_the_provider() -> Iterator[None]:
+    """A transaction whose changes are recorded as the provider's, whoever is signed in."""
+    with changes.through(Door.SIGN_ON), changes.making(None):
+        yield
 
 
 def _find(subject: str) -> Identity | None:
@@ -177,7 +188,7 @@ def _enrol(statement: Statement) -> Identity:
         f"account to the subject {statement.subject}"
     )
     for suffix in "", f"-{secrets.token_hex(3)}":  # Two people at the provider may go by one name.
-        with contextlib.suppress(IntegrityError), transaction.atomic():
+        with contextlib.suppress(IntegrityError), _by_the_provider():
             if _has_a_namesake(statement):
                 break
             user = get_user_model()(**_profile(statement) | {_name_field().name: _username(statement, suffix)})
@@ -227,10 +238,13 @@ def _profile(statement: Statement) -> dict[str, str]:
 
 
 def _update_profile(user: User, statement: Statement) -> None:
-    with contextlib.suppress(IntegrityError), transaction.atomic():  # The project may want addresses to be unique.
-        profile = _profile(statement)
-        if profile:
-            type(user)._default_manager.filter(pk=user.pk).update(**profile)
+    news = {name: value for name, value in _profile(statement).items() if getattr(user, name) != value}
+    if not news:
+        return
+    with contextlib.suppress(IntegrityError):  # The project may want addresses to be unique.
+        with transaction.atomic():
+            type(user)._default_manager.filter(pk=user.pk).update(**news)
+        changes.note(user, Action.CHANGED, {name: [getattr(user, name), value] for name, value in news.items()})
 
 
 def _fields() -> dict[str, Any]:

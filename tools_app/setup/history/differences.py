@@ -30,7 +30,9 @@ class Differences:
         self._names: dict[Any, dict[Any, str]] = {}
 
     def name(self, row: Any) -> str:
-        return row.full_name if isinstance(row, Agent) else str(row)
+        if isinstance(row, Agent):
+            return row.full_name
+        return str(row)
 
     def between(self, model: Any, old: Version | None, new: Version) -> list[Difference]:
         after = dict(self._lines(model, new))
@@ -77,6 +79,8 @@ class Differences:
             return self._name(field.related_model, value)
         if isinstance(value, list):
             return ", ".join(map(str, value))
+        if isinstance(value, dict):
+            return ", ".join(f"{name}: {json.dumps(it, ensure_ascii=False)}" for name, it in value.items())
         if isinstance(value, bool):
             return "yes" if value else "no"
         return str(dict(field.flatchoices).get(value, value) if field.choices else value)

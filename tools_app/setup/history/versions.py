@@ -1,14 +1,44 @@
 """A row of configuration, now or in the past, as a plain dict."""
 
+import copy
+import dataclasses
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Subquery
 
+from tools_app.setup.edits import is_same
+
 Version = dict[str, Any]  # Attribute: value. A many-to-many field gives its sorted keys.
 CREATED, DELETED = "+", "-"
-RESTORED = "Restored"  # The reason on the record of a deleted row that was brought back.
+
+
+@dataclass
+class Reversion:
+    """What going back would do to one row. `before` is None for a row that was deleted."""
+
+    row: Any
+    before: Version | None
+    after: Version
+    kind: str  # Of the change that it is recorded under.
+    notes: list[str] = dataclasses.field(default_factory=list)  # These say what can't come back, and what will be lost.
+
+    def changes(self) -> bool:
+        if self.before is None:
+            return True
+        return not all(is_same(value, self.after[name]) for name, value in self.before.items())
+
+    def edited_row(self) -> Any:
+        """A copy of the row that holds the values to go back to."""
+        row = copy.copy(self.row)
+        for field in fields(type(row)):
+            setattr(row, field.attname, self.after[field.attname])
+        return row
+
+    def relations(self) -> dict[str, list[Any]]:
+        return {field.name: self.after[field.name] for field in relations(type(self.row))}
 
 
 def _once_for_each_model(find: Callable[[Any], list[Any]]) -> Callable[[Any], list[Any]]:

@@ -16,8 +16,10 @@ from django.utils import timezone
 from tools_app import catalog
 from tools_app.definition.errors import Conflict
 from tools_app.models import AgentTool, ProposedTool, RememberedApproval, Source, SourceState, SourceTool
+from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.models.source import Difference, digest
+from tools_app.setup import use_variable, writer
 
 MAX_ID_CHARS = 64
 STALE = "The source has been synced or changed since you looked, so nothing was accepted. Look again."
@@ -49,7 +51,7 @@ def accept(source: Source, keys: Collection[int] | None = None, *, by: User | No
     SourceTool.objects.bulk_create(rows, 100, update_conflicts=True, update_fields=fields, unique_fields=["id"])
     RememberedApproval.objects.filter(tool_id__in=ids.values()).delete()  # They were given for what the tool was.
     ProposedTool.objects.filter(pk__in=[each.pk for each in taken]).delete()
-    _note(source, by, f"Accepted tools: {summary(each.difference for each in taken)}")
+    _note(source, by, Kind.TOOLS_ACCEPTED, **counts(each.difference for each in taken))
     return taken
 
 
@@ -67,24 +69,33 @@ def accept_sign_in(source: Source, seen: str | None = None, *, by: User | None =
     The next sync registers a client there, if one is needed.
     """
     state = _lock(source)
+    if by is not None and (seen is not None or state.proposed_sign_in):
+        require_may_accept_sign_in(by)
+    if not state.proposed_sign_in and seen == digest(state.sign_in):
+        return False  # Somebody else has just accepted the same.
     if seen is not None and seen != sign_in_key(state):
         raise Conflict(STALE)
     if not state.proposed_sign_in:
         return False
     state.sign_in, state.proposed_sign_in, state.stamp = state.proposed_sign_in, None, uuid.uuid4()
     state.save()
-    _note(source, by, "Accepted where to sign in")
+    _note(source, by, Kind.SIGN_IN_ACCEPTED)
     return True
+
+
+def require_may_accept_sign_in(user: User) -> None:
+    if not use_variable.may_use_variables(user):
+        raise use_variable.refusal("This accepts where a source signs in")
 
 
 def sign_in_key(state: SourceState) -> str:
     return digest(state.proposed_sign_in)
 
 
-def summary(differences: Iterable[str]) -> str:
-    """Such as "3 new, 1 gone"."""
-    counts = Counter(differences)
-    return ", ".join(f"{counts[each]} {each}" for each in Difference.values if counts[each])
+def counts(differences: Iterable[str]) -> dict[str, int]:
+    """How many are new, changed and gone."""
+    counted = Counter(differences)
+    return {difference: counted[difference] for difference in Difference.values}
 
 
 def ids_for(source: Source, names: Collection[str]) -> dict[str, str]:
@@ -115,16 +126,20 @@ def _plain(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "_", text)
 
 
+def lock(source: Source) -> SourceState | None:
+    """Lock the source and then its state, in the order in which a save does. Returns None if it has been deleted."""
+    list(Source.objects.select_for_update().filter(pk=source.pk).values_list("pk"))
+    return SourceState.objects.select_for_update().filter(pk=source.pk).first()
+
+
 def _lock(source: Source) -> SourceState:
-    """The source's own row comes first, as it does when the source is saved."""
-    exists = list(Source.objects.select_for_update().filter(pk=source.pk).values_list("pk"))
-    if not exists or not (state := SourceState.objects.select_for_update().filter(pk=source.pk).first()):
+    state = lock(source)
+    if state is None:
         raise Conflict("The source has been deleted.")
     return state
 
 
-def _note(source: Source, by: User | None, reason: str) -> None:
+def _note(source: Source, by: User | None, kind: Kind, **values: Any) -> None:
     """Put a line into the history, which says who accepted what."""
-    current: Any = Source.objects.get(pk=source.pk)
-    current._history_user, current._change_reason = by, reason
-    current.save()
+    with writer.change(by, kind, **values) as change:
+        change.mark(Source.objects.get(pk=source.pk))

@@ -1,4 +1,4 @@
-"""The rules for a source's settings. The admin's form, a manifest and the history all ask here."""
+"""The rules for a source's settings. The writer asks here."""
 
 import re
 from collections.abc import Iterator
@@ -8,33 +8,20 @@ from django.core.exceptions import ImproperlyConfigured
 from tools_app.definition import oauth
 from tools_app.definition.providers import PRESETS
 from tools_app.models import Source
-from tools_app.models.fields import User
 from tools_app.models.source import Auth, KeyPlace, SourceKind
 from tools_app.runtime import addresses
-from tools_app.setup import use_variable
 from tools_app.setup.sources import documents
 from tools_app.sources import KINDS, programs
 
 Problems = Iterator[tuple[str, str]]  # A field's name, and a sentence.
 
 _NOT_FOR_KEYS = ("host", "content-length", "content-type", "transfer-encoding", "connection", "accept")
-# A query's `projectKey` is no secret, and its `shopApiKey` is one.
 
 
 def problems(source: Source) -> dict[str, str]:
     """What is wrong, by field. It asks no other machine."""
     found = [*_name(source), *_place(source), *_key(source), *_client(source)]
     return dict(reversed(found))
-
-
-def may_save(user: User, old: Source | None, new: Source) -> bool:
-    """Whoever chooses where a credential goes can read it, so that needs the permission to use variables."""
-    has_credential = new.auth != Auth.NONE or (old is not None and old.auth != Auth.NONE)
-    fields = [each.attname for each in Source._meta.concrete_fields if each.name != "timeout"]
-    is_changed = (
-        old is None or new.new_document is not None or any(getattr(old, name) != getattr(new, name) for name in fields)
-    )
-    return not (has_credential and is_changed) or use_variable.may_use_variables(user)
 
 
 def _name(source: Source) -> Problems:

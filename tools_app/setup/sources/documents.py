@@ -17,13 +17,22 @@ def read(path: Path) -> bytes:
 
 def store(source: Source, content: bytes, path: Path | None = None) -> bool:
     """Returns whether the content is new. The next sync, which is then due, proposes what has changed."""
-    old = SourceDocument.objects.filter(pk=source.pk).first()
-    is_new = old is None or zlib.decompress(old.content) != content
-    packed = zlib.compress(content, 1) if is_new or old is None else old.content
-    SourceDocument(source=source, content=packed, path=str(path.resolve()) if path else "").save()
+    is_new = content_of(source) != content
+    document = SourceDocument(source=source, content=zlib.compress(content, 1))
+    if path:
+        document.path = str(path.resolve())
+    document.save()
     if is_new:
         SourceState.objects.filter(pk=source.pk).update(next_sync_at=timezone.now())
     return is_new
+
+
+def content_of(source: Source) -> bytes | None:
+    """The document that is kept under the source's name, even if that source is deleted."""
+    stored = SourceDocument.objects.filter(pk=source.pk).first()
+    if stored is None:
+        return None
+    return zlib.decompress(stored.content)
 
 
 def is_stored(source: Source) -> bool:

@@ -21,8 +21,8 @@ from tools_app.models import (
     SourceTool,
     Variable,
 )
-from tools_app.models.changes import one_change
-from tools_app.setup import switching
+from tools_app.models.changes import Kind
+from tools_app.setup import writer
 from tools_app.setup.sources import documents, signing_in, succession
 
 
@@ -61,8 +61,8 @@ def _before_a_deletion(instance: Source, **kwargs: Any) -> None:
     )
     for row in rows:
         row.enabled = False
-    with one_change():
-        switching.store(rows, by=None, reason="Its source was deleted")
+    with writer.consequence(Kind.SOURCE_DELETED) as change:
+        change.save_tools(rows)
     SourceTool.objects.filter(source=instance.pk).update(is_gone=True, schema={}, shown={}, detail={})
     _void_what_users_gave(instance)
 
@@ -74,13 +74,9 @@ def _inherit_nothing(source: Source) -> None:
     if moment is None or moment < source.history.latest().history_date:  # It is the first, or it was restored.
         return
     QuotaUse.objects.filter(tool_id__in=_tool_ids(source)).delete()
-    for row in AgentTool.objects.select_for_update().filter(tool_id__in=_tool_ids(source)).order_by("pk"):
-        vars(row).update(
-            _history_date=moment,
-            _history_user=getattr(source, "_history_user", None),
-            _change_reason="Another source took its source's name",
-        )
-        row.delete()
+    with writer.consequence(Kind.SOURCE_REPLACED, at=moment) as change:
+        for row in change.locked(AgentTool.objects.filter(tool_id__in=_tool_ids(source))).order_by("pk"):
+            change.delete(row)
 
 
 def _void_what_users_gave(source: Source) -> None:

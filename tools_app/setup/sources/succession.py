@@ -11,14 +11,15 @@ from django.db.models import Q, QuerySet
 
 from tools_app import catalog
 from tools_app.models import AgentTool, Source, SourceTool
+from tools_app.models.changes import Kind
 from tools_app.setup.history import versions
 
 
 def took_over_at(source_id: str) -> datetime | None:
     """When the latest source with this name took it over from another, if it did."""
     ends = Source.history.filter(id=source_id, history_type__in=(versions.CREATED, versions.DELETED))
-    for record, earlier in pairwise(ends.order_by("-history_id")):
-        is_restored = record.history_change_reason == versions.RESTORED and _target(record) == _target(earlier)
+    for record, earlier in pairwise(ends.select_related("change").order_by("-history_id")):
+        is_restored = record.change.kind == Kind.RESTORED and _target(record) == _target(earlier)
         if record.history_type == versions.CREATED and not is_restored:
             return record.history_date  # type: ignore[no-any-return]
     return None

@@ -25,7 +25,7 @@ from tools_app.models import ProposedTool, Source, SourceState
 from tools_app.models.fields import User
 from tools_app.models.source import Auth, Difference, Health
 from tools_app.runtime import masking, threads
-from tools_app.setup.sources import checking, sessions, signing_in
+from tools_app.setup.sources import accepting, checking, sessions, signing_in
 from tools_app.sources.base import Endpoint, Listing, SignIn, SourceUnavailable, Unauthorized, quoted
 
 logger = logging.getLogger(__name__)
@@ -111,7 +111,8 @@ def look(source: Source, state: SourceState, user: User | None = None) -> Findin
 def record(source: Source, found: Findings) -> None:
     """Store the findings, unless the source was changed or deleted while they were made."""
     with transaction.atomic():
-        state = SourceState.objects.select_for_update().filter(pk=source.pk).first()
+        # A new proposal needs a lock on its source. Taking that one last would deadlock with whoever accepts.
+        state = accepting.lock(source)
         if state is None or state.target != signing_in.target_of(source):
             return
         now = timezone.now()

@@ -176,13 +176,22 @@ document.addEventListener("DOMContentLoaded", () => {
     panel.ariaBusy = null;
   }
 
+  // What the browser would send for the tool's settings. They join a form of their own for a moment, so that it can say.
+  function entriesOf(tool) {
+    const form = document.createElement("form");
+    form.id = "exulu-one-tool";
+    document.body.append(form);
+    for (const control of all(".exulu-settings [name]", tool)) control.setAttribute("form", form.id);
+    const entries = new FormData(form);
+    detach(tool);
+    form.remove();
+    return entries;
+  }
+
   function encode(tool) {
     const prefix = `tool-${tool.dataset.tool}`;
-    const data = new URLSearchParams();
+    const data = new URLSearchParams(entriesOf(tool));
     if (isOn(tool)) data.set(`${prefix}-enabled`, "on");
-    for (const control of all(".exulu-settings [name]:enabled", tool)) {
-      if (control.type !== "checkbox" || control.checked) data.set(control.name, control.value);
-    }
     data.append(`${prefix}-version`, tool.dataset.version); // Last, since the switch was shown before the settings.
     return data.toString();
   }

@@ -1,41 +1,75 @@
 """The `agents` of a manifest. `tools.py` has what is listed under an agent's `tools`."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth.models import Group
+from django.db.models import Prefetch
 from django.template.defaultfilters import pluralize
 
 from tools_app import catalog
 from tools_app.definition import plain_json
+from tools_app.definition.errors import Forbidden
 from tools_app.definition.model import PROVIDERS
 from tools_app.models import Agent, AgentTool, Call, Skill, Variable
 from tools_app.models.agent import MODEL_FIELDS
-from tools_app.setup import use_variable
 from tools_app.setup.manifest import reading
-from tools_app.setup.manifest.applier import Applier, Section, changed, locked, snapshot
+from tools_app.setup.manifest.applier import Applier, Section
 from tools_app.setup.manifest.differences import Value
 from tools_app.setup.manifest.parts import applications, tools, variables
-from tools_app.setup.manifest.reading import Entry
+from tools_app.setup.manifest.reading import Entry, ManifestError
+from tools_app.setup.writer import WouldWrite
 
 _TEXTS = ("name", "description", "instructions")
 _FLAGS = ("open_to_all", "tool_search")
 _KEYS = (*_TEXTS, *_FLAGS, "step_limit", "model", "groups", "applications", "skills", "tools")
+_IN_THE_FILE = {name: name.replace("model_", "model.") for name in MODEL_FIELDS}
 
 
 def apply(applier: Applier, entries: dict[str, Entry]) -> None:
-    agents = [(_agent(applier, key, entry), entry.fields().get("tools")) for key, entry in entries.items()]
+    agents = {agent_id: _agent(applier, agent_id, entry) for agent_id, entry in entries.items()}
     # Tools come after all the agents, since an agent may ask one that comes later in the file.
-    known = {tool.id: tool for tool in catalog.search()}
-    for agent, section in agents:
-        if section:
-            tools.apply(applier, agent, section, known)
+    known = _known_tools()
+    for agent_id, entry in entries.items():
+        listed = entry.fields().get("tools")
+        if agent_id in applier.settled:
+            applier.notes += applier.settled[agent_id]
+        elif listed:
+            tools.apply(applier, agents[agent_id], listed, known)
+
+
+def settled(reader: Applier, section: Entry, *, prune: bool) -> dict[str, list[str]]:
+    """The stored agents whose tools the file would not change, each with its notes. It only reads."""
+    entries = section.fields()
+    known = _known_tools()
+    found = {}
+    for agent in Agent.objects.filter(pk__in=entries):
+        trial = Applier(reader.writer, reader.folder)
+        # A mistake is reported by a later pass, unless the file itself brings what is missing.
+        with suppress(WouldWrite, ManifestError, Forbidden):
+            listed = entries[agent.pk].fields().get("tools")
+            if listed:
+                tools.apply(trial, agent, listed, known)
+                if prune:
+                    tools.prune(trial, agent, listed, known)
+            found[agent.pk] = trial.notes
+    return found
+
+
+def signature_of_tools() -> object:
+    """All that reading an agent's `tools` takes from the catalog, short of the schemas."""
+    return {tool.id: [param.name for param in tool.config] for tool in catalog.search()}
+
+
+def _known_tools() -> tools.Known:
+    return {tool.id: tool for tool in catalog.search()}  # Unlike `find_many`, this reads no schemas.
 
 
 def _agent(applier: Applier, agent_id: str, entry: Entry) -> Agent:
     given = entry.fields(_KEYS)
-    agent: Agent = locked(Agent, pk=agent_id)
-    before, is_new, had_key = snapshot(agent), agent._state.adding, bool(agent.model_key_id)
-    if is_new:
+    agent: Agent = applier.writer.find(Agent, pk=agent_id)
+    if agent._state.adding:
         agent.name = agent_id
     for name in _TEXTS:
         if name in given:
@@ -49,15 +83,12 @@ def _agent(applier: Applier, agent_id: str, entry: Entry) -> Agent:
             raise given["step_limit"].error("expected a whole number.")
     if "model" in given:
         _model(agent, given["model"])
-    if changed(agent, before).intersection(MODEL_FIELDS):
-        has_key = had_key or bool(agent.model_key_id)
-        why = "This changes a model that has a key"
-        applier.guard(given["model"], lambda user: use_variable.may_change_model(user, has_key=has_key), why)
-    applier.save(agent, before, entry)
-    for name, find in (("groups", applier.group), ("applications", applications.named)):
-        if name in given and set(getattr(agent, name).all()) != (wanted := set(map(find, given[name].items()))):
-            applier.require(given[name], "add" if is_new else "change", Agent)
-            getattr(applier.signed(agent), name).set(wanted)
+    relations = {}
+    for name, find in ("groups", applier.group), ("applications", applications.named):
+        if name in given:
+            relations[name] = [find(each) for each in given[name].items()]
+    with applier.at(entry, _IN_THE_FILE):
+        applier.writer.save(agent, **relations)
     if "skills" in given:
         _give_skills(applier, agent, given["skills"])
     return agent
@@ -65,9 +96,13 @@ def _agent(applier: Applier, agent_id: str, entry: Entry) -> Agent:
 
 def _model(agent: Agent, entry: Entry) -> None:
     keys = ("provider", "name", "base_url", "api_key")
-    for name, given in (dict.fromkeys(keys, entry) if entry.is_null else entry.fields(keys)).items():
+    if entry.is_null:
+        fields = dict.fromkeys(keys, entry)
+    else:
+        fields = entry.fields(keys)
+    for name, given in fields.items():
         if name == "api_key":
-            agent.model_key = None if given.is_null else variables.named(given)
+            agent.model_key = variables.named_or_none(given)
         elif name == "provider":
             agent.model_provider = given.choice(PROVIDERS)
         elif name == "base_url":
@@ -84,34 +119,34 @@ def _give_skills(applier: Applier, agent: Agent, entry: Entry) -> None:
     wanted = {known[each.text()] for each in entry.items()}
     # The change is made on the skill, because its history is the one that records it.
     for skill in wanted ^ set(agent.skills.all()):
-        applier.require(entry, "change", Skill)
-        applier.signed(skill)
-        (skill.agents.add if skill in wanted else skill.agents.remove)(agent)
+        locked = applier.writer.find(Skill, name=skill.name)
+        members = set(locked.agents.all()) - {agent}
+        if skill in wanted:
+            members.add(agent)
+        applier.save(locked, entry, agents=members)
 
 
 def prune(applier: Applier, section: Entry) -> None:
-    stored = {agent.pk: agent for agent in Agent.objects.select_for_update()}
-    known = {tool.id: tool for tool in catalog.search()}
+    stored = applier.writer.locked(Agent.objects.all()).in_bulk()
+    known = _known_tools()
     for agent_id, entry in section.fields().items():
-        if agent_id in stored:
-            listed = entry.fields(_KEYS).get("tools")
-            if listed:
-                tools.prune(applier, stored[agent_id], listed, known)
+        listed = entry.fields(_KEYS).get("tools")
+        if listed and agent_id in stored and agent_id not in applier.settled:
+            tools.prune(applier, stored[agent_id], listed, known)
     for agent_id, agent in applier.unlisted(section, stored).items():
-        for row in agent.tools.all():
-            tools.require_deletable(applier, section, row, known.get(row.tool_id))
         count = Call.objects.unfinished().filter(agent_id=agent_id).count()
         if count:
             applier.notes.append(f"{agent_id}: it has {count:,} unfinished call{pluralize(count)}. None can start now.")
         applier.delete(section, agent_id, agent)
 
 
-def describe() -> dict[str, Any]:
+def describe(without_tools: Collection[str] = ()) -> dict[str, Any]:
     """It leaves out tools and params that are no longer in the code."""
     names = dict(Variable.objects.values_list("pk", "name"))
     groups = dict(Group.objects.values_list("pk", "name"))
     keys = {application.pk: key for key, application in applications.by_key().items()}
-    known = {tool.id: tool for tool in catalog.search()}  # Unlike `find_many`, this reads no schemas.
+    known = _known_tools()
+    rows = Prefetch("tools", AgentTool.objects.exclude(agent__in=without_tools))
     return {
         agent.pk: {
             "name": agent.name,
@@ -130,7 +165,7 @@ def describe() -> dict[str, Any]:
                 if tools.is_exported(row, known)
             },
         }
-        for agent in Agent.objects.prefetch_related("groups", "applications", "skills", "tools__reviewer_group")
+        for agent in Agent.objects.prefetch_related("groups", "applications", "skills", rows)
     }
 
 
@@ -144,8 +179,8 @@ def _described_model(agent: Agent, names: dict[int, str]) -> dict[str, str | Non
     return model if any(model.values()) else None
 
 
-def _with_whole_fixed_inputs() -> dict[str, Any]:
-    described = describe()
+def _with_whole_fixed_inputs(applier: Applier) -> dict[str, Any]:
+    described = describe(without_tools=applier.settled)
     for tool in (tool for agent in described.values() for tool in agent["tools"].values()):
         tool["fixed"] = {name: Value(plain_json.dumps(value)) for name, value in tool["fixed"].items()} or None
     return described

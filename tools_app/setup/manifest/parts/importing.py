@@ -2,15 +2,17 @@
 
 import zlib
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from tools_app.catalog import source_setup
 from tools_app.models import Source, SourceDocument, SourceState, SourceTool
+from tools_app.models.fields import User
 from tools_app.models.source import Auth, Health, SourceKind
+from tools_app.people import permissions
 from tools_app.runtime import addresses
-from tools_app.setup import use_variable
 from tools_app.setup.manifest.applier import Applier
 from tools_app.setup.manifest.reading import Entry
 from tools_app.setup.sources import accepting, describing, signing_in, syncing
@@ -25,12 +27,17 @@ def without_tools(applier: Applier, entries: dict[str, Entry]) -> list[Source]:
     """The file's sources that have no tools yet, each with all that is needed to ask it."""
     rows = _toolless().select_related("state", "key", "client_secret").in_bulk(list(entries))
     for name, row in rows.items():
-        applier.require(entries[name], "change", Source)
-        if source_setup.names_its_endpoints(row):
-            applier.guard(entries[name], use_variable.may_use_variables, "This accepts where a source signs in")
+        applier.require(entries[name], partial(_require_may_accept, row))
     for stored in SourceDocument.objects.filter(pk__in=rows):
         rows[stored.pk].new_document = zlib.decompress(stored.content)
     return list(rows.values())
+
+
+def _require_may_accept(source: Source, user: User) -> None:
+    """We check this before the source is asked, since asking sends its credential."""
+    permissions.require(user, "change", Source)
+    if source_setup.names_its_endpoints(source):
+        accepting.require_may_accept_sign_in(user)
 
 
 def look(row: Source, entry: Entry) -> Look:
@@ -56,7 +63,7 @@ def accept_first(applier: Applier, row: Source, look: Look) -> None:
         return  # Somebody has changed or synced it since we looked.
     if row.kind == SourceKind.OPENAPI and not row.url:  # It is stored, so that no later document can change it.
         row.url = _named_address(look.found)
-        applier.signed(row).save()
+        applier.writer.save(row)
     syncing.record(row, look.found)
     state = SourceState.objects.get(pk=row.pk)
     if not state.sign_in:

@@ -3,17 +3,16 @@
 from typing import Any
 
 from tools_app.models import Skill
-from tools_app.setup.manifest.applier import Applier, Section, locked, snapshot
+from tools_app.setup.manifest.applier import Applier, Section
 from tools_app.setup.manifest.reading import Entry
 
 
 def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for name, entry in entries.items():
-        skill = locked(Skill, name=name)
-        before = snapshot(skill)
+        skill = applier.writer.find(Skill, name=name)
         for field, given in entry.fields(("description", "instructions")).items():
             setattr(skill, field, given.optional_text())
-        applier.save(skill, before, entry)
+        applier.save(skill, entry)
 
 
 def prune(applier: Applier, section: Entry) -> None:

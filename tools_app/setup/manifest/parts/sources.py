@@ -1,16 +1,15 @@
 """The `sources` of a manifest. `importing.py` gives a new one its tools."""
 
-import copy
 from pathlib import Path
 from typing import Any
 
 from tools_app.definition.providers import PRESETS
 from tools_app.models import Source
 from tools_app.models.source import Auth, KeyPlace, SourceKind
-from tools_app.setup.manifest.applier import Applier, Section, locked, snapshot
+from tools_app.setup.manifest.applier import Applier, Section
 from tools_app.setup.manifest.parts import importing, variables
 from tools_app.setup.manifest.reading import Entry
-from tools_app.setup.sources import checking, documents
+from tools_app.setup.sources import documents
 
 _SENDING = ("header", "prefix", "query", "basic")
 _CLIENT = ("preset", "token_url", "client_id", "client_secret", "scopes")
@@ -32,19 +31,31 @@ _IN_THE_FILE = {field: f"auth.{name}" for name, field in (_TEXTS | _VARIABLES).i
 
 def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for name, entry in entries.items():
-        _source(applier, source := locked(Source, pk=name), entry)
+        source = applier.writer.find(Source, pk=name)
+        _source(applier, source, entry)
         look = applier.first_looks.get(name)
         if look:
             importing.accept_first(applier, source, look)
 
 
 def _source(applier: Applier, source: Source, entry: Entry) -> None:
-    before, old = snapshot(source), None if source._state.adding else copy.copy(source)
+    was_stored = not source._state.adding
     path = _read_into(source, entry, applier.folder)
-    applier.guard(entry, lambda user: checking.may_save(user, old, source), "This changes where a credential is sent")
-    content, source.new_document = source.new_document, None
-    applier.save(source, before, entry)
-    if content is not None and documents.store(source, content, path) and old:
+    content = source.new_document
+    is_new_content = content is not None and content != documents.content_of(source)
+    if not is_new_content and documents.is_stored(source):
+        source.new_document = None
+    with applier.at(entry, _IN_THE_FILE):
+        applier.writer.save(source)
+    source.new_document = None
+    if source.kind == SourceKind.OPENAPI and source.auth != Auth.NONE and not source.url:
+        raise entry.error(
+            "give the API's address as `url`. Otherwise the document would say where the credential goes."
+        )
+    if content is not None and path and documents.path_of(source) != path.resolve():
+        applier.writer.before_writing()
+        documents.store(source, content, path)
+    if is_new_content and was_stored:
         applier.changes.append(
             f"~ sources.{source}.document: new content, which `exulu sync {source}` shows and accepts"
         )
@@ -73,14 +84,6 @@ def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None
         source.allowed_origins = "\n".join(given["allowed_origins"].addresses())
     if "auth" in given:
         _auth(source, given["auth"])
-    for field, problem in checking.problems(source).items():
-        raise given.get(field, entry).error(
-            problem if field in given else f"{_IN_THE_FILE.get(field, field)}: {problem}"
-        )
-    if source.kind == SourceKind.OPENAPI and source.auth != Auth.NONE and not source.url:
-        raise entry.error(
-            "give the API's address as `url`. Otherwise the document would say where the credential goes."
-        )
     return path
 
 
@@ -145,9 +148,8 @@ def _sending(source: Source, entry: Entry, given: dict[str, Entry]) -> None:
 
 
 def prune(applier: Applier, section: Entry) -> None:
-    for name, source in applier.unlisted(
-        section, {each.pk: each for each in Source.objects.select_for_update()}
-    ).items():
+    stored = applier.writer.locked(Source.objects.all()).in_bulk()
+    for name, source in applier.unlisted(section, stored).items():
         applier.notes.append(
             f"{name}: restoring a deleted source brings back its settings, but no tools or connections."
         )

@@ -6,46 +6,43 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
+from django.contrib.auth.models import Group
+from django.db import models
 from django.template.defaultfilters import pluralize
-from simple_history.utils import bulk_create_with_history
 
 from tools_app import catalog
 from tools_app.definition import fixed_inputs, plain_json
 from tools_app.definition.params import ConfigParam
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, AgentTool, Call, Policy
-from tools_app.models.agent_tool import Period
-from tools_app.models.changes import moment
-from tools_app.setup import use_variable
+from tools_app.models.agent_tool import Period, plain_fields
 from tools_app.setup.manifest import reading
-from tools_app.setup.manifest.applier import REASON, Applier, changed, snapshot
+from tools_app.setup.manifest.applier import Applier, placed
 from tools_app.setup.manifest.parts import importing, variables
 from tools_app.setup.manifest.reading import Entry
+from tools_app.setup.writer import Invalid, NotPermitted
 
 Known = Mapping[str, ExuluTool]
 
-_KEYS = (
-    *("enabled", "approval", "reviewer_group", "description", "groups", "quota"),
-    *("config", "config_from_env", "fixed"),
-)
+_PLAIN = {field.name: field for field in plain_fields()}
+_KEYS = (*_PLAIN, "groups", "quota", "config", "config_from_env", "fixed")
 
 
 def apply(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
-    rows, written = {row.tool_id: row for row in agent.tools.select_for_update().order_by("pk")}, []
-    for tool_id, entries in _by_tool(applier, agent, section, known).items():
-        row, last = rows.get(tool_id) or AgentTool(agent=agent, tool_id=tool_id), entries[-1]
-        before = snapshot(row)
-        for entry in entries:
+    stored = {row.tool_id: row for row in applier.writer.locked(agent.tools.order_by("pk"))}
+    entries = _by_tool(applier, agent, section, known)
+    rows = []
+    for tool_id, own_entries in entries.items():
+        row = stored.get(tool_id) or AgentTool(agent=agent, tool_id=tool_id)
+        for entry in own_entries:
             _read_into(applier, row, known[tool_id], entry)
         if row.approval == Policy.REVIEWER and row.reviewer_group_id is None:
-            raise last.error("`approval: reviewer` needs a `reviewer_group`.")
-        if applier.by and changed(row, before) & {"config", "variables", "fixed"}:
-            _guard_settings(applier, last, known[tool_id])
-        if applier.admit(
-            row, before, last, exclude=("agent", "reviewer_group")
-        ):  # Each would cost a query, and is known.
-            written.append(row)
-    _save(applier, agent, written)
+            raise own_entries[-1].error("`approval: reviewer` needs a `reviewer_group`.")
+        rows.append(row)
+    try:
+        applier.writer.save_tools(rows)
+    except (NotPermitted, Invalid) as refusal:
+        raise placed(refusal, entries[refusal.row.tool_id][-1], {"quota_calls": "quota.calls"}) from None
 
 
 def _by_tool(applier: Applier, agent: Agent, section: Entry, known: Known) -> dict[str, list[Entry]]:
@@ -77,46 +74,15 @@ def _is_a_pattern(name: str) -> bool:
     return "*" in name or "?" in name
 
 
-def _guard_settings(applier: Applier, entry: Entry, tool: ExuluTool) -> None:
-    applier.guard(entry, lambda user: use_variable.may_configure(user, tool), f"This changes the settings of {tool.id}")
-
-
-def _save(applier: Applier, agent: Agent, rows: list[AgentTool]) -> None:
-    """A pattern may match thousands, so they are written together.
-
-    That sends no signal, so a tool with unfinished calls is saved by itself, and those follow its reviewer group.
-    """
-    if not rows:
-        return
-    busy = _unfinished_calls(agent)
-    for row in rows:
-        if row.tool_id in busy:
-            applier.signed(row).save()
-    rows = [row for row in rows if row.tool_id not in busy]
-    old, new = [row for row in rows if row.pk], [row for row in rows if not row.pk]
-    names = [field.name for field in AgentTool._meta.concrete_fields if not field.primary_key]
-    record = {"batch_size": 500, "default_user": applier.by, "default_change_reason": REASON, "default_date": moment()}
-    AgentTool.objects.bulk_create(old, 500, update_conflicts=True, unique_fields=["id"], update_fields=names)
-    AgentTool.history.bulk_history_create(old, update=True, **record)
-    bulk_create_with_history(new, AgentTool, **record)
-
-
 def _unfinished_calls(agent: Agent) -> Counter[str]:
     return Counter(Call.objects.unfinished().filter(agent_id=agent.pk).values_list("tool_id", flat=True))
 
 
 def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) -> None:
     given = entry.fields(_KEYS)
-    if "enabled" in given:
-        row.enabled = given["enabled"].boolean()
-    if "description" in given:
-        row.description = given["description"].optional_text()
-    if "approval" in given:
-        row.approval = Policy.DEFAULT if given["approval"].is_null else given["approval"].choice(Policy.values)
-        if row.approval not in Policy.values:
-            raise given["approval"].error(f"expected one of {', '.join(Policy.values)}, not {row.approval!r}.")
-    if "reviewer_group" in given:
-        row.reviewer_group = None if given["reviewer_group"].is_null else applier.group(given["reviewer_group"])
+    for name, field in _PLAIN.items():
+        if name in given:
+            setattr(row, name, _plain_value(applier, field, given[name]))
     if "groups" in given:
         row.groups = sorted({applier.group(each).pk for each in given["groups"].items()})
     if "quota" in given:
@@ -124,6 +90,30 @@ def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) 
     if "fixed" in given:
         row.fixed = _fixed(tool, given["fixed"])
     _configure(applier, row, tool, given)
+
+
+def _plain_value(applier: Applier, field: Any, entry: Entry) -> Any:
+    """The entry, read by the type of its field. The writer then runs the field's validators."""
+    if isinstance(field, models.BooleanField):
+        return entry.boolean()
+    if entry.is_null:
+        return field.get_default()
+    if field.related_model is Group:
+        return applier.group(entry)
+    if field.choices:
+        choices = [str(value) for value, _ in field.choices]
+        value = entry.choice(choices)
+        if value not in choices:
+            raise entry.error(f"expected one of {', '.join(choices)}, not {value!r}.")
+        return value
+    if isinstance(field, models.IntegerField):
+        number = entry.number()
+        if not isinstance(number, int):
+            raise entry.error("expected a whole number.")
+        return number
+    if isinstance(field, models.CharField | models.TextField):
+        return entry.text()
+    return entry.json()
 
 
 def _configure(applier: Applier, row: AgentTool, tool: ExuluTool, given: dict[str, Entry]) -> None:
@@ -209,16 +199,10 @@ def prune(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
     waiting = _unfinished_calls(agent)
     for tool_id, row in applier.unlisted(section, {row.tool_id: row for row in agent.tools.all()}).items():
         if is_exported(row, known) and not any(fnmatchcase(tool_id, pattern) for pattern in patterns):
-            require_deletable(applier, section, row, known[tool_id])
             count = waiting[tool_id]
             if count:
                 applier.notes.append(f"{row}: it has {count:,} unfinished call{pluralize(count)}. None can start now.")
             applier.delete(section, tool_id, row)
-
-
-def require_deletable(applier: Applier, entry: Entry, row: AgentTool, tool: ExuluTool | None) -> None:
-    applier.require(entry, "delete", AgentTool)
-    applier.guard(entry, lambda user: use_variable.may_reset(user, row, tool), f"This deletes the settings of {row}")
 
 
 def is_exported(row: AgentTool, known: Known) -> bool:
@@ -235,11 +219,13 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
             config[param.name] = None
         elif row.config.get(param.name) is not None and param.fits(row.config[param.name]):
             config[param.name] = row.config[param.name]
+    plain = {}
+    for name, field in _PLAIN.items():
+        plain[name] = getattr(row, field.attname)
+        if field.related_model is Group:
+            plain[name] = groups.get(plain[name])
     return {
-        "enabled": row.enabled,
-        "approval": row.approval,
-        "reviewer_group": row.reviewer_group.name if row.reviewer_group else None,
-        "description": row.description,
+        **plain,
         "config": config,
         "fixed": row.fixed,
         # A deleted group gets a name too. An empty list would open the tool to everybody.

@@ -5,22 +5,19 @@ from typing import Any
 from tools_app.agents import variables
 from tools_app.models import Variable
 from tools_app.models.encryption import EncryptionKeyError
-from tools_app.setup import use_variable
-from tools_app.setup.manifest.applier import Applier, Section, locked, snapshot
+from tools_app.setup.manifest.applier import Applier, Section
 from tools_app.setup.manifest.differences import Secret
 from tools_app.setup.manifest.reading import Entry
 
 
 def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     for name, entry in entries.items():
-        _variable(applier, locked(Variable, name=name), entry)
+        _variable(applier, applier.writer.find(Variable, name=name), entry)
 
 
 def _variable(applier: Applier, variable: Variable, entry: Entry) -> None:
     given = entry.fields(("value", "from_env", "secret", "description"))
-    before, was_secret = snapshot(variable), variable.secret
-    if variable._state.adding:
-        applier.guard(entry, lambda user: use_variable.may_take_name(user, variable.name), "Tools use this name")
+    was_secret = variable.secret
     if "description" in given:
         variable.description = given["description"].optional_text()
     if "secret" in given:
@@ -29,7 +26,6 @@ def _variable(applier: Applier, variable: Variable, entry: Entry) -> None:
     # If a secret that the caller has typed could count as no change, dry runs would let them guess the stored one.
     is_a_guess = was_secret and "value" in given and applier.by is not None
     if value is not None and (is_a_guess or variable.secret != was_secret or not _holds(variable, value)):
-        applier.guard(entry, lambda user: use_variable.may_change_value(user, variable), "This variable is in use")
         variable.value = value
     elif value is None and variable.secret != was_secret:
         if variable.ciphertext:
@@ -37,7 +33,7 @@ def _variable(applier: Applier, variable: Variable, entry: Entry) -> None:
         variable.value = variable.plain_value
     if variable._state.adding and not variable.has_value:
         applier.notes.append(f"{variable}: the secret has no value yet. Enter it in the admin, or give it `from_env`.")
-    applier.save(variable, before, entry)
+    applier.save(variable, entry)
 
 
 def _given_value(entry: Entry, given: dict[str, Entry]) -> str | None:
@@ -65,8 +61,14 @@ def named(entry: Entry) -> Variable:
     raise entry.error("this must name a variable, and none has that name. Declare it under `variables`.")
 
 
+def named_or_none(entry: Entry) -> Variable | None:
+    if entry.is_null:
+        return None
+    return named(entry)
+
+
 def prune(applier: Applier, section: Entry) -> None:
-    unlisted = applier.unlisted(section, {each.name: each for each in Variable.objects.select_for_update()})
+    unlisted = applier.unlisted(section, {each.name: each for each in applier.writer.locked(Variable.objects.all())})
     uses = variables.dependents_of_many(unlisted.values())
     for name, variable in unlisted.items():
         found = uses[variable.pk]
@@ -88,7 +90,7 @@ def describe() -> dict[str, Any]:
     }
 
 
-def _with_ciphertexts() -> dict[str, Any]:
+def _with_ciphertexts(applier: Applier) -> dict[str, Any]:
     secrets = dict(Variable.objects.exclude(ciphertext="").values_list("name", "ciphertext"))
     return {name: it | ({"value": Secret(secrets[name])} if name in secrets else {}) for name, it in describe().items()}
 

@@ -1,4 +1,4 @@
-"""The changes in the history. Each is one save, and has a step for every row that it wrote."""
+"""Reading the history as saves. The records of one save have the same date, and give a step for each row."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -10,6 +10,7 @@ from django.db.models import Count, Window
 from django.db.models.functions import RowNumber
 
 from tools_app.models import Agent, AgentTool, ApplicationGrant, GroupLink, Skill, Source, Suspension, Variable, Webhook
+from tools_app.models.changes import Action
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
 
@@ -20,10 +21,10 @@ OPTIONAL_ROWS = (AgentTool, ApplicationGrant, GroupLink)
 
 @dataclass(frozen=True)
 class Step:
-    """What one change did to one row. `old` is None if it made the row, and `new` is None if it deleted it."""
+    """What one save did to one row. `old` is None if it made the row, and `new` is None if it deleted it."""
 
-    record: Any  # The last that the change wrote for the row.
-    previous_id: int | None  # The row's last record before the change.
+    record: Any  # The last that the save wrote for the row.
+    previous_id: int | None  # The row's last record before the save.
     old: Version | None
     new: Version | None
 
@@ -35,25 +36,35 @@ class Step:
     def is_an_edit(self) -> bool:
         return self.old is not None and self.new is not None
 
+    @property
+    def action(self) -> Action:
+        if self.new is None:
+            return Action.DELETED
+        if self.old is None:
+            return Action.CREATED
+        return Action.CHANGED
+
 
 @dataclass
-class Change:
+class Save:
     steps: list[Step] = field(default_factory=list)
     tools_left_out: int = 0
 
 
 def dates(histories: Sequence[Any]) -> Any:
-    """The date of each change that wrote any of these records, newest first."""
+    """The date of each save that wrote any of these records, newest first."""
     first, *others = (each.order_by().values_list("history_date", flat=True) for each in histories)
-    return (first.union(*others) if others else first.distinct()).order_by("-history_date")
+    if others:
+        return first.union(*others).order_by("-history_date")
+    return first.distinct().order_by("-history_date")
 
 
-def read(histories: Sequence[Any], at: Collection[datetime], *, most_tools: int | None = None) -> list[Change]:
-    """The changes with the dates `at`, in that order, as far as `histories` (querysets of records) hold them.
+def read(histories: Sequence[Any], at: Collection[datetime], *, most_tools: int | None = None) -> list[Save]:
+    """The saves with the dates `at`, in that order, as far as `histories` (querysets of records) hold them.
 
-    `most_tools` is for a page that lists them, so each record then comes with its user.
+    `most_tools` is for a page that lists them, so each record then comes with its change.
     """
-    found = {date: Change() for date in at}
+    found = {date: Save() for date in at}
     for history in histories:
         model, records = history.model.instance_type, history.filter(history_date__in=at).order_by()
         if model is AgentTool and most_tools:
@@ -62,13 +73,15 @@ def read(histories: Sequence[Any], at: Collection[datetime], *, most_tools: int 
             place = Window(RowNumber(), partition_by="history_date", order_by="history_id")
             records = records.annotate(place=place).filter(place__lte=most_tools)
         to_read = versions.records(model).filter(pk__in=list(records.values_list("pk", flat=True)))
-        for step in steps(model, to_read.select_related("history_user") if most_tools else to_read):
+        if most_tools:
+            to_read = to_read.select_related("change")
+        for step in steps(model, to_read):
             found[step.record.history_date].steps.append(step)
     return list(found.values())
 
 
-def whole(record: Any) -> Change:
-    """The change that wrote `record`, with every row that it wrote."""
+def whole(record: Any) -> Save:
+    """The save that wrote `record`, with every row that it wrote."""
     return read([model.history.all() for model in MODELS], [record.history_date])[0]
 
 

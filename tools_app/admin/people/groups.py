@@ -10,36 +10,38 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from tools_app.admin.common import own_pages
-from tools_app.admin.common.forms import ModelForm
-from tools_app.admin.common.model_admin import LockingAdmin, replaces_stock_admin, with_arguments
+from tools_app.admin.common.model_admin import WritingAdmin, replaces_stock_admin
+from tools_app.admin.common.versioned import WriterForm
+from tools_app.admin.history.accounts import AccountHistory
 from tools_app.admin.history.pages import HistoryOnly
 from tools_app.definition.errors import Forbidden
 from tools_app.models import GroupLink
-from tools_app.models.fields import User
 from tools_app.models.identity import MAX_GROUP_CHARS
 from tools_app.people.sign_on import groups, setup
+from tools_app.setup.writer import Writer
 
 
-class GroupForm(ModelForm):
+class GroupForm(WriterForm):
     from_provider = forms.CharField(
         label="Follows the provider's group",
         required=False,
         max_length=MAX_GROUP_CHARS,
-        show_hidden_initial=True,  # A page that was opened before a colleague changed the link doesn't change it back.
-        widget=forms.TextInput({"class": "vTextField", "autocomplete": "off"}),
+        widget=forms.TextInput({"class": "vTextField"}),
         help_text="Its exact name at the sign-on provider. Its members join this group at their next sign-in, so name "
         "only one that not everybody can make or join there. Leave this empty to fill the group by hand alone.",
     )
 
-    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.user = user
         self.initial["from_provider"] = groups.followed_by(self.instance)
+        # The page leaves the control out then, and one that isn't sent would count as emptied.
+        self.fields["from_provider"].disabled = not (self.initial["from_provider"] or setup.is_on())
+        if self.instance.pk:
+            self.merge()
 
-    def clean_from_provider(self) -> str:
-        if "from_provider" in self.changed_data:
-            return str(self.cleaned_data["from_provider"])
-        return str(self.initial["from_provider"])
+    def write(self, change: Writer) -> None:
+        super().write(change)
+        change.link(self.instance, self.cleaned_data["from_provider"])
 
     def clean(self) -> dict[str, Any] | None:
         name = self.cleaned_data.get("from_provider", "")
@@ -55,7 +57,7 @@ class GroupForm(ModelForm):
 
 
 @replaces_stock_admin(Group, stock.GroupAdmin)
-class GroupAdmin(LockingAdmin, stock.GroupAdmin):
+class GroupAdmin(AccountHistory, WritingAdmin, stock.GroupAdmin):
     form = GroupForm
     change_form_template = "admin/tools_app/group/change_form.html"
     delete_confirmation_template = "admin/delete_confirmation.html"  # Ours would load the form script twice.
@@ -78,11 +80,7 @@ class GroupAdmin(LockingAdmin, stock.GroupAdmin):
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         kwargs["fields"] = ("name", "permissions")
-        return with_arguments(super().get_form(request, obj, change, **kwargs), user=request.user)
-
-    def save_model(self, request: HttpRequest, obj: Group, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        groups.link(obj, form.cleaned_data["from_provider"], by=request.user)
+        return super().get_form(request, obj, change, **kwargs)
 
     @admin.display(description="Follows the provider's group", ordering="exulu_link__from_provider")
     def follows(self, group: Group) -> str:

@@ -1,0 +1,83 @@
+"""What is wrong with an edit. Only what it changes is judged, so that a row which has gone bad can still be mended."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from tools_app.agents import variables, webhooks
+from tools_app.models import Agent, AgentTool, Skill, Source, Variable, Webhook
+from tools_app.models.agent import MODEL_FIELDS
+from tools_app.setup.edits import Edit
+from tools_app.setup.sources import checking
+
+Problems = dict[str, str]  # A field's name, and a sentence.
+
+
+def problems(edit: Edit) -> Problems:
+    found: Problems = {}
+    rule = _RULES.get(type(edit.new))
+    if rule:
+        found = rule(edit)
+    return found or _of_fields(edit)
+
+
+def _of_fields(edit: Edit) -> Problems:
+    """What the fields' own validators find. Relations are left to the database, since each would cost a query."""
+    is_whole = edit.old is None and not isinstance(edit.new, AgentTool)  # A tool's defaults are valid.
+    skipped = set()
+    for field in edit.new._meta.concrete_fields:
+        if field.is_relation or not (is_whole or field.name in edit.changed):
+            skipped.add(field.name)
+    try:
+        edit.new.clean_fields(skipped)
+    except ValidationError as error:
+        return _first_of_each(error)
+    return {}
+
+
+def _first_of_each(error: ValidationError) -> Problems:
+    return {name: texts[0] for name, texts in error.message_dict.items()}
+
+
+def _agent(edit: Edit) -> Problems:
+    try:
+        if edit.changes(*MODEL_FIELDS):
+            edit.new.clean()
+    except ValidationError as error:
+        return _first_of_each(error)
+    return {}
+
+
+def _unique_name(edit: Edit) -> Problems:
+    row = edit.new
+    if edit.changes("name") and type(row).objects.filter(name=row.name).exclude(pk=row.pk).exists():
+        return {"name": f"Another {row._meta.verbose_name} is named {row.name} now. Rename that one first."}
+    return {}
+
+
+def _variable(edit: Edit) -> Problems:
+    if edit.old:
+        problem = variables.why_not_rename(edit.old, edit.new.name)
+        if problem:
+            return {"name": problem}
+    return _unique_name(edit)
+
+
+def _source(edit: Edit) -> Problems:
+    return checking.problems(edit.new)
+
+
+def _webhook(edit: Edit) -> Problems:
+    if edit.old and edit.changed == {"enabled"} and not edit.new.enabled:
+        return {}  # One that is broken can always be switched off.
+    return webhooks.problems(edit.new)
+
+
+_RULES: dict[Any, Callable[[Edit], Problems]] = {
+    Agent: _agent,
+    Skill: _unique_name,
+    Variable: _variable,
+    Source: _source,
+    Webhook: _webhook,
+}
