@@ -36,7 +36,8 @@ def probes(get_response: View) -> View:
             reason = None
             if request.path_info == "/readyz":
                 reason = _process_trouble() or _database_trouble()
-            return HttpResponse(f"{reason or 'ok'}\n", content_type="text/plain", status=503 if reason else 200)
+            status, body = _answer(reason)
+            return HttpResponse(body, content_type="text/plain", status=status)
         response = get_response(request)
         if response.status_code >= 500:
             _writes_are_in_doubt.set()
@@ -66,23 +67,36 @@ def answer_liveness(inner: ASGIApp) -> ASGIApp:
         if scope["path"] == "/readyz":
             reason = _process_trouble() or await database_trouble()
         headers = [(b"content-type", b"text/plain")]
-        await send({"type": "http.response.start", "status": 503 if reason else 200, "headers": headers})
-        await send({"type": "http.response.body", "body": f"{reason or 'ok'}\n".encode()})
+        status, body = _answer(reason)
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
 
     return application
+
+
+def _answer(reason: str | None) -> tuple[int, bytes]:
+    if reason:
+        return 503, f"{reason}\n".encode()
+    return 200, b"ok\n"
 
 
 def _process_trouble() -> str | None:
     from tools_app.calls.upkeep import health  # It needs the models, and `asgi.py` imports us before they are loaded.
 
-    return health.trouble() or ("The process is stopping." if shutdown.has_begun() else None)
+    reason = health.trouble()
+    if not reason and shutdown.has_begun():
+        return "The process is stopping."
+    return reason
 
 
 def _database_trouble() -> str | None:
     # Redis isn't checked. While it is down we still accept jobs, and they reach the workers once it is back.
     try:
         with connection.cursor() as cursor:
-            cursor.execute("SHOW transaction_read_only" if connection.vendor == "postgresql" else "SELECT 1")
+            if connection.vendor == "postgresql":
+                cursor.execute("SHOW transaction_read_only")
+            else:
+                cursor.execute("SELECT 1")
             if cursor.fetchone() == ("on",):
                 connection.reconnect()  # type: ignore[attr-defined]
                 return "The database is read-only."

@@ -119,7 +119,9 @@ class _Wrapper:
             unread = [{"type": "http.request", "body": bytes(upload.body)}]
 
             async def replay() -> Message:
-                return unread.pop() if unread else await receive()
+                if unread:
+                    return unread.pop()
+                return await receive()
 
             await self.django({**scope, "headers": _with_length(headers, len(upload.body))}, replay, send)
 
@@ -141,7 +143,10 @@ def _no_body() -> Receive:
 
 
 def _header(scope: Message, name: bytes) -> str:
-    return str(next((value.decode("latin-1") for key, value in scope["headers"] if key == name), ""))
+    for key, value in scope["headers"]:
+        if key == name:
+            return str(value.decode("latin-1"))
+    return ""
 
 
 def _announces_a_body(scope: Message) -> bool:
@@ -153,7 +158,8 @@ def _require_readable(scope: Message) -> None:
     if not scope["query_string"].isascii():
         raise Refusal("The query string must be percent-encoded.")
     try:
-        b"a".decode(parse_header_parameters(_header(scope, b"content-type"))[1].get("charset", "utf-8"), "replace")
+        _, parameters = parse_header_parameters(_header(scope, b"content-type"))
+        b"a".decode(parameters.get("charset", "utf-8"), "replace")
     except (LookupError, ValueError):
         raise Refusal("The Content-Type is malformed, or names an unknown charset.") from None
 
@@ -172,8 +178,9 @@ def _adding_headers(start: Message, send: Send) -> Send:
     ours = [header for header in start["headers"] if not header[0].lower().startswith((b"content-", b"etag"))]
 
     async def send_with_ours(message: Message) -> None:
-        is_start = message["type"] == "http.response.start"
-        await send({**message, "headers": [*message["headers"], *ours]} if is_start else message)
+        if message["type"] == "http.response.start":
+            message = {**message, "headers": [*message["headers"], *ours]}
+        await send(message)
 
     return send_with_ours
 
@@ -184,8 +191,9 @@ async def _continue(handoff: Handoff, start: Message, send: Send) -> None:
         status, body = await handoff.reply()
         await _send(send, status, headers, body)
     elif handoff.stream:
-        length = handoff.stream_bytes
-        await send({**start, "headers": _with_length(headers, int(length)) if length else headers})
+        if handoff.stream_bytes:
+            headers = _with_length(headers, int(handoff.stream_bytes))
+        await send({**start, "headers": headers})
         async with contextlib.aclosing(handoff.stream()) as chunks:
             async for chunk in chunks:
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})

@@ -60,7 +60,9 @@ class OnThreads:
             async with client.turns, self._turns:
                 response = self.executor.submit(contextvars.copy_context().run, self._timed, environ)
                 await _done_or_slow(response)
-            start, content = response.result() if response.done() else await asyncio.wrap_future(response)
+            if not response.done():
+                await asyncio.wrap_future(response)
+            start, content = response.result()
         await send(start)
         await send({"type": "http.response.body", "body": content})
 
@@ -87,7 +89,8 @@ class OnThreads:
 
 async def _done_or_slow(response: Future[Any]) -> None:
     """`asyncio.wait` would do, but it takes two more turns of the loop."""
-    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    woken = asyncio.Event()
     response.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(woken.set))
     timer = loop.call_later(SLOW_SECONDS, woken.set)
     await woken.wait()
@@ -120,10 +123,13 @@ def _environ(scope: Message, body: bytes) -> dict[str, Any]:
     if client:
         environ.update(REMOTE_ADDR=client[0], REMOTE_PORT=str(client[1]))
     for name, raw in scope["headers"]:
-        key, value = name.decode("latin-1").upper().replace("-", "_"), raw.decode("latin-1")
+        key = name.decode("latin-1").upper().replace("-", "_")
+        value = raw.decode("latin-1")
         if key not in {"CONTENT_LENGTH", "CONTENT_TYPE"}:
             key = f"HTTP_{key}"
-        if key in environ:
-            value = environ[key] + ("; " if key == "HTTP_COOKIE" else ",") + value
+        if key == "HTTP_COOKIE" and key in environ:
+            value = f"{environ[key]}; {value}"
+        elif key in environ:
+            value = f"{environ[key]},{value}"
         environ[key] = value
     return environ

@@ -65,7 +65,8 @@ globals().update(
         EXULU_SHUTDOWN_SECONDS=env.seconds,
     )
 )
-if _redis_url := broker.redis_url():
+_redis_url = broker.redis_url()
+if _redis_url:
     EXULU_REDIS_URL = _redis_url
 CELERY = broker.configure(DATA_FOLDER, _redis_url)
 

@@ -11,7 +11,9 @@ from exulu_platform.settings import environment as env
 
 def configure(data: DataFolder) -> dict[str, Any]:
     url = env.text("DATABASE_URL")
-    return _postgresql(url) if url else _sqlite(data)
+    if url:
+        return _postgresql(url)
+    return _sqlite(data)
 
 
 def _sqlite(data: DataFolder) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def time_zone(raw: str) -> str:
 
 
 def names(raw: str) -> list[str]:
-    return [name for part in raw.split(",") if (name := part.strip())]
+    return [part.strip() for part in raw.split(",") if part.strip()]
 
 
 def origin(raw: str) -> str:

@@ -228,14 +228,15 @@ def _order(tool: ExuluTool | str, agent: str, given: Execution, sender: Sender, 
         raise TypeError("config takes only an ExuluConfig. A tool's settings come from its agent.")
     inherited: dict[str, Any] = {}
     parent = sender.parent
+    parent_call = None
     if parent:
         parent.require_going()
-        call = parent.call
+        parent_call = parent.call
         inherited = {
-            "user": call.user,
-            "conversation": call.conversation,
-            "project": call.project,
-            "items": call.context_items,
+            "user": parent_call.user,
+            "conversation": parent_call.conversation,
+            "project": parent_call.project,
+            "items": parent_call.context_items,
         }
     chosen = {name: given.get(name) or inherited.get(name) for name in ("user", "conversation", "project", "items")}
     inputs = as_sent(given.get("inputs"), chosen["user"], parent)
@@ -245,7 +246,7 @@ def _order(tool: ExuluTool | str, agent: str, given: Execution, sender: Sender, 
         origin=sender.origin,
         inputs=inputs,
         background=background,
-        parent=parent.call if parent else None,
+        parent=parent_call,
         **chosen,  # type: ignore[arg-type]
     )
     if parent and plain_json.is_plain(inputs):

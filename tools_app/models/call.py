@@ -71,7 +71,10 @@ class CallQuerySet(models.QuerySet["Call"]):
 
     def with_status(self, statuses: Collection[str]) -> "CallQuerySet":
         """Filter by status. For unfinished statuses it adds a condition that lets the small partial indexes be used."""
-        return (self.unfinished() if set(statuses) <= set(UNFINISHED) else self).filter(status__in=statuses)
+        calls = self
+        if set(statuses) <= set(UNFINISHED):
+            calls = self.unfinished()
+        return calls.filter(status__in=statuses)
 
     def steps_of(self, parent_id: Any) -> "CallQuerySet":
         return self.filter(parent=parent_id, step__gt=0).order_by("step")
@@ -251,11 +254,15 @@ class Call(models.Model):
 
     @property
     def full_result(self) -> str | None:
-        return self.whole_result if self.truncated else self.result
+        if self.truncated:
+            return self.whole_result
+        return self.result
 
     @property
     def full_items(self) -> Any:
-        return self.whole_items if self.items_truncated else self.items
+        if self.items_truncated:
+            return self.whole_items
+        return self.items
 
     def has_lost_its_parent(self) -> bool:
         """Whether the call that made it has ended, or any call that it is a step of in turn. It asks the database."""

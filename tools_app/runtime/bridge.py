@@ -61,7 +61,7 @@ class _Inbox(Executor):
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
 
-        def errand() -> None:
+        def run_function() -> None:
             if future.set_running_or_notify_cancel():
                 try:
                     self.require_open()
@@ -71,13 +71,16 @@ class _Inbox(Executor):
 
         with self._lock:
             self.require_open()
-            self.messages.put(errand)
+            self.messages.put(run_function)
         return future
 
     def next(self) -> _Yielded | asyncio.Task[None]:
-        while callable(message := self.messages.get()):
+        """Run the functions that arrive, until a value or the finished task does."""
+        while True:
+            message = self.messages.get()
+            if not callable(message):
+                return message
             message()
-        return message
 
     def require_open(self) -> None:
         if self.is_closed:
@@ -131,7 +134,7 @@ def iterate(
     inbox = _Inbox()
     tasks: list[asyncio.Task[None]] = []
 
-    async def pump() -> None:
+    async def forward_values() -> None:
         _driver.set((loop, inbox))
         async with ThreadSensitiveContext(executor=inbox), contextlib.aclosing(source):
             async for value in source:
@@ -140,7 +143,7 @@ def iterate(
                 await asyncio.wrap_future(taken)
 
     def start() -> None:
-        tasks.append(loop.create_task(pump()))
+        tasks.append(loop.create_task(forward_values()))
         tasks[0].add_done_callback(inbox.messages.put)
 
     def cancel() -> None:
@@ -149,10 +152,12 @@ def iterate(
     loop.call_soon_threadsafe(start)
     on_start(cancel)
     try:
-        while isinstance(message := inbox.next(), _Yielded):
+        message = inbox.next()
+        while isinstance(message, _Yielded):
             yield message.value
             if message.taken.set_running_or_notify_cancel():
                 message.taken.set_result(None)
+            message = inbox.next()
     except GeneratorExit:
         cancel()
         while isinstance(inbox.next(), _Yielded):

@@ -114,7 +114,7 @@ def _spellings(character: str) -> list[str]:
     data = character.encode(errors="replace")
     percent = "".join(f"%{byte:02X}" for byte in data)
     once = {
-        *(character, f"\\{character}", "+" if character == " " else character),
+        *(character, f"\\{character}", character.replace(" ", "+")),
         *(percent, percent.lower(), percent.replace("%", "%25")),
         *(json.dumps(character)[1:-1], f"\\u{ord(character):04x}", f"\\u{ord(character):04X}"),
         *(ascii(character)[1:-1], repr(data)[2:-1]),
@@ -177,7 +177,13 @@ class _Known:
 
 def _keys(secret: str) -> set[str]:
     """Text that holds the secret, in any spelling, holds one of these. The empty key is for forms that have none."""
-    return {clue[-KEY_CHARS:] if len(clue) >= KEY_CHARS else "" for _, clue in _forms(secret)}
+    keys = set()
+    for _, clue in _forms(secret):
+        if len(clue) >= KEY_CHARS:
+            keys.add(clue[-KEY_CHARS:])
+        else:
+            keys.add("")
+    return keys
 
 
 _known = _Known()
@@ -241,7 +247,9 @@ class _MaskedFields(dict[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         text = str(value)
         masked = for_logs(text)
-        super().__setitem__(name, value if masked == text else masked)
+        if masked != text:
+            value = masked
+        super().__setitem__(name, value)
 
 
 def _mask_record(record: logging.LogRecord) -> None:

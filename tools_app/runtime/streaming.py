@@ -10,11 +10,11 @@ from tools_app.runtime import bridge, database, handoff
 def response(request: HttpRequest, chunks: handoff.Stream, headers: dict[str, str]) -> HttpResponseBase:
     rest_of_reply = handoff.of(request)
     if rest_of_reply:
-        rest_of_reply.stream, rest_of_reply.stream_bytes = chunks, headers.get("Content-Length")
+        rest_of_reply.stream = chunks
+        rest_of_reply.stream_bytes = headers.get("Content-Length")
         return HttpResponse(headers={name: value for name, value in headers.items() if name != "Content-Length"})
     database.release()
     # Django reads the wrong kind of iterator to its end before it sends anything.
-    is_asgi = isinstance(getattr(request, "_request", request), ASGIRequest)
-    return StreamingHttpResponse(
-        chunks() if is_asgi else bridge.iterate(chunks(), bridge.replies_loop()), headers=headers
-    )
+    if isinstance(getattr(request, "_request", request), ASGIRequest):
+        return StreamingHttpResponse(chunks(), headers=headers)
+    return StreamingHttpResponse(bridge.iterate(chunks(), bridge.replies_loop()), headers=headers)
