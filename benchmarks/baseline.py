@@ -79,7 +79,7 @@ def _start_demo(checkout: Path) -> _Start:
         started = time.perf_counter()
         demo.start()
         try:
-            token = wait_for(lambda: re.search(r"Bearer ([^']+)'", demo.log), what="the demo's token")[1]
+            token = wait_for(lambda: re.findall(r"Bearer ([^']+)'", demo.log), what="the demo's token")[0]
             httpx2.post(
                 f"http://127.0.0.1:{port}/api/v1/agents/support/tools/price_lookup/execute",
                 json={"inputs": {"sku": "PROD-001"}},

@@ -115,7 +115,7 @@ def running(*, claim_guard: bool) -> Iterator[Site]:
         assert deployment.redis
         processes: dict[str, list[Process]] = {
             "web": list(webs),
-            "worker": workers,
+            "worker": list(workers),
             "Redis": [deployment.redis],
             "PostgreSQL": [deployment.postgres],
             "MCP server": [bank],
