@@ -11,6 +11,7 @@ from oauth2_provider.models import Application
 from tools_app import ConfigParam, ToolContext
 from tools_app.models import Agent, AgentTool, Policy, Suspension, Variable
 from tools_app.setup import manifest
+from tools_app.setup.manifest import applying
 
 pytestmark = pytest.mark.usefixtures("rows", "quote")
 
@@ -279,3 +280,19 @@ def test_a_pattern_matches_a_tool_that_the_same_file_brings():
 
     assert "+ agents.shop.tools.ask_expert.enabled: true" in made
     assert list(AgentTool.objects.values_list("agent", "tool_id")) == [("shop", "ask_expert")]
+
+
+def test_a_manifest_is_applied_whole_if_another_comes_between_its_reading_and_its_writing(monkeypatch):
+    text = "agents: {shop: {name: %s, tools: {quote: {description: %s}}}}"
+    manifest.apply(text % ("First", "Mine"))
+    first_looks = applying._first_looks
+
+    def let_another_in(*arguments):
+        monkeypatch.setattr(applying, "_first_looks", first_looks)
+        manifest.apply(text % ("Theirs", "Theirs"))
+        return first_looks(*arguments)
+
+    monkeypatch.setattr(applying, "_first_looks", let_another_in)
+    manifest.apply(text % ("Mine", "Mine"))
+
+    assert Agent.objects.values_list("name", "tools__description").get() == ("Mine", "Mine")

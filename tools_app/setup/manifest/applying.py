@@ -14,7 +14,7 @@ from django.db import connection, transaction
 
 from tools_app.definition import config
 from tools_app.definition.errors import Forbidden
-from tools_app.models import Source
+from tools_app.models import Change, Source
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.people import permissions
@@ -53,20 +53,23 @@ def apply(
         reading.require_whole(top)
 
     # Most of a manifest is usually stored already. We find that out with no lock, so that no call waits meanwhile.
+    changes_seen = _count_changes()
     tools = agents.signature_of_tools()
     if "agents" in sections:
         reader.settled = agents.settled(reader, _afresh(top)["agents"], prune=prune)
-    if _changes_nothing(reader, _afresh(top), prune=prune):
+    if _changes_nothing(reader, _afresh(top), prune=prune) and _count_changes() == changes_seen:
         _tell(reader.notes, say)
         return []
 
     first_looks = _first_looks(by, folder, sections)
     for settled in reader.settled, {}:
         with _alone(by) as change:
-            applier = Applier(change, folder, first_looks, settled)
+            applier = Applier(change, folder, first_looks)
+            if _count_changes() == changes_seen:  # Otherwise somebody has saved since we looked.
+                applier.settled = settled
             made = _write_and_compare(applier, _afresh(top), prune=prune)
             # If the file has added or removed tools, a pattern may match others now. Then no agent can be skipped.
-            is_done = not settled or agents.signature_of_tools() == tools
+            is_done = not applier.settled or agents.signature_of_tools() == tools
             transaction.set_rollback(dry_run or not is_done)
         if is_done:
             break
@@ -82,6 +85,11 @@ def apply(
 def _afresh(top: Entry) -> dict[str, Entry]:
     """The sections for another pass. The values that earlier passes have read don't count toward its limit."""
     return dataclasses.replace(top, visited=itertools.count()).fields()
+
+
+def _count_changes() -> int:
+    """Of the configuration, and not of accounts. No change is ever deleted, so the number rises with each."""
+    return Change.objects.filter(subject_model="").count()
 
 
 def _tell(notes: list[str], say: Callable[[str], None]) -> None:
