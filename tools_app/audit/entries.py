@@ -109,7 +109,10 @@ def _calls(selection: Selection) -> Iterator[Entry]:
         calls = calls.annotate(chars=sum((Coalesce(Length(name), 0) for name in _CONTENTS), Value(0)))
         columns.append("chars")
     for batch in _batches(calls, "created_at", selection, *columns):
-        for row, contents in _with_contents(batch) if selection.shows_contents else zip(batch, itertools.repeat({})):
+        pairs: Iterator[tuple[dict[str, Any], dict[str, Any]]] = ((row, {}) for row in batch)
+        if selection.shows_contents:
+            pairs = _with_contents(batch)
+        for row, contents in pairs:
             yield {"type": "call", **{name: row[column] for name, column in _OF_A_CALL.items()}, **contents}
 
 
@@ -136,8 +139,9 @@ def _refusals(selection: Selection) -> Iterator[Entry]:
     for batch in _batches(rows, "created_at", selection, *names.values(), "reason"):
         for row in batch:
             entry = {"type": "refusal", "time": row["created_at"], **{name: row[it] for name, it in names.items()}}
-            is_open = selection.shows_contents or row["code"] in refusals.OPEN_CODES
-            yield entry | {"reason": row["reason"]} if is_open else entry
+            if selection.shows_contents or row["code"] in refusals.OPEN_CODES:
+                entry["reason"] = row["reason"]
+            yield entry
 
 
 def _made_by_the_person(selection: Selection) -> Any:

@@ -157,13 +157,17 @@ def _shut_out(user: User) -> None:
 
 def _end_sessions(person: Person, report: Report) -> None:
     """A server wants their credential for this, so it comes before the connections."""
-    for source in source_sessions.end_all_of(person.user) if person.user else ():
+    if person.user is None:
+        return
+    for source in source_sessions.end_all_of(person.user):
         report.notes.append(f"Their sessions at the source {source} could not be ended. End them there.")
 
 
 def _end_connections(person: Person, report: Report) -> None:
     """Tokens are revoked before they are deleted, since afterwards nobody could."""
-    for connection in attempts.unconfirmed(person.user) if person.user else ():
+    if person.user is None:
+        return
+    for connection in attempts.unconfirmed(person.user):
         _revoke(connection, report)
     while connection := person.connections().first():
         _revoke(connection, report)
@@ -210,7 +214,9 @@ def _finish(person: Person, report: Report, by: User | None) -> bool:
     if person.user and not user:
         return True  # Another erasure has just finished.
     owner = ApplicationUser.of(user)
-    details = {**report.done, **({"application": str(owner.application)} if owner else {})}
+    details: dict[str, Any] = dict(report.done)
+    if owner:
+        details["application"] = str(owner.application)
     AuditEvent.objects.create(kind=AuditEvent.Kind.ERASURE, username=by.get_username() if by else "", details=details)
     if user:
         get_application_model().objects.filter(user=user).update(user=None)  # It would be deleted with its owner.

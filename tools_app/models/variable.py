@@ -47,7 +47,12 @@ class Variable(models.Model):
 
     @value.setter
     def value(self, text: str) -> None:
-        self.plain_value, self.ciphertext = ("", encryption.encrypt(text)) if self.secret else (text, "")
+        if self.secret:
+            self.plain_value = ""
+            self.ciphertext = encryption.encrypt(text)
+        else:
+            self.plain_value = text
+            self.ciphertext = ""
 
     @property
     def has_value(self) -> bool:

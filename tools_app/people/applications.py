@@ -73,7 +73,9 @@ def may_set_groups(user: User) -> bool:
 def service_user(application: Any) -> User | None:
     """The user as which the application calls for itself, or None if that user hasn't been needed yet."""
     mark = ApplicationUser.objects.select_related("user").filter(application=application, external_id="").first()
-    return mark.user if mark else None
+    if mark:
+        return mark.user
+    return None
 
 
 def groups_of(application: Any) -> list[Any]:

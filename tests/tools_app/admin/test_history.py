@@ -1,8 +1,11 @@
+import importlib
+
 import pytest
 from django.contrib.auth.models import Group
 from django.utils.html import strip_tags
 
-from tools_app.models import Agent, AgentTool, ApplicationGrant, Suspension, Variable
+from tools_app.models import Agent, AgentTool, ApplicationGrant, Change, Suspension, Variable
+from tools_app.setup.history import sentences
 
 SECRET = "hush-hush-hush"
 
@@ -178,3 +181,22 @@ def test_the_newest_change_of_grants_is_undone_under_their_permissions(root, sta
     assert "Can change application" in staff("change_applicationgrant", name="una").get(undo).text
     assert root.get(root.submit(undo).url, follow=True).status_code == 200
     assert ApplicationGrant.objects.get().may_approve
+
+
+MIGRATION = importlib.import_module("tools_app.migrations.0021_changes")
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        *MIGRATION.KINDS,
+        "Switched 1,234 off",
+        "Duplicated from support",
+        "The group {a} was deleted was deleted",
+        "Accepted tools: 3 new, 1 gone",
+    ],
+)
+def test_a_released_reason_becomes_a_fact_that_reads_the_same(reason):
+    kind, values = MIGRATION.as_fact(reason)
+
+    assert sentences.reason(Change(kind=kind, values=values)) == reason

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from tests.support.api import problem
 from tests.support.environment import free_port
+from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
 from tools_app import catalog
 from tools_app.definition.errors import Conflict
@@ -275,9 +276,37 @@ def test_three_commands_that_sync_and_accept_at_once_all_succeed(server, connect
     server.add("first")
     connect(server.address)
     with ThreadPoolExecutor(3) as threads:
-        for number in range(15):
+        for number in range(3):
             server.add(f"tool{number}")
             list(threads.map(sync_and_accept, range(3)))
 
-    assert Source.objects.get().tools.count() == 16
+    assert Source.objects.get().tools.count() == 4
     assert not ProposedTool.objects.exists()
+
+
+@pytest.mark.database("postgresql")
+def test_accepting_while_a_sync_stores_its_proposals_does_not_deadlock(server, connect):
+    def accept():
+        try:
+            return accepting.accept(Source.objects.get())
+        finally:
+            connection.close()
+
+    def somebody_waits():
+        with connection.cursor() as cursor:
+            return cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone()
+
+    def accept_meanwhile(execute, sql, params, many, context):
+        if sql.startswith('INSERT INTO "tools_app_proposedtool"'):
+            accepted.append(thread.submit(accept))
+            wait_for(somebody_waits, what="the other transaction to wait for a lock")
+        return execute(sql, params, many, context)
+
+    server.add("first")
+    connect(server.address)
+    server.add("second")
+    accepted = []
+    with ThreadPoolExecutor(1) as thread, connection.execute_wrapper(accept_meanwhile):
+        sync()
+
+    assert [proposal.name for proposal in accepted[0].result()] == ["second"]

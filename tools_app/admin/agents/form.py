@@ -35,7 +35,9 @@ class AgentForm(WriterForm):
     def __init__(self, *args: Any, editor: Editor, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.editor = editor
-        self.stored: Agent | None = self.instance if self.instance.pk else None
+        self.stored: Agent | None = None
+        if self.instance.pk:
+            self.stored = self.instance
         self.tool_forms: dict[str, ToolForm] = {}
         self.saved_tools: list[AgentTool] = []
         if not use_variable.may_use_variables(editor.user):
@@ -44,8 +46,10 @@ class AgentForm(WriterForm):
             self.merge()
 
     def _lock_the_key(self) -> None:
-        may_change = use_variable.may_change_model(self.editor.user, has_key=bool(self.instance.model_key_id))
-        for name in self.fields.keys() & (["model_key"] if may_change else MODEL_FIELDS):
+        locked = {"model_key"}
+        if not use_variable.may_change_model(self.user, has_key=bool(self.instance.model_key_id)):
+            locked.update(MODEL_FIELDS)
+        for name in self.fields.keys() & locked:
             self.fields[name].disabled = True
         key = self.fields.get("model_key")
         if key:
@@ -61,8 +65,9 @@ class AgentForm(WriterForm):
     def clean(self) -> dict[str, Any] | None:
         self._check_where_the_key_goes()
         edits = _unpack(self.cleaned_data.get("tool_edits") or "{}")
-        stored = self.stored.tools.select_for_update().order_by("pk") if self.stored and edits else ()
-        rows = {row.tool_id: row for row in stored}
+        rows = {}
+        if self.stored and edits:
+            rows = {row.tool_id: row for row in self.stored.tools.select_for_update().order_by("pk")}
         for tool_id, data in edits.items():
             if tool_id not in rows and not catalog.can_be_given(tool_id, self.instance.pk):
                 self.add_error(None, f"The tool {tool_id[:64]!r} is no longer in the code. Save again to go on.")

@@ -29,7 +29,9 @@ class FieldGroup:
 
 
 def stamp(name: str, entries: list[Entry], unseen: object = None) -> str:
-    return f"{name}:{digest(entries)}:{digest(unseen) if unseen else ''}"
+    if unseen:
+        return f"{name}:{digest(entries)}:{digest(unseen)}"
+    return f"{name}:{digest(entries)}:"
 
 
 class VersionedForm(ModelForm):
@@ -125,14 +127,8 @@ class VersionedForm(ModelForm):
 
     def as_stored(self, part: FieldGroup) -> str:
         """A sentence that says what the part holds now."""
-        field, entry = self[part.names[0]], self._stored(part)[0]
-        if isinstance(entry, bool):
-            words = "on" if entry else "off"
-        else:
-            labels = {str(key): str(label) for key, label in getattr(field.field, "choices", ()) if key != ""}
-            text = ", ".join(labels.get(it, it) for it in _listed(entry))
-            words = f"“{Truncator(text).chars(500)}”" if text else "empty"
-        return f"{field.label} is now {part.words or words}."
+        field = self[part.names[0]]
+        return f"{field.label} is now {part.words or _in_words(field.field, self._stored(part)[0])}."
 
     def clean(self) -> dict[str, Any] | None:
         for field in self.instance._meta.concrete_fields:
@@ -186,6 +182,18 @@ class WriterForm(VersionedForm):
     def _relations(self) -> dict[str, Any]:
         names = [field.name for field in self.instance._meta.many_to_many]
         return {name: self.cleaned_data[name] for name in names if name in self.cleaned_data}
+
+
+def _in_words(field: forms.Field, entry: Entry) -> str:
+    if entry is True:
+        return "on"
+    if entry is False:
+        return "off"
+    labels = {str(key): str(label) for key, label in getattr(field, "choices", ()) if key != ""}
+    text = ", ".join(labels.get(it, it) for it in _listed(entry))
+    if not text:
+        return "empty"
+    return f"“{Truncator(text).chars(500)}”"
 
 
 def _listed(entry: str | list[str]) -> list[str]:

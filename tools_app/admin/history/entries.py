@@ -46,7 +46,9 @@ class Entries:
 
     def of(self, histories: Sequence[Any], dates: list[datetime]) -> list[Entry]:
         deletions = restoring.restorable(self._owner.model).filter(history_date__in=dates)
-        self._restorable = set(deletions.values_list("pk", flat=True)) if self._may("add") else set()
+        self._restorable: set[int] = set()
+        if self._may("add"):
+            self._restorable.update(deletions.values_list("pk", flat=True))
         self._newest = saves.dates(histories).first()
         found = (self._entry(save) for save in saves.read(histories, dates, most_tools=TOOLS_SHOWN))
         return [entry for entry in found if entry]
@@ -63,10 +65,17 @@ class Entries:
         is_own = first.model is self._owner.model
         if first.is_an_edit or not is_own:
             kind = "~"
+        elif first.new:
+            kind = versions.CREATED
         else:
-            kind = versions.CREATED if first.new else versions.DELETED
+            kind = versions.DELETED
         may_undo = are_edits and differs and all(self._may("change", step.model) for step in save.steps)
         is_current = first.new is not None and self._key is not None and record.history_date == self._newest
+        undo_url = revert_url = ""
+        if may_undo:
+            undo_url = self._url("undo", first)
+        if not is_current:
+            revert_url = self._revert_url(save, parts)
         return Entry(
             record,
             sentences.who(record.change),
@@ -74,8 +83,8 @@ class Entries:
             parts,
             save.tools_left_out,
             is_current,
-            undo_url=self._url("undo", first) if may_undo else "",
-            revert_url="" if is_current else self._revert_url(save, parts),
+            undo_url,
+            revert_url,
         )
 
     def _part(self, step: Step) -> RowEntry:
@@ -95,7 +104,9 @@ class Entries:
         if step.new is None and not is_own:
             name += " (deleted)"
         url = own_pages.url_of(self._admin(step), "history", row.pk)
-        return RowEntry(name, url, differences, self._url("revert", step) if may_restore else "")
+        if may_restore:
+            return RowEntry(name, url, differences, self._url("revert", step))
+        return RowEntry(name, url, differences, restore_url="")
 
     def _revert_url(self, save: Save, parts: list[RowEntry]) -> str:
         """Where to go back to how the row was after this change. An agent's tools go back with it."""
@@ -105,7 +116,9 @@ class Entries:
         is_one_older_row = len(parts) == 1 and not step.record.is_newest
         if not ((self._key or is_one_older_row) and self._may("change") and self._may("change", step.model)):
             return ""
-        return self._url("revert_agent" if self._owner.model is Agent else "revert", step)
+        if self._owner.model is Agent:
+            return self._url("revert_agent", step)
+        return self._url("revert", step)
 
     def _url(self, page: str, step: Step) -> str:
         return own_pages.url_of(self._admin(step), page, step.record.pk)

@@ -53,7 +53,11 @@ class HistoryPages(SavingAdmin):
                 key = self.opts.pk.to_python(storable(unquote(object_id)))
         except ValidationError:
             raise Http404 from None
-        own = self.model.history.filter(**{self.opts.pk.attname: key} if object_id else {})
+        own = self.model.history.all()
+        tools = AgentTool.history.all()
+        if object_id:
+            own = own.filter(**{self.opts.pk.attname: key})
+            tools = tools.filter(agent_id=key)
         title, under = f"History of {self.opts.verbose_name_plural}", []
         if object_id:
             newest = own.first()
@@ -66,7 +70,7 @@ class HistoryPages(SavingAdmin):
         if only_deleted:
             histories = [own.filter(pk__in=restoring.restorable(self.model).values("pk"))]
         elif self.model is Agent and Editor(request.user).may_view:  # Tools are changed on the agent's page too.
-            histories.append(AgentTool.history.filter(**{"agent_id": key} if object_id else {}))
+            histories.append(tools)
         page = Paginator(saves.dates(histories), 50).get_page(request.GET.get("p"))
         shown: dict[str, Any] = {"page": page, "only_deleted": only_deleted, "of_all": not object_id}
         shown["entries"] = entries.Entries(self, request.user, key).of(histories, list(page))
@@ -88,7 +92,11 @@ class HistoryPages(SavingAdmin):
         if self.model not in (Agent, AgentTool):
             raise Http404
         record = self._record(request, record_id)
-        date, agent_id = record.history_date, record.id if self.model is Agent else record.agent_id
+        date = record.history_date
+        if self.model is Agent:
+            agent_id = record.id
+        else:
+            agent_id = record.agent_id
         agent = versions.records(Agent).filter(id=agent_id, history_date__lte=date).first()
         if agent is None or not Editor(request.user).may_view:
             return self.revert_view(request, record_id)
@@ -120,7 +128,9 @@ class HistoryPages(SavingAdmin):
             shown |= {"version": version, **_outcome(reversions)}
             if request.method == "POST":
                 shown["problem"] = "Somebody changed this after you opened the page. Look at the difference again."
-        title = "Undo a change" if verb == "Undo" else f"{verb} {row}"
+        title = f"{verb} {row}"
+        if verb == "Undo":
+            title = "Undo a change"
         return own_pages.render(owner, request, "history/revert", title, under=[("History", back)], **shown)
 
     def _report(self, request: HttpRequest, reversions: list[Reversion]) -> HttpResponse:
@@ -139,7 +149,9 @@ def _summary(reversions: list[Reversion]) -> str:
         return f"“{rows[0]}” was put back."
     if all(isinstance(row, AgentTool) for row in rows):
         agents = sorted({row.agent_id for row in rows})
-        return f"{len(rows):,} tools of {agents[0] if len(agents) == 1 else f'{len(agents)} agents'} were put back."
+        if len(agents) == 1:
+            return f"{len(rows):,} tools of {agents[0]} were put back."
+        return f"{len(rows):,} tools of {len(agents)} agents were put back."
     return f"“{rows[0]}” was put back, and {len(rows) - 1:,} more with it."
 
 
@@ -150,7 +162,8 @@ def _outcome(reversions: list[Reversion]) -> dict[str, Any]:
 
 
 def _notes(reversions: list[Reversion]) -> list[str]:
-    return [note if each is reversions[0] else f"{each.row}: {note}" for each in reversions for note in each.notes]
+    first, *others = reversions
+    return [*first.notes, *(f"{each.row}: {note}" for each in others for note in each.notes)]
 
 
 class HistoryOnly(HistoryPages):

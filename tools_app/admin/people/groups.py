@@ -85,7 +85,9 @@ class GroupAdmin(AccountHistory, WritingAdmin, stock.GroupAdmin):
     @admin.display(description="Follows the provider's group", ordering="exulu_link__from_provider")
     def follows(self, group: Group) -> str:
         link = getattr(group, "exulu_link", None)
-        return link.from_provider if link else ""
+        if link:
+            return str(link.from_provider)
+        return ""
 
 
 @admin.register(GroupLink)

@@ -97,8 +97,12 @@ class ToolForm(WriterForm):
         nobody entered.
         """
         names = tuple(name for name in (setting.name, setting.box_name) if name in self.fields)
-        unset = "the default" if setting.default_text else "unset"
-        return FieldGroup(names, (setting.param.type, setting.misfit), "" if setting.is_stored else unset)
+        words = ""
+        if not setting.is_stored and setting.default_text:
+            words = "the default"
+        elif not setting.is_stored:
+            words = "unset"
+        return FieldGroup(names, (setting.param.type, setting.misfit), words)
 
     def _describe_policy(self, editor: Editor) -> None:
         fields: dict[str, Any] = self.fields
@@ -128,7 +132,9 @@ class ToolForm(WriterForm):
         return str(self.cleaned_data["quota_per"] or self.instance.quota_per)
 
     def _add_settings(self, editor: Editor) -> None:
-        for param in self.tool.config if self.tool else ():
+        if self.tool is None:
+            return
+        for param in self.tool.config:
             setting = Setting(param, self.instance, editor.variables)
             self.settings.append(setting)
             self.fields.update(setting.fields(locked=not self.may_configure))
@@ -165,8 +171,8 @@ class ToolForm(WriterForm):
     def clean(self) -> dict[str, Any] | None:
         if not self.may_change:
             raise ValidationError("You don't have the permission to change this tool.")
-        for setting in self.settings if self.may_configure else ():
-            if setting.name in self.cleaned_data:
+        for setting in self.settings:
+            if self.may_configure and setting.name in self.cleaned_data:
                 try:
                     setting.store(self.cleaned_data)
                 except ValidationError as error:
@@ -192,7 +198,10 @@ class ToolForm(WriterForm):
 
     def setting_fields(self) -> Iterator[tuple[Setting, forms.BoundField, forms.BoundField | None]]:
         for setting in self.settings:
-            yield setting, self[setting.name], self[setting.box_name] if setting.box_name in self.fields else None
+            box = None
+            if setting.box_name in self.fields:
+                box = self[setting.box_name]
+            yield setting, self[setting.name], box
 
     def fixed_fields(self) -> list[tuple[Row, forms.BoundField]]:
         if self.fixed:

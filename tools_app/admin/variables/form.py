@@ -62,7 +62,9 @@ class VariableForm(WriterForm):
     def _value_to_store(self, entered: str, secret: bool) -> str | None:
         """The new value for the variable, or None to keep the stored one."""
         if self.was_plain and (entered == self.initial["new_value"] or (secret and not entered)):
-            return str(self.instance.plain_value) if secret else None
+            if secret:
+                return str(self.instance.plain_value)
+            return None
         if self.was_secret and not entered:
             if secret:
                 return None
@@ -70,4 +72,6 @@ class VariableForm(WriterForm):
         if secret and not entered.strip():
             raise ValidationError("Enter the secret.")
         line = entered.rstrip("\n")
-        return entered if "\n" in line else line  # A pasted key often brings its line's end along.
+        if "\n" in line:
+            return entered
+        return line  # A pasted key often brings its line's end along.

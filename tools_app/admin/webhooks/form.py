@@ -13,7 +13,9 @@ class NamesField(forms.CharField):
     widget = forms.TextInput({"class": "vLargeTextField"})
 
     def prepare_value(self, value: Any) -> Any:
-        return ", ".join(value) if isinstance(value, list) else value
+        if isinstance(value, list):
+            return ", ".join(value)
+        return value
 
     def clean(self, value: Any) -> list[str]:
         return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))

@@ -56,13 +56,13 @@ class WebhookAdmin(ConfigurationAdmin):
 
     @admin.display(description="State")
     def state(self, webhook: Webhook) -> str:
+        badge = '<span class="exulu-badge exulu-{}">{}</span> {}'
+        if not webhook.enabled:
+            return format_html(badge, "expired", "Off", "")
         problem = courier.lasting_problem(webhook.pk)
-        tint, label = (
-            ("expired", "Off") if not webhook.enabled else ("failed", "Failing") if problem else ("ready", "On")
-        )
-        return format_html(
-            '<span class="exulu-badge exulu-{}">{}</span> {}', tint, label, problem if webhook.enabled else ""
-        )
+        if problem:
+            return format_html(badge, "failed", "Failing", problem)
+        return format_html(badge, "ready", "On", "")
 
     @admin.display(description="Deliveries")
     def log(self, webhook: Webhook) -> str:

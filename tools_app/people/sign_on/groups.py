@@ -45,7 +45,9 @@ def follow(identity: Identity, names: list[str]) -> None:
 def followed_by(group: Group) -> str:
     """The name of the provider's group that `group` follows, or an empty text."""
     link = GroupLink.objects.filter(group=group.pk).first()
-    return link.from_provider if link else ""
+    if link:
+        return link.from_provider
+    return ""
 
 
 def require_may_link(user: User, group: Group, name: str) -> None:

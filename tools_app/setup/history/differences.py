@@ -45,7 +45,9 @@ class Differences:
         found = []
         for label in {**before, **after}:
             if before.get(label) != after.get(label):
-                absent = "not fixed" if label.startswith(_FIXED) else "the default"
+                absent = "the default"
+                if label.startswith(_FIXED):
+                    absent = "not fixed"
                 was, now = (side.get(label, absent) or "none" for side in (before, after))
                 found.append(Difference(label, was, now))
         return found
@@ -81,9 +83,13 @@ class Differences:
             return ", ".join(map(str, value))
         if isinstance(value, dict):
             return ", ".join(f"{name}: {json.dumps(it, ensure_ascii=False)}" for name, it in value.items())
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        return str(dict(field.flatchoices).get(value, value) if field.choices else value)
+        if value is True:
+            return "yes"
+        if value is False:
+            return "no"
+        if field.choices:
+            return str(dict(field.flatchoices).get(value, value))
+        return str(value)
 
     def _name(self, model: Any, key: Any) -> str:
         if model not in self._names:

@@ -177,7 +177,9 @@ def _from_the_environment(by: User | None, name: str) -> str | None:
     if by is None:
         return os.environ.get(name)
     listed = config.current().manifest_env
-    if name not in (listed.replace(",", " ").split() if isinstance(listed, str) else listed):
+    if isinstance(listed, str):
+        listed = listed.replace(",", " ").split()
+    if name not in listed:
         raise Forbidden(
             f"Over REST, `from_env` reads only what an operator lists in EXULU_MANIFEST_ENV, and not {name}."
         )

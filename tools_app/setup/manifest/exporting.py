@@ -14,7 +14,11 @@ class _Dumper(yaml.SafeDumper):
 
 def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
     """Write text of several lines as a block. Unicode's other line breaks survive only inside double quotes."""
-    style = '"' if set(text) & set("\x85\u2028\u2029") else "|" if "\n" in text else None
+    style = None
+    if set(text) & set("\x85\u2028\u2029"):
+        style = '"'
+    elif "\n" in text:
+        style = "|"
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -24,7 +28,9 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER, list("-01234567
 
 def export(*, by: User | None = None) -> str:
     """Raises `Forbidden` unless `by` may view all of it. Nobody should take a part for the whole, and prune by it."""
-    for model in (model for part in SECTIONS.values() for model in part.models) if by else ():
-        permissions.require_view(by, model)
+    if by is not None:
+        for part in SECTIONS.values():
+            for model in part.models:
+                permissions.require_view(by, model)
     described = {name: part.describe() for name, part in SECTIONS.items()}
     return f"{yaml.dump(described, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)}{LAST_LINE}\n"

@@ -118,7 +118,10 @@ def ids_for(source: Source, names: Collection[str]) -> dict[str, str]:
         has_claim = rivals[tool_id] == 1 or tool_id == f"{prefix}_{name}"
         is_free = has_claim and tool_id not in taken and len(tool_id) <= MAX_ID_CHARS
         hashed = (f"{tool_id[: MAX_ID_CHARS - 9]}_{digest(source.pk, name, n)[:8]}" for n in range(len(taken) + 1))
-        known[name] = tool_id if is_free else next(each for each in hashed if each not in taken)
+        if is_free:
+            known[name] = tool_id
+        else:
+            known[name] = next(each for each in hashed if each not in taken)
     return {name: known[name] for name in names}
 
 

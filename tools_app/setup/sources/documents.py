@@ -42,4 +42,6 @@ def is_stored(source: Source) -> bool:
 def path_of(source: Source) -> Path | None:
     """Where a manifest's document was read, if that file exists here."""
     path = SourceDocument.objects.filter(pk=source.pk).values_list("path", flat=True).first()
-    return Path(path) if path and Path(path).is_file() else None
+    if path and Path(path).is_file():
+        return Path(path)
+    return None

@@ -87,11 +87,14 @@ def register(source: Source) -> str | None:
         made = provider.Client(OAuthConfig(source.pk, url, url, "", None)).register(url, metadata)
     except provider.ProviderError as error:
         return f"Registering as its OAuth client failed. {error}"
+    expires_at = made.get("client_secret_expires_at")
+    if not isinstance(expires_at, int):
+        expires_at = 0
     client = {
         "id": made["client_id"],
         "secret": made.get("client_secret") or None,
         "auth": str(made.get("token_endpoint_auth_method") or method),
-        "expires_at": at if isinstance(at := made.get("client_secret_expires_at"), int) else 0,
+        "expires_at": expires_at,
         "at": url,
         "redirect_uri": back,
     }
@@ -109,7 +112,10 @@ def _value(variable: Variable) -> str:
 
 def _as_the_source(source: Source, client: OAuthConfig, ask: Callable[[str | None], T]) -> T:
     if source._state.adding:  # It is only being tried, and its variable may not be stored yet either.
-        client = dataclasses.replace(client, client_secret=_value(secret) if (secret := source.client_secret) else None)
+        secret = None
+        if source.client_secret:
+            secret = _value(source.client_secret)
+        client = dataclasses.replace(client, client_secret=secret)
         return ask(provider.Client(client).own_token().access_token)
     token = source_tokens.fresh(source.pk, client)
     try:

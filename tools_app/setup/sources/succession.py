@@ -33,9 +33,12 @@ def is_as_deleted(source: Source) -> bool:
 
 def about_earlier_sources(history: QuerySet[Any]) -> QuerySet[Any]:
     """Those of the records that are about a source, or a tool of a source, whose name another has taken since."""
-    model, found = history.model.instance_type, Q(pk__in=[])
+    model = history.model.instance_type
+    if model not in (Source, AgentTool):
+        return history.none()
+    found = Q(pk__in=[])
     deleted = Source.history.filter(history_type=versions.DELETED).values_list("id", flat=True)
-    for source_id in set(deleted) if model in (Source, AgentTool) else ():
+    for source_id in set(deleted):
         moment = took_over_at(source_id)
         if moment is None:
             continue

@@ -90,7 +90,8 @@ def look(source: Source, state: SourceState, user: User | None = None) -> Findin
 
     def listed(secret: str | None) -> Listing:
         used.extend(Endpoint.of(source).spellings(secret))
-        with masking.hidden_from_logs(mask := masking.Mask(used)):
+        mask = masking.Mask(used)
+        with masking.hidden_from_logs(mask):
             return _masked(kind.tools(source, secret), mask)
 
     try:
@@ -98,7 +99,8 @@ def look(source: Source, state: SourceState, user: User | None = None) -> Findin
             found.sign_in = _usable(kind.sign_in(source), source)
         found.listing, found.user_id = signing_in.with_secret(source, state, user, listed)
     except Unauthorized as refusal:
-        found.wanted_auth = _wanted_auth(source, refusal) if source.auth == Auth.NONE else None
+        if source.auth == Auth.NONE:
+            found.wanted_auth = _wanted_auth(source, refusal)
         found.health, found.problem = _turned_away(source, refusal, found.wanted_auth, was_sent=bool(used))
     except ToolError as error:
         found.health, found.problem = Health.FAILING, masking.Mask(used)(plain_json.storable(str(error)))
@@ -117,9 +119,13 @@ def record(source: Source, found: Findings) -> None:
             return
         now = timezone.now()
         state.health, state.problem, state.checked_at = found.health, found.problem, now
-        state.next_sync_at = now + (AFTER_A_FAILURE if found.health == Health.FAILING else EVERY)
-        if found.sign_in:
-            state.proposed_sign_in = None if found.sign_in == state.sign_in else found.sign_in
+        state.next_sync_at = now + EVERY
+        if found.health == Health.FAILING:
+            state.next_sync_at = now + AFTER_A_FAILURE
+        if found.sign_in and found.sign_in == state.sign_in:
+            state.proposed_sign_in = None
+        elif found.sign_in:
+            state.proposed_sign_in = found.sign_in
         if found.listing:
             state.synced_at, state.left_out, state.synced_as_id = now, found.listing.left_out, found.user_id
             state.other_origins = found.listing.other_origins

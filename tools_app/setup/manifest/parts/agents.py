@@ -169,14 +169,16 @@ def describe(without_tools: Collection[str] = ()) -> dict[str, Any]:
     }
 
 
-def _described_model(agent: Agent, names: dict[int, str]) -> dict[str, str | None] | None:
+def _described_model(agent: Agent, names: dict[Any, str]) -> dict[str, str | None] | None:
     model = {
         "provider": agent.model_provider or None,
         "name": agent.model_name or None,
         "base_url": agent.model_base_url or None,
-        "api_key": names[agent.model_key_id] if agent.model_key_id else None,
+        "api_key": names.get(agent.model_key_id),
     }
-    return model if any(model.values()) else None
+    if any(model.values()):
+        return model
+    return None
 
 
 def _with_whole_fixed_inputs(applier: Applier) -> dict[str, Any]:

@@ -53,7 +53,9 @@ def _find(rows: Any, key: str, entry: Entry) -> Any:
     found = list(rows.filter(Q(client_id=key) | Q(name=key)))
     if len(found) > 1:
         raise entry.error(f"{len(found)} applications are named {key!r}. Give its client id instead.")
-    return found[0] if found else None
+    if found:
+        return found[0]
+    return None
 
 
 def named(entry: Entry) -> Any:
@@ -129,10 +131,18 @@ def _secret(applier: Applier, application: Any, key: str, entry: Entry) -> None:
     secret = entry.or_from_env().text().strip()
     if len(secret) < MIN_SECRET_CHARS:
         raise entry.error(f"a secret needs at least {MIN_SECRET_CHARS} characters. `openssl rand -hex 32` makes one.")
-    matches = check_password if application.hash_client_secret else constant_time_compare
-    if application._state.adding or not matches(secret, application.client_secret):
-        applier.changes.append(f"{'+' if application._state.adding else '~'} applications.{key}.secret: (secret)")
+    if application._state.adding:
+        applier.changes.append(f"+ applications.{key}.secret: (secret)")
         application.client_secret = secret
+    elif not _has_secret(application, secret):
+        applier.changes.append(f"~ applications.{key}.secret: (secret)")
+        application.client_secret = secret
+
+
+def _has_secret(application: Any, secret: str) -> bool:
+    if application.hash_client_secret:
+        return check_password(secret, application.client_secret)
+    return constant_time_compare(secret, application.client_secret)
 
 
 def _grants(given: dict[str, Entry]) -> dict[str, Any]:
@@ -160,7 +170,13 @@ def by_key() -> dict[str, Any]:
     """The key is the name if that is unique, since client ids differ between installations."""
     found = list(_made_by_admins().select_related("exulu_grant").order_by("name", "client_id"))
     names = Counter(each.name for each in found)
-    return {each.name if each.name and names[each.name] == 1 else each.client_id: each for each in found}
+    keyed = {}
+    for application in found:
+        if application.name and names[application.name] == 1:
+            keyed[application.name] = application
+        else:
+            keyed[application.client_id] = application
+    return keyed
 
 
 def _exported() -> dict[str, Any]:

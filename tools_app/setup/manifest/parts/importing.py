@@ -78,7 +78,9 @@ def accept_first(applier: Applier, row: Source, look: Look) -> None:
 
 def awaited(tool_ids: Collection[str]) -> set[str]:
     """Those of the ids that may belong to a source whose tools can't be read until somebody signs in there."""
-    waiting = _toolless().filter(state__health=Health.NEEDS_SIGN_IN) if tool_ids else ()
+    if not tool_ids:
+        return set()
+    waiting = _toolless().filter(state__health=Health.NEEDS_SIGN_IN)
     prefixes = tuple(f"{source.pk.replace('-', '_')}_" for source in waiting)
     return {each for each in tool_ids if each.startswith(prefixes)}
 
@@ -88,4 +90,6 @@ def _toolless() -> QuerySet[Source]:
 
 
 def _named_address(found: syncing.Findings) -> str:
-    return str(found.listing.suggested["url"]) if found.listing else ""
+    if found.listing:
+        return str(found.listing.suggested["url"])
+    return ""

@@ -72,7 +72,9 @@ def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None
     elif "document" in given:
         source.kind = SourceKind.OPENAPI
     if any(name in given and not given[name].is_null for name in ("url", "server")):
-        source.url, source.server = (given[it].address() if it in given else "" for it in ("url", "server"))
+        source.url = source.server = ""
+        for name in given.keys() & {"url", "server"}:
+            setattr(source, name, given[name].address())
     path = None
     if "document" in given:
         path = _document(source, given["document"], folder)
@@ -109,7 +111,9 @@ def _document(source: Source, entry: Entry, folder: Path | None) -> Path | None:
 def _auth(source: Source, entry: Entry) -> None:
     for name in _OF_AUTH:
         setattr(source, name, Source._meta.get_field(name).get_default())  # type: ignore[union-attr]
-    kind = entry if entry.is_scalar else entry.fields().get("type")
+    kind: Entry | None = entry
+    if not entry.is_scalar:
+        kind = entry.fields().get("type")
     if kind is None:
         raise entry.error(f"give a `type`, one of {', '.join(Auth.values)}.")
     source.auth = kind.choice(Auth.values) or Auth.NONE
@@ -127,8 +131,10 @@ def _auth(source: Source, entry: Entry) -> None:
             setattr(source, _VARIABLES[name], variables.named(each))
         elif name == "preset":
             source.preset = each.choice(PRESETS)
+        elif name == "scopes" and each.is_scalar:
+            source.scopes = each.text()
         elif name == "scopes":
-            source.scopes = " ".join(it.text() for it in ([each] if each.is_scalar else each.items()))
+            source.scopes = " ".join(scope.text() for scope in each.items())
     _sending(source, entry, given)
 
 
@@ -139,8 +145,10 @@ def _sending(source: Source, entry: Entry, given: dict[str, Entry]) -> None:
     if len(places) > 1 or ("prefix" in given and places not in ([], [KeyPlace.HEADER])):
         raise entry.error("a key is sent in one way: as a `header` with a `prefix`, as a `query`, or as `basic`.")
     if places:
-        source.key_place, name = places[0], given[places[0]].text().strip()
-        source.key_name = "" if places[0] == KeyPlace.BASIC and name.lower() == "true" else name
+        source.key_place = places[0]
+        source.key_name = given[source.key_place].text().strip()
+        if source.key_place == KeyPlace.BASIC and source.key_name.lower() == "true":
+            source.key_name = ""
     if "prefix" in given:
         source.key_prefix = given["prefix"].text()
     elif source.key_place != KeyPlace.HEADER or source.key_name.lower() != "authorization":
@@ -161,18 +169,30 @@ def describe() -> dict[str, Any]:
 
 
 def _described(source: Source) -> dict[str, Any]:
+    described: dict[str, Any] = {"kind": str(source.kind)}
+    if source.server:
+        described["server"] = source.server
+    else:
+        described["url"] = source.url or None
+    if source.document:
+        described["document"] = source.document
+    described["auth"] = _described_auth(source)
+    described["timeout"] = source.timeout
+    described["allowed_origins"] = source.allowed_origins.split()
+    return described
+
+
+def _described_auth(source: Source) -> dict[str, Any]:
     values: dict[str, Any] = {name: getattr(source, field) for name, field in _TEXTS.items()}
-    values |= {name: (variable := getattr(source, field)) and variable.name for name, field in _VARIABLES.items()}
+    for name, field in _VARIABLES.items():
+        variable = getattr(source, field)
+        if variable:
+            values[name] = variable.name
     values |= {"preset": source.preset, "scopes": source.scopes.split(), source.key_place: source.key_name or True}
-    auth = {name: values[name] for name in _AUTH_KEYS[source.auth] if values.get(name)}
-    return {
-        "kind": str(source.kind),
-        **({"server": source.server} if source.server else {"url": source.url or None}),
-        **({"document": source.document} if source.document else {}),
-        "auth": {"type": str(source.auth), **auth, **({"prefix": source.key_prefix} if "header" in auth else {})},
-        "timeout": source.timeout,
-        "allowed_origins": source.allowed_origins.split(),
-    }
+    auth = {"type": str(source.auth)} | {name: values[name] for name in _AUTH_KEYS[source.auth] if values.get(name)}
+    if "header" in auth:
+        auth["prefix"] = source.key_prefix
+    return auth
 
 
 SECTION = Section((Source,), describe, apply, prune)

@@ -118,22 +118,27 @@ def _plain_value(applier: Applier, field: Any, entry: Entry) -> Any:
 
 def _configure(applier: Applier, row: AgentTool, tool: ExuluTool, given: dict[str, Entry]) -> None:
     params = {param.name: param for param in tool.config}
-    written, named = (
-        given[it].fields(params, kind="param") if it in given else {} for it in ("config", "config_from_env")
-    )
-    values = {name: None if each.is_null else _setting(params[name], each) for name, each in written.items()}
-    for name, each in written.items():
-        if params[name].type == "json" and each.names_the_environment:
-            applier.notes.append(
-                f"{each.place}: this is stored as it stands. For a json setting, use `config_from_env`."
-            )
-    for name, each in named.items():  # These win, so that a line can be added to an export.
-        values[name] = _setting(params[name], each.from_env(as_json=params[name].type == "json"))
+    values: dict[str, Any] = {}
+    if "config" in given:
+        for name, entry in given["config"].fields(params, kind="param").items():
+            values[name] = None  # null goes back to the default.
+            if not entry.is_null:
+                values[name] = _setting(params[name], entry)
+            if params[name].type == "json" and entry.names_the_environment:
+                advice = "For a json setting, use `config_from_env`."
+                applier.notes.append(f"{entry.place}: this is stored as it stands. {advice}")
+    if "config_from_env" in given:  # These win, so that a line can be added to an export.
+        for name, entry in given["config_from_env"].fields(params, kind="param").items():
+            values[name] = _setting(params[name], entry.from_env(as_json=params[name].type == "json"))
     for name, value in values.items():
         row.config.pop(name, None)
         row.variables.pop(name, None)
-        if value is not None:  # null goes back to the default.
-            (row.variables if params[name].type == "variable" else row.config)[name] = value
+        if value is None:
+            continue
+        if params[name].type == "variable":
+            row.variables[name] = value
+        else:
+            row.config[name] = value
 
 
 def _setting(param: ConfigParam, entry: Entry) -> Any:
@@ -145,14 +150,18 @@ def _setting(param: ConfigParam, entry: Entry) -> Any:
     if param.type == "string" and param.choices:
         value = entry.choice([str(each) for each in param.choices])
     if not param.fits(value):
-        raise entry.error(f"this is not {param.expected}{'' if param.choices else ' that can be stored'}.")
+        if param.choices:
+            raise entry.error(f"this is not {param.expected}.")
+        raise entry.error(f"this is not {param.expected} that can be stored.")
     return value
 
 
 def _quota(entry: Entry) -> tuple[int | None, str]:
     if entry.is_null:
         return None, Period.DAY
-    given = {} if entry.is_scalar else entry.fields(("calls", "per"))
+    given = {}
+    if not entry.is_scalar:
+        given = entry.fields(("calls", "per"))
     if len(given) < 2:
         raise entry.error("expected both `calls` and `per`, such as {calls: 20, per: day}, or null for no quota.")
     calls = given["calls"].number()
@@ -185,8 +194,9 @@ def _fixed_value(tool: ExuluTool, name: str, entry: Entry) -> Any:
     is_text = place[1].types <= {"string", "null"}
     if entry.names_the_environment and "object" not in place[1].types:
         text = entry.or_from_env().text()
-        with suppress(ValueError):
-            return text if is_text else plain_json.loads(text)
+        if not is_text:
+            with suppress(ValueError):
+                return plain_json.loads(text)
         return text
     if is_text and entry.is_scalar and not entry.is_null:
         return entry.text()
@@ -219,6 +229,9 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
             config[param.name] = None
         elif row.config.get(param.name) is not None and param.fits(row.config[param.name]):
             config[param.name] = row.config[param.name]
+    quota = None
+    if row.quota_calls:
+        quota = {"calls": row.quota_calls, "per": str(row.quota_per)}
     plain = {}
     for name, field in _PLAIN.items():
         plain[name] = getattr(row, field.attname)
@@ -230,5 +243,5 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
         "fixed": row.fixed,
         # A deleted group gets a name too. An empty list would open the tool to everybody.
         "groups": sorted(groups.get(key, f"Deleted group {key}") for key in row.groups),
-        "quota": {"calls": row.quota_calls, "per": str(row.quota_per)} if row.quota_calls else None,
+        "quota": quota,
     }

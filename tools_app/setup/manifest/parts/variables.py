@@ -37,13 +37,15 @@ def _variable(applier: Applier, variable: Variable, entry: Entry) -> None:
 
 
 def _given_value(entry: Entry, given: dict[str, Entry]) -> str | None:
-    if "from_env" not in given:
-        if "value" in given and given["value"].is_null:
-            raise given["value"].error('the value is missing. For empty text write "".')
-        return given["value"].text() if "value" in given else None
-    if "value" in given:
+    if "value" in given and "from_env" in given:
         raise entry.error("give either `value` or `from_env`.")
-    return given["from_env"].in_environment()
+    if "from_env" in given:
+        return given["from_env"].in_environment()
+    if "value" not in given:
+        return None
+    if given["value"].is_null:
+        raise given["value"].error('the value is missing. For empty text write "".')
+    return given["value"].text()
 
 
 def _holds(variable: Variable, value: str) -> bool:
@@ -80,19 +82,22 @@ def prune(applier: Applier, section: Entry) -> None:
 
 
 def describe() -> dict[str, Any]:
-    return {
-        each.name: {
-            "secret": each.secret,
-            **({} if each.secret else {"value": each.plain_value}),
-            "description": each.description,
-        }
-        for each in Variable.objects.all()
-    }
+    return {variable.name: _described(variable) for variable in Variable.objects.all()}
+
+
+def _described(variable: Variable) -> dict[str, Any]:
+    if variable.secret:
+        return {"secret": True, "description": variable.description}
+    return {"secret": False, "value": variable.plain_value, "description": variable.description}
 
 
 def _with_ciphertexts(applier: Applier) -> dict[str, Any]:
-    secrets = dict(Variable.objects.exclude(ciphertext="").values_list("name", "ciphertext"))
-    return {name: it | ({"value": Secret(secrets[name])} if name in secrets else {}) for name, it in describe().items()}
+    described = {}
+    for variable in Variable.objects.all():
+        described[variable.name] = _described(variable)
+        if variable.ciphertext:
+            described[variable.name]["value"] = Secret(variable.ciphertext)
+    return described
 
 
 SECTION = Section((Variable,), describe, apply, prune, is_pruned_last=True, compared=_with_ciphertexts)

@@ -35,7 +35,10 @@ def _webhook(applier: Applier, webhook: Webhook, entry: Entry) -> None:
             items = [given[name]]
         else:
             items = given[name].items()
-        texts = (each.choice(Event.values) if name == "events" else each.text().strip() for each in items)
+        if name == "events":
+            texts = [each.choice(Event.values) for each in items]
+        else:
+            texts = [each.text().strip() for each in items]
         setattr(webhook, name, list(dict.fromkeys(texts)))
     applier.save(webhook, entry)
     applier.notes += [f"{webhook}: {problem}" for problem in webhooks.unusable_variables(webhook).values()]
@@ -47,16 +50,19 @@ def prune(applier: Applier, section: Entry) -> None:
 
 
 def describe() -> dict[str, Any]:
-    return {
-        each.pk: {
-            "enabled": each.enabled,
-            "format": str(each.format),
-            **({"url_variable": each.url_variable.name} if each.url_variable else {"url": each.url}),
-            "secret": each.secret.name if each.secret else None,
-            **{name: getattr(each, name) for name in _LISTS},
-        }
-        for each in Webhook.objects.select_related("url_variable", "secret")
-    }
+    return {each.pk: _described(each) for each in Webhook.objects.select_related("url_variable", "secret")}
+
+
+def _described(webhook: Webhook) -> dict[str, Any]:
+    described: dict[str, Any] = {"enabled": webhook.enabled, "format": str(webhook.format)}
+    if webhook.url_variable:
+        described["url_variable"] = webhook.url_variable.name
+    else:
+        described["url"] = webhook.url
+    described["secret"] = None
+    if webhook.secret:
+        described["secret"] = webhook.secret.name
+    return described | {name: getattr(webhook, name) for name in _LISTS}
 
 
 SECTION = Section((Webhook,), describe, apply, prune)
