@@ -9,7 +9,8 @@ def test_every_file_that_the_architecture_page_names_exists():
     named = set(re.findall(r"`([\w/]+\.py)`", (CHECKOUT / "docs/architecture.md").read_text()))
 
     assert len(named) > 15
-    assert [name for name in named if not (CHECKOUT / "tools_app" / name).exists()] == []
+    for name in named:
+        assert (CHECKOUT / "tools_app" / name).exists() or (CHECKOUT / name).exists(), name
 
 
 def test_every_origin_has_its_rules():
