@@ -69,6 +69,14 @@ class CallError(Shape):
     message: str
 
 
+class SourceReply(Shape):
+    """What an imported tool's source answered besides the result. The headers' names are in lower case."""
+
+    status: int
+    headers: dict[str, str]
+    cut: bool = False
+
+
 class Result(Shape):
     result: str | None = None
     job: str | None = None
@@ -101,6 +109,7 @@ class Call(Result):
     error: CallError | None = None
     action: Action | None = None
     decision: Decision | None = None
+    source_reply: SourceReply | None = None
     conversation: str | None = None
     idempotency_key: str | None = None
     parent: str | None = None

@@ -178,6 +178,12 @@ class File(BaseModel):
     url: str
 
 
+class SourceReply(BaseModel):
+    status: int
+    headers: dict[str, str]
+    cut: bool = Field(description="Whether only the start of the source's text was read.")
+
+
 class Call(WholeResult):
     id: UUID
     agent: str
@@ -195,6 +201,7 @@ class Call(WholeResult):
     error: CallError | None
     action: Action | None
     decision: CallDecision | None
+    source_reply: SourceReply | None
     model_output: str
     conversation: str | None
     idempotency_key: str | None

@@ -45,6 +45,8 @@ _NULLS = (
     "items",
     "whole_items",
     "files",
+    "source_reply",
+    "short_fields",
 )
 _EMPTY_CALL: dict[str, Any] = {
     **dict.fromkeys(_TEXTS, ""),

@@ -214,6 +214,7 @@ def outcome_of(call: Call, error: type[CallFailed] = CallFailed) -> Outcome:
     if call.is_final and call.status != Status.SUCCEEDED:
         message = call.error_message or outcome.model_output
         failure = error(call_id=str(call.pk), status=call.status, code=call.error_code or call.status, message=message)
+        failure.source_reply = outcome.source_reply
         if call.traceback:
             failure.add_note(call.traceback)
         raise failure

@@ -12,7 +12,7 @@ from tools_app.definition.model import AgentModel
 from tools_app.definition.oauth import OAuthToken
 
 if TYPE_CHECKING:
-    from tools_app.definition.results import Outcome
+    from tools_app.definition.results import Outcome, SourceReply
     from tools_app.definition.tool import ExuluTool
     from tools_app.runtime.masking import Mask
 
@@ -22,6 +22,7 @@ class Running(Protocol):
 
     mask: Mask
     deadline: float  # By `time.monotonic`.
+    source_reply: SourceReply | None
 
     @property
     def stopped(self) -> bool: ...

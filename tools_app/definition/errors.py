@@ -1,7 +1,7 @@
 """Errors, divided by who must act."""
 
-from collections.abc import Sequence
-from typing import ClassVar, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, TypedDict
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -21,6 +21,8 @@ class ToolError(Exception):
 
 class CallFailed(Exception):
     """A direct execution ended without success. `code` is the call's error code, or its status if it has none."""
+
+    source_reply: Mapping[str, Any] | None = None  # As in an `Outcome`.
 
     def __init__(self, *, call_id: str, status: str, code: str, message: str) -> None:
         super().__init__(message)

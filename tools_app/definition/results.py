@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic import BaseModel, ConfigDict
 
@@ -17,6 +17,14 @@ class Item(BaseModel):
         if not isinstance(id, str | int | None):
             id = str(id)
         super().__init__(id=id, **fields)
+
+
+class SourceReply(TypedDict):
+    """What a source answered besides the result. `cut` says that only the start of its text was read."""
+
+    status: int
+    headers: dict[str, str]
+    cut: bool
 
 
 @dataclass(frozen=True)
@@ -41,3 +49,4 @@ class Outcome(ToolResult):
     action: dict[str, Any] | None = None
     error: dict[str, str] | None = None
     model_output: str = ""
+    source_reply: SourceReply | None = None

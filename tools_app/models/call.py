@@ -64,7 +64,8 @@ class CallQuerySet(models.QuerySet["Call"]):
 
     def brief(self) -> "CallQuerySet":
         """Leave out every column that can be large, for work on many calls at once."""
-        return self.light().defer("inputs", "context_items", "memory", "progress", "result", "items", "files", "job")
+        results = ("progress", "result", "items", "files", "job", "source_reply", "short_fields")
+        return self.light().defer("inputs", "context_items", "memory", *results)
 
     def unfinished(self) -> "CallQuerySet":
         return self.filter(finished_at=None)
@@ -173,6 +174,8 @@ class Call(models.Model):
     whole_items = VerbatimJSONField(null=True)  # Only when `items` is truncated.
     files = VerbatimJSONField(null=True)  # The id, name, media type and size of each file that the tool gave.
     stand_ins = VerbatimJSONField(null=True)  # What takes the place of a secret in all that. See `stand_ins.py`.
+    source_reply = VerbatimJSONField(null=True)  # The status and useful headers that an imported tool was answered.
+    short_fields = VerbatimJSONField(null=True)  # Those of an imported tool's long JSON result.
     job = models.TextField(blank=True)
     error_code = models.CharField(max_length=40, blank=True)
     error_message = models.TextField(blank=True)

@@ -2,7 +2,7 @@
 
 import base64
 import uuid
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypedDict
 
@@ -15,7 +15,7 @@ from tools_app.definition.schema import Schema
 from tools_app.models import Source
 from tools_app.models.source import Auth, KeyPlace, ToolDefinition, digest
 from tools_app.runtime import addresses
-from tools_app.sources import programs
+from tools_app.sources import programs, reply_headers
 
 MAX_TOOLS = 5000
 MAX_NAME_CHARS = 500
@@ -188,6 +188,17 @@ class Invocation:
         """Mask a text before it is cut, since half of a secret would no longer be recognised."""
         assert self.context._run
         return self.context._run.masked(text)
+
+    def note_reply(
+        self, status: int, headers: Mapping[str, str], *, also: Collection[str] = (), cut: bool = False
+    ) -> None:
+        """Store the status and the useful headers with the call, whether it then succeeds or fails."""
+        assert self.context._run
+        kept = {
+            self.masked(name): self.masked(plain_json.storable(value))
+            for name, value in reply_headers.useful(status, headers, also).items()
+        }
+        self.context._run.source_reply = {"status": status, "headers": kept, "cut": cut}
 
     def file(self, content: bytes | Iterable[bytes], name: str, media_type: str | None) -> File:
         """A file that the source gave. The pipeline masks it, as it does every tool's."""

@@ -1,5 +1,6 @@
 import gzip
 import json
+from http import HTTPStatus
 
 import pytest
 from django.test import Client
@@ -9,8 +10,10 @@ from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.openapi.conftest import document
 from tools_app import catalog
+from tools_app.calls.telling import model_output
 from tools_app.credentials import user_keys
-from tools_app.models import Connection
+from tools_app.definition.errors import CallFailed
+from tools_app.models import Call, Connection
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\xff"
 
@@ -33,7 +36,37 @@ def test_a_reply_is_passed_on_as_it_is(answered):
     assert answered(200, b'{"big": 12345678901234567890.10}')["result"] == '{"big": 12345678901234567890.10}'
     assert answered(200, b"caf\xe9", {"Content-Type": "text/plain; charset=latin-1"})["result"] == "café"
     assert answered(200, gzip.compress(b"[1]"), {"Content-Encoding": "gzip"})["result"] == "[1]"
-    assert answered(201, b"", {"Location": "/a/7"}, method="post")["result"] == "HTTP 201 Created\nLocation: /a/7"
+    assert answered(200, b"[1]")["model_output"] == "[1]"
+
+
+@pytest.mark.parametrize(("status", "content"), [(201, ""), (202, '{"state": "queued"}'), (303, "See there.")])
+def test_the_model_is_told_the_status_and_where_to_go_on(answered, status, content):
+    call = answered(status, content.encode(), {"Location": "/jobs/7"}, method="post")
+
+    lead = f"The source answered HTTP {status} {HTTPStatus(status).phrase}, with these headers:\nlocation: /jobs/7"
+    assert (call["result"], call["model_output"]) == (content, f"{lead}\n\n{content}".strip())
+    assert call["source_reply"] == {"status": status, "headers": {"location": "/jobs/7"}, "cut": False}
+
+
+def test_headers_that_lead_on_are_kept_and_cookies_and_credentials_are_not(answered):
+    useful = ["x-total-count", "x-next-cursor", "x-next-page-token", "x-ms-continuation", "etag", "content-range"]
+    others = ["set-cookie", "authorization", "x-next-auth-token", "x-page-session", "x-account-id", "x-ratelimit-used"]
+    link = {"Link": "</a?page=2&key=sk-12345>; rel=next"}
+
+    call = answered(200, b"[1]", dict.fromkeys(useful + others, "7") | link)
+
+    kept = dict.fromkeys(useful, "7") | {"link": "</a?page=2&key=***>; rel=next"}
+    assert (call["result"], call["source_reply"]["headers"]) == ("[1]", kept)
+    assert all(f"{name}: {value}\n" in call["model_output"] for name, value in kept.items())
+
+
+def test_a_failure_says_when_to_try_again(answered, ada):
+    call = answered(429, b"Slow down.", {"Retry-After": "60", "X-RateLimit-Reset": "1800"})
+
+    assert call["model_output"].endswith("with these headers:\nretry-after: 60\nx-ratelimit-reset: 1800")
+    with pytest.raises(CallFailed) as failure:
+        catalog.find("shop_get_a").execute(agent="support", user=ada)
+    assert failure.value.source_reply == call["source_reply"]
 
 
 def test_a_binary_reply_is_a_file(answered, api):
@@ -63,22 +96,35 @@ def test_of_an_error_page_the_model_gets_the_words(answered):
     assert error["message"].endswith("Bad gateway *** is 1 < 2")
 
 
-def test_a_long_reply_is_cut_for_the_model_and_keeps_its_way_to_the_next_page(answered, settings):
-    settings.EXULU_MAX_REPLY_CHARS = 500
-    page = json.dumps({"data": ["x" * 50] * 100, "next_cursor": "abc"}).encode()
+def test_a_long_reply_stays_json_and_the_model_keeps_its_way_to_the_next_page(answered, api, ada):
+    page = json.dumps({"data": ["x" * 50] * 4000, "next_cursor": "abc"})
 
-    told = answered(200, page, {"Link": '<https://shop.example/a?page=2>; rel="next"'})["model_output"]
+    call = answered(200, page.encode(), {"Link": '<https://shop.example/a?page=2>; rel="next"'})
 
-    assert told.startswith("Next page: https://shop.example/a?page=2")
-    assert '{"next_cursor":"abc"}' in told
-    assert told.endswith("too long to show.]")
+    assert (call["result"], call["truncated"]) == (page[:100_000], True)
+    assert api.get(f"/calls/{call['id']}/result").json()["result"] == page
+    assert catalog.find("shop_get_a").execute(agent="support", user=ada).result == page
+    assert "https://shop.example/a?page=2" in call["model_output"][:200]
+    assert '{"next_cursor":"abc"}' in call["model_output"][:200]
+    assert call["model_output"].endswith("too long to show.]")
+
+
+def test_the_short_fields_are_repeated_only_for_a_model_that_is_not_shown_everything(answered):
+    page = json.dumps({"data": ["x" * 50] * 1000, "next_cursor": "abc"})
+
+    call = answered(200, page.encode())
+
+    assert call["model_output"] == page
+    assert '{"next_cursor":"abc"}' in model_output.of(Call.objects.get(), limit=20_000)
 
 
 def test_a_reply_without_end_is_cut_or_refused(answered, settings):
     settings.EXULU_MAX_RESULT_BYTES = settings.EXULU_MAX_FILE_BYTES = 200_000
 
     told = answered(lambda http: http.go_on_for_ever(b"x" * 9999, "text/plain"))["model_output"]
-    assert told.endswith("xx\n[The reply is cut off here. The rest was not read.]")
+    assert told.startswith("The reply was too long, and only its start was read.\n\nxx")
+    endless = answered(lambda http: http.go_on_for_ever(b"[1," * 9999, "application/json"))
+    assert (endless["error"]["code"], endless["result"]) == ("result_too_large", None)
     assert answered(lambda http: http.go_on_for_ever(PNG * 999, "image/png"))["status"] == "failed"
 
 

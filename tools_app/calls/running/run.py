@@ -15,7 +15,7 @@ from django.db import connection
 from tools_app.calls import files, states, timing
 from tools_app.calls.checking import stand_ins
 from tools_app.calls.gate import Plan
-from tools_app.calls.running import endings, invocation, progress, values, watchdog
+from tools_app.calls.running import endings, invocation, progress, short_fields, values, watchdog
 from tools_app.calls.running.endings import Ending
 from tools_app.calls.running.invocation import Stepping
 from tools_app.calls.timeline import Fact, Kind
@@ -24,6 +24,7 @@ from tools_app.credentials.refresh import NeedsConsent
 from tools_app.definition import errors, plain_json
 from tools_app.definition.errors import Conflict, ToolError
 from tools_app.definition.file import File
+from tools_app.definition.results import SourceReply
 from tools_app.definition.tool import ExuluTool
 from tools_app.files.storage import StorageFailed
 from tools_app.models import Call, Status
@@ -53,6 +54,7 @@ class Run:
         self.on_end: Callable[[], None] = lambda: None
         self.has_waiting_child = False  # A call that it made, other than a step, had to wait.
         self.received: set[str] = set()  # The stand-ins for secrets that its nested calls have given it.
+        self.source_reply: SourceReply | None = None
         self._has_masked = False
         self._plan = plan
         self._parent = parent or current.get()
@@ -112,10 +114,16 @@ class Run:
                 self._finish(endings.interrupted())
                 raise
             except BaseException as error:
-                self._finish(self._ending or self._failure(error))
+                self._finish(self._ending or self._with_source_reply(self._failure(error)))
             else:
                 about = {"files": self._files.described or None, "stand_ins": self._stand_ins(self._last) or None}
-                self._finish(Ending(Status.SUCCEEDED, self._last.as_fields() | about))
+                self._finish(self._with_source_reply(Ending(Status.SUCCEEDED, self._last.as_fields() | about)))
+
+    def _with_source_reply(self, ending: Ending) -> Ending:
+        if not self._plan.tool.source or ending.status not in FINAL:
+            return ending
+        facts = {"source_reply": self.source_reply, "short_fields": short_fields.of(self._last.result) or None}
+        return dataclasses.replace(ending, fields=ending.fields | facts)
 
     def time_out(self) -> None:
         self._stop(endings.failed("timeout", f"The tool did not finish within {self._plan.tool.timeout:g} s."))
@@ -178,7 +186,7 @@ class Run:
         candidates = self.received | self._files.masked_ids
         if self._has_masked:
             candidates.add(masking.STARS)
-        found = stand_ins.found_in([value.result, value.items, self._files.described], candidates)
+        found = stand_ins.found_in([value.result, value.items, self._files.described, self.source_reply], candidates)
         if found and masking.STARS not in found:
             found.append(masking.STARS)  # Whoever reads a masked file gets them.
         return found

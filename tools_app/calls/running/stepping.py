@@ -23,6 +23,7 @@ from tools_app.calls.checking import rate_limit
 from tools_app.calls.order import Order
 from tools_app.calls.repeating import repeats
 from tools_app.calls.running.run import Run
+from tools_app.calls.telling import model_output
 from tools_app.calls.timeline import Kind
 from tools_app.definition import plain_json
 from tools_app.definition.errors import RateLimited, Refusal, StepFailed, ToolError
@@ -88,6 +89,7 @@ class Steps:
                 self._leave(pausing.start_again())
             except StepFailed as failure:
                 failure.summary = f"Step {step.step}, {step.tool_id}, did not succeed. {failure.message}"
+                failure.summary = model_output.with_source_reply(failure.summary, step)
                 raise
 
     def _step(self, tool: ExuluTool | str, inputs: object) -> Call:

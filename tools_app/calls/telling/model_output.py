@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import httpx2
+
 from tools_app.definition import config, plain_json
 from tools_app.models import Approver, Call, Status
 
@@ -20,8 +22,51 @@ def of(call: Call, limit: int | None = None) -> str:
     files = _files(call.files or [])
     if limit is not None:
         files = files[: limit // 2]
-        text = cut(text, limit - len(files))
-    return "\n\n".join(filter(None, [text, files]))
+        limit -= len(files)
+
+    if call.status == Status.SUCCEEDED:
+        reply = _source_reply(call)
+        is_cut = call.truncated or (limit is not None and len(_joined(reply, text)) > limit)
+        text = _joined(reply, _short_fields(call, is_cut), text)  # No cut reaches what comes first.
+    else:
+        text = with_source_reply(text, call)
+    if limit is not None:
+        text = cut(text, limit)
+    return _joined(text, files)
+
+
+def with_source_reply(failure: str, call: Call) -> str:
+    """The words about a failure, and after them the headers that came with it, such as Retry-After."""
+    if call.source_reply and call.source_reply["headers"]:
+        return _joined(failure, _source_reply(call))
+    return failure
+
+
+def _joined(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _source_reply(call: Call) -> str:
+    """An ordinary reply, with the status 200 and no header of use, needs no words."""
+    reply = call.source_reply
+    if not reply:
+        return ""
+    status = f"HTTP {reply['status']} {httpx2.codes.get_reason_phrase(reply['status'])}".strip()
+    lines = []
+    if reply["headers"]:
+        lines.append(f"The source answered {status}, with these headers:")
+        lines += [f"{name}: {value}" for name, value in reply["headers"].items()]
+    elif reply["status"] != 200 or call.result == "":
+        lines.append(f"The source answered {status}.")
+    if reply["cut"]:
+        lines.append("The reply was too long, and only its start was read.")
+    return "\n".join(lines)
+
+
+def _short_fields(call: Call, is_cut: bool) -> str:
+    if is_cut and call.short_fields:
+        return f"The reply is long. Its short fields are: {plain_json.dumps(call.short_fields)}"
+    return ""
 
 
 def _words(call: Call) -> str:
@@ -117,7 +162,9 @@ def _result(call: Call) -> str:
         )
     if call.job:
         return f"The tool started job {call.job}."
-    return "" if call.files else "The tool finished and gave no result."
+    if call.files or _source_reply(call):
+        return ""
+    return "The tool finished and gave no result."
 
 
 def _files(files: list[dict[str, Any]]) -> str:

@@ -55,11 +55,12 @@ def as_outcome(call: Call) -> Outcome:
         action=_action(call, own=True),
         error=_error(call),
         model_output=model_output.of(call),
+        source_reply=call.source_reply,
     )
 
 
 _WITHHELD = {
-    **dict.fromkeys(("result", "items", "job", "progress", "error")),
+    **dict.fromkeys(("result", "items", "job", "progress", "error", "source_reply")),
     "files": (),
     "truncated": False,
     "items_truncated": False,
@@ -79,6 +80,7 @@ def _results(call: Call) -> dict[str, Any]:
         "progress": call.progress,
         "progress_truncated": call.progress_truncated,
         "error": _error(call),
+        "source_reply": call.source_reply,
         "model_output": model_output.of(call),
     }
 

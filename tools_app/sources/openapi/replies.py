@@ -1,16 +1,14 @@
 """An HTTP reply as a result. It isn't checked against the document, since real replies often differ from that."""
 
-import contextlib
 import email.message
 import html
 import itertools
-import json
 import re
 from collections.abc import Iterator
 
 import httpx2
 
-from tools_app.definition import config, plain_json
+from tools_app.definition import config
 from tools_app.definition.errors import ToolError
 from tools_app.definition.results import ToolResult
 from tools_app.runtime import http
@@ -18,12 +16,14 @@ from tools_app.sources.base import Invocation, quoted
 from tools_app.sources.openapi import media
 
 ERROR_CHARS = 2000
-SHORT_FIELD_CHARS = 1000
 
 _DOUBT = " The action may have happened, so check before repeating it."
 # A proxy's error page may begin with more styles than the model is shown.
 _MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[/!a-z][^<>]*>", re.DOTALL | re.IGNORECASE)
-_OF_A_HEAD = ("Content-Type", "Content-Length", "Last-Modified", "ETag")
+
+
+class TooLong(ToolError):
+    code = "result_too_large"
 
 
 def result(response: httpx2.Response, invocation: Invocation) -> ToolResult:
@@ -34,19 +34,39 @@ def result(response: httpx2.Response, invocation: Invocation) -> ToolResult:
         raise _redirected(response, invocation)
     rest = response.iter_bytes()
     first = next(rest, b"")
-    if not first:
-        return _empty(response, invocation)
     chunks = itertools.chain([first], rest)
-    if not _is_text(response, first):
+    if first and not _is_text(response, first):
         name = _disposition(response).get_filename() or response.url.path.rpartition("/")[2]
-        return ToolResult(files=[invocation.file(chunks, name, response.headers.get("Content-Type"))])
-    limit = config.current().max_result_bytes // 4  # Decoding may make three bytes of one.
+        file = invocation.file(chunks, name, response.headers.get("Content-Type"))
+        _note(response, invocation)
+        return ToolResult(files=[file])
+    return ToolResult(_text(chunks, response, invocation))
+
+
+def _text(chunks: Iterator[bytes], response: httpx2.Response, invocation: Invocation) -> str:
+    """Of other text the start is of some use, but a program can do nothing with a part of JSON."""
+    is_json = media.kind_of(response.headers.get("Content-Type", "")) == media.JSON
+    limit = config.current().max_result_bytes
+    if not is_json:
+        limit //= 4  # Decoding may make three bytes of one.
     content = http.read(chunks, limit)
-    text = http.decode(content, response)
-    if len(content) > limit:
-        start = invocation.masked(text)[:-ERROR_CHARS][:limit]  # Its very end may be half of a secret.
-        text = f"{start}\n[The reply is cut off here. The rest was not read.]"
-    return ToolResult("\n\n".join([*_for_paging(response, text, invocation), text]))
+    is_cut = len(content) > limit
+    _note(response, invocation, cut=is_cut)
+    if not is_cut:
+        return http.decode(content, response)
+    if is_json:
+        start = invocation.masked(http.decode(content[: 50 * ERROR_CHARS], response))[:ERROR_CHARS]
+        raise TooLong(f"The source's reply is over the limit of {limit:,} bytes. Ask for less. It begins: {start}")
+    return invocation.masked(http.decode(content, response))[:-ERROR_CHARS][:limit]  # Its end may be half a secret.
+
+
+def _note(response: httpx2.Response, invocation: Invocation, *, cut: bool = False) -> None:
+    also = list(invocation.tool.detail.get("reply_headers", ()))
+    if response.request.method == "HEAD":
+        also += ["Content-Type", "Content-Length"]
+    if response.request.method == "OPTIONS" or response.status_code == 405:
+        also.append("Allow")
+    invocation.note_reply(response.status_code, response.headers, also=also, cut=cut)
 
 
 def _status(response: httpx2.Response) -> str:
@@ -56,6 +76,7 @@ def _status(response: httpx2.Response) -> str:
 def _error(response: httpx2.Response, invocation: Invocation) -> ToolError:
     # More is read than is shown, so that the cut can't leave half of a secret unmasked.
     content = http.read(response.iter_bytes(), 50 * ERROR_CHARS)
+    _note(response, invocation)
     said = invocation.masked(http.decode(content, response))
     if response.headers.get("Content-Type", "").lower().startswith("text/html"):
         words = html.unescape(_MARKUP.sub(" ", said)).split()
@@ -67,33 +88,13 @@ def _error(response: httpx2.Response, invocation: Invocation) -> ToolError:
 
 
 def _redirected(response: httpx2.Response, invocation: Invocation) -> ToolError:
+    _note(response, invocation)
     location = _line(response.headers.get("Location", ""), invocation)
     message = f"The source answered {_status(response)}, and points to {location}. The request was not sent again."
     # Many services answer 302 once they have acted.
     if response.status_code not in (307, 308) and not invocation.tool.read_only:
         message += _DOUBT
     return ToolError(message)
-
-
-def _empty(response: httpx2.Response, invocation: Invocation) -> ToolResult:
-    names = ["Location"]
-    if response.request.method == "HEAD":
-        names += _OF_A_HEAD
-    lines = [f"{name}: {_line(response.headers[name], invocation)}" for name in names if name in response.headers]
-    return ToolResult("\n".join([_status(response), *lines]))
-
-
-def _for_paging(response: httpx2.Response, text: str, invocation: Invocation) -> Iterator[str]:
-    """What leads to the next page comes first, where no cut reaches it."""
-    url = response.links.get("next", {}).get("url")
-    if url:
-        yield f"Next page: {_line(url, invocation)}"
-    if len(text) > config.current().max_reply_chars and text.lstrip().startswith("{"):
-        with contextlib.suppress(ValueError, RecursionError):
-            fields = itertools.islice(json.loads(plain_json.within_limits(text)).items(), 50)
-            short = {name: it for name, it in fields if len(plain_json.dumps(it)) <= SHORT_FIELD_CHARS}
-            if short:
-                yield f"The reply is long. Its short fields are: {plain_json.dumps(short)}"
 
 
 def _line(text: str, invocation: Invocation) -> str:
