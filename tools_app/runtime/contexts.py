@@ -4,6 +4,7 @@ Any other thread may be working for a tool, which can start threads or hand work
 approved, unless it runs in a context that was copied from one of those places, as with `asyncio.to_thread`.
 """
 
+import asyncio
 import threading
 from contextvars import ContextVar
 from typing import Any
@@ -20,7 +21,11 @@ _thread = threading.local()
 
 
 def is_known() -> bool:
-    return _from_main_thread.get() or _from_request_or_task.get() or is_known_thread()
+    if _from_main_thread.get() or _from_request_or_task.get():
+        return True
+    if _is_main_thread() and _runs_an_event_loop():
+        return False  # Any thread can hand work to that loop, so there only the context counts.
+    return is_known_thread()
 
 
 def is_known_thread() -> bool:
@@ -35,6 +40,14 @@ def mark_main_thread() -> None:
 
 def _is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
+
+
+def _runs_an_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 @receiver([request_started, request_finished])

@@ -149,3 +149,25 @@ def test_own_code_counts_as_approval_on_another_thread_only_with_its_context(exe
     place(work)
 
     assert statuses == ["succeeded"] * 3 + ["awaiting_approval"] * 4
+
+
+def test_work_that_a_tools_thread_hands_to_the_main_threads_loop_asks(executor, register, offer, ada):
+    tool = offer(lambda: "paid", id="pay", needs_approval=True)
+    loops, statuses = [], []
+
+    async def pay():
+        statuses.append((await tool.aexecute(agent="support", user=ada)).status)
+
+    def hand_over():
+        asyncio.run_coroutine_threadsafe(pay(), loops[0]).result()
+
+    outer = register(lambda: on_a_new_thread(hand_over, executor), id="outer")
+
+    async def main():
+        loops.append(asyncio.get_running_loop())
+        await outer.aexecute(agent="support")
+        await pay()
+
+    asyncio.run(main())
+
+    assert statuses == ["awaiting_approval", "succeeded"]
