@@ -94,18 +94,15 @@ def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) 
 
 def _plain_value(applier: Applier, field: Any, entry: Entry) -> Any:
     """The entry, read by the type of its field. The writer then runs the field's validators."""
-    if isinstance(field, models.BooleanField):
-        return entry.boolean()
-    if entry.is_null:
+    is_boolean = isinstance(field, models.BooleanField)
+    if entry.is_null and (field.null or not is_boolean):
         return field.get_default()
+    if is_boolean:
+        return entry.boolean()
     if field.related_model is Group:
         return applier.group(entry)
     if field.choices:
-        choices = [str(value) for value, _ in field.choices]
-        value = entry.choice(choices)
-        if value not in choices:
-            raise entry.error(f"expected one of {', '.join(choices)}, not {value!r}.")
-        return value
+        return _choice(field, entry)
     if isinstance(field, models.IntegerField):
         number = entry.number()
         if not isinstance(number, int):
@@ -114,6 +111,16 @@ def _plain_value(applier: Applier, field: Any, entry: Entry) -> Any:
     if isinstance(field, models.CharField | models.TextField):
         return entry.text()
     return entry.json()
+
+
+def _choice(field: Any, entry: Entry) -> Any:
+    choices = {str(value): value for value, _ in field.flatchoices}
+    text = entry.choice(choices)
+    if text in choices:
+        return choices[text]
+    if not text and field.blank and field.empty_strings_allowed:
+        return ""
+    raise entry.error(f"expected one of {', '.join(choices)}, not {text!r}.")
 
 
 def _configure(applier: Applier, row: AgentTool, tool: ExuluTool, given: dict[str, Entry]) -> None:
