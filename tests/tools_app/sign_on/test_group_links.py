@@ -78,6 +78,29 @@ def test_the_providers_members_leave_as_soon_as_the_link_changes(payments, brows
     assert list(payments.user_set.all()) == [ada]
 
 
+def test_the_page_says_which_members_came_from_the_provider(payments, browser, ada, admin_client):
+    url = f"/admin/auth/group/{payments.pk}/change/"
+    assert "It has no members." in admin_client.get(url).text
+    manifest.apply(LINK)
+    payments.user_set.add(ada)
+    browser.sign_on(groups=["acme:pay"])
+
+    page = admin_client.get(url).text
+
+    in_order = ["From the sign-on provider: 1", ">nina</a>", "Added by hand: 1", ">ada</a>"]
+    assert sorted(in_order, key=page.index) == in_order
+    assert "Changing or clearing it removes the members who came from the provider." in page
+
+
+def test_the_members_names_need_the_permission_to_view_users(payments, keeper, ada):
+    payments.user_set.add(ada)
+
+    page = keeper.get(f"/admin/auth/group/{payments.pk}/change/").text
+
+    assert "Added by hand: 1" in page
+    assert ">ada<" not in page
+
+
 def test_a_manifest_links_exports_and_prunes(issuer):
     assert manifest.apply(LINK) == ['+ groups.payments.from_provider: "acme:pay"']
     assert manifest.apply(LINK) == manifest.apply("groups: {payments: {}}") == []

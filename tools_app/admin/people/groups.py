@@ -1,4 +1,4 @@
-"""Django's page for a group, with the provider's group that it follows."""
+"""Django's page for a group, with its members and the provider's group that it follows."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ from tools_app.admin.common.model_admin import WritingAdmin, replaces_stock_admi
 from tools_app.admin.common.versioned import WriterForm
 from tools_app.admin.history.accounts import AccountHistory
 from tools_app.admin.history.pages import HistoryOnly
+from tools_app.admin.people import members
 from tools_app.definition.errors import Forbidden
 from tools_app.models import GroupLink
 from tools_app.models.identity import MAX_GROUP_CHARS
@@ -28,7 +29,8 @@ class GroupForm(WriterForm):
         max_length=MAX_GROUP_CHARS,
         widget=forms.TextInput({"class": "vTextField"}),
         help_text="Its exact name at the sign-on provider. Its members join this group at their next sign-in, so name "
-        "only one that not everybody can make or join there. Leave this empty to fill the group by hand alone.",
+        "only one that not everybody can make or join there. Leave this empty to fill the group by hand alone. "
+        "Changing or clearing it removes the members who came from the provider.",
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -81,6 +83,12 @@ class GroupAdmin(AccountHistory, WritingAdmin, stock.GroupAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         kwargs["fields"] = ("name", "permissions")
         return super().get_form(request, obj, change, **kwargs)
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        group = context["original"]
+        if group:
+            context["members"] = members.of(group, reader=request.user, site=self.admin_site)
+        return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description="Follows the provider's group", ordering="exulu_link__from_provider")
     def follows(self, group: Group) -> str:
