@@ -92,7 +92,12 @@ def root(staff):
 
 
 @pytest.fixture
-def search(register):
+def search_inputs():
+    return None
+
+
+@pytest.fixture
+def search(register, search_inputs):
     return register(
         ExuluTool(
             id="search",
@@ -100,6 +105,7 @@ def search(register):
             description="Finds <b>pages</b>.",
             category="knowledge",
             needs_approval=False,
+            input_schema=search_inputs,
             execute=lambda inputs, ctx: dict(ctx.config),
             config=[
                 ConfigParam("limit", "How many <i>pages</i>.", "number", default=10),

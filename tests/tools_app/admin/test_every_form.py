@@ -4,12 +4,14 @@ A new form needs a line in `FORMS`, and a new kind of control needs an entry in 
 """
 
 import json
+from typing import Literal
 
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Group, Permission, User
 from django.core import serializers
 from oauth2_provider.models import Application
+from pydantic import BaseModel
 
 from tools_app.models import (
     Agent,
@@ -33,6 +35,9 @@ TOOL = {
     "approval": ["A reviewer approves"],
     "groups": ["finance", "legal"],
     "quota_calls": "9",
+    "fixed-site": "mine",
+    "fixed-order": ["new"],
+    "fixed_inputs": '{\n  "note": ""\n}',
 }
 # For each page: its model, its row, and an edit of each kind of control. A list holds the labels to choose.
 FORMS = {
@@ -58,7 +63,7 @@ FORMS = {
     "variable": (Variable, {"name": "spare"}, {"description": "Mine", "secret": False, "new_value": "south"}),
     "source": (
         Source,
-        {},
+        {"pk": "api"},
         {
             "url": "http://127.0.0.1:9/mine",
             "key": ["spare"],
@@ -67,6 +72,11 @@ FORMS = {
             "timeout": "5",
             "allowed_origins": "http://127.0.0.1:10",
         },
+    ),
+    "source with OAuth": (
+        Source,
+        {"pk": "mail"},
+        {"client_id": "mine", "client_secret": ["spare"], "scopes": "mine", "preset": ["google"], "timeout": "5"},
     ),
     "webhook": (
         Webhook,
@@ -111,6 +121,16 @@ variables:
   slack: {value: "http://127.0.0.1:9/slack"}
 sources:
   api: {document: api.json, url: "http://127.0.0.1:9", auth: {type: key, variable: key}}
+  mail:
+    document: api.json
+    url: http://127.0.0.1:9
+    auth:
+      type: oauth
+      client_id: ours
+      client_secret: key
+      scopes: [write, read]
+      authorization_url: http://127.0.0.1:9/authorize
+      token_url: http://127.0.0.1:9/token
 skills:
   returns: {description: "Goods\nsent back.", instructions: "\nAsk why.\r\n"}
 groups: {legal: {}, finance: {from_provider: money}}
@@ -130,6 +150,7 @@ agents:
         description: " Finds. "
         reviewer_group: finance
         groups: [finance]
+        fixed: {site: docs, order: old}
         quota: {calls: 5, per: month}
         config: {limit: 2.0, safe: true, prefix: " a ", boosts: {b: 1, a: true}, key: key}
 webhooks:
@@ -219,6 +240,16 @@ class Tab:
 def stored():
     models = {model for model, _, _ in FORMS.values()} | {ApplicationGrant, GroupLink, Change}
     return {model: serializers.serialize("python", model.objects.order_by("pk")) for model in models}
+
+
+@pytest.fixture
+def search_inputs():
+    class Inputs(BaseModel):
+        site: str
+        order: Literal["old", "new"]
+        note: str
+
+    return Inputs
 
 
 @pytest.fixture
