@@ -13,7 +13,7 @@ from exulu_platform.demo import calendar, shop, warehouse
 from tools_app import sources
 from tools_app.models import Agent, Source, Variable
 from tools_app.people import tokens
-from tools_app.setup import manifest
+from tools_app.setup import manifest, writer
 from tools_app.setup.sources import accepting, syncing
 from tools_app.sources.base import Listing
 
@@ -84,11 +84,13 @@ def _connect(name: str, path: str, tools: Callable[[Source], Listing], **fields:
         source = Source.objects.filter(pk=name, url__endswith=path).exclude(url=url).first()
         if source:
             source.url = url
-            source.save()
+            with writer.change(None) as change:
+                change.save(source)
     elif key:
         source = Source(pk=name, url=url, auth="key", key=key, key_name="X-Api-Key", key_prefix="", **fields)
         source.new_document = shop.DOCUMENT.read_bytes() if source.document else None
-        source.save()
+        with writer.change(None) as change:
+            change.save(source)
         syncing.record(source, syncing.Findings(listing=tools(source)))
         accepting.accept(source)
         if Agent.objects.filter(id="support").exists():

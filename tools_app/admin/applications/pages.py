@@ -20,6 +20,12 @@ from tools_app.people import applications, scopes
 from tools_app.people.applications import ADDRESS_FIELDS, GRANT_FIELDS, Kind, kind_of
 from tools_app.setup import writer
 
+_SHORT_KINDS: dict[str, str] = {
+    Kind.BACKEND: "A backend",
+    Kind.WEB: "A web app with a server",
+    Kind.BROWSER: "A browser app",
+}
+
 
 @replaces_stock_admin(get_application_model(), stock.ApplicationAdmin)
 class ApplicationAdmin(AccountHistory, WritingAdmin):
@@ -66,7 +72,7 @@ class ApplicationAdmin(AccountHistory, WritingAdmin):
 
     @admin.display(description="What it is")
     def short_kind(self, application: Any) -> str:
-        return self.what_it_is(application).partition(", wh")[0]
+        return _SHORT_KINDS.get(kind_of(application)) or self.what_it_is(application)
 
     @admin.display(description="Scopes")
     def granted(self, application: Any) -> str:

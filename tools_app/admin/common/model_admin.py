@@ -1,7 +1,7 @@
 """The base classes of our admin pages. They limit what a URL can ask of the database."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from django.contrib import admin
 from django.core.exceptions import BadRequest
@@ -52,7 +52,7 @@ class ModelAdmin(StockAdmin):
 class SavingAdmin(ModelAdmin):
     """Each form on its pages is saved in one transaction, as one change, and only once."""
 
-    delete_confirmation_template: Any = "admin/tools_app/delete.html"
+    delete_confirmation_template: ClassVar[Any] = "admin/tools_app/delete.html"
 
     @property
     def urls(self) -> list[Any]:

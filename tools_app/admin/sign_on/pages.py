@@ -65,15 +65,16 @@ class IdentityAdmin(SavingAdmin):
 
     @admin.display(description="State")
     def state(self, identity: Identity) -> str:
+        tint = "expired"
         if identity.issuer != setup.issuer():
             label = "Former provider"
         elif not identity.user.is_active:
             label = "User deactivated"
+        elif people.has_lapsed(identity.user):
+            label = "Must sign in again"
         else:
             label = "Active"
-            if people.has_lapsed(identity.user):
-                label = "Must sign in again"
-        tint = "ready" if label == "Active" else "expired"
+            tint = "ready"
         return format_html('<span class="exulu-badge exulu-{}">{}</span>', tint, label)
 
     @admin.display(description="Groups at the provider")

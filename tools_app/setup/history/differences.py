@@ -42,11 +42,12 @@ class Differences:
                 del after[capfirst(field.verbose_name)]
             return [Difference(label, None, text) for label, text in after.items() if text]
         before = dict(self._lines(model, old))
+        fixed_inputs = {f"{_FIXED}{name}" for version in (old, new) for name in version.get("fixed", ())}
         found = []
         for label in {**before, **after}:
             if before.get(label) != after.get(label):
                 absent = "the default"
-                if label.startswith(_FIXED):
+                if label in fixed_inputs:
                     absent = "not fixed"
                 was, now = (side.get(label, absent) or "none" for side in (before, after))
                 found.append(Difference(label, was, now))
