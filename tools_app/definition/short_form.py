@@ -59,9 +59,10 @@ def tool_from(function: Callable[..., Any], **options: Any) -> ExuluTool:
     try:
         model = create_model(name, __config__=ConfigDict(protected_namespaces=()), **fields)
     except Exception as error:  # pydantic raises many kinds, such as SchemaError for a pattern that it can't compile.
-        problem = f"its parameters must have types that JSON can carry, and constraints that pydantic takes: {error}"
-        if re.search(r"schema for \S* ?\S*(File|IO)\b", str(error)):  # Such as Django's File, or BinaryIO.
-            problem = "a parameter that takes a file must have the type tools_app.File."
+        problem = (
+            "its parameters must have types that JSON can carry, and constraints that pydantic takes. "
+            f"One that takes a file must have the type tools_app.File. {error}"
+        )
         raise DeclarationError(tool_id, problem) from error
     return ExuluTool(input_schema=model, execute=execute, **options)
 
