@@ -75,6 +75,7 @@ class SourceReply(Shape):
     status: int
     headers: dict[str, str]
     cut: bool = False
+    left_out: list[str] | None = None
 
 
 class Result(Shape):

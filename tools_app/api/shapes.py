@@ -182,6 +182,7 @@ class SourceReply(BaseModel):
     status: int
     headers: dict[str, str]
     cut: bool = Field(description="Whether only the start of the source's text was read.")
+    left_out: list[str] = Field([], description="In words, the parts that could not be passed on.")
 
 
 class Call(WholeResult):

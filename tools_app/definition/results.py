@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from pydantic import BaseModel, ConfigDict
 
@@ -25,6 +25,7 @@ class SourceReply(TypedDict):
     status: int
     headers: dict[str, str]
     cut: bool
+    left_out: NotRequired[list[str]]  # In words, the parts that could not be passed on.
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,10 @@ def delete(file_id: object) -> None:
         current().delete(_key(file_id))
 
 
+def is_set() -> bool:
+    return ALIAS in settings.STORAGES or bool(config.current().files_url or fallback_url)
+
+
 def current() -> Storage:
     """Raises `NoStorage`. Django's default storage is never used, because many projects serve it to everybody."""
     if ALIAS in settings.STORAGES:

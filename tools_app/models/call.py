@@ -148,6 +148,7 @@ class Call(models.Model):
     memory = VerbatimJSONField(null=True)  # What a paused call needs in order to go on.
     provider = models.CharField(max_length=64, blank=True)  # Whose consent it last waited for.
     wanted_key = VerbatimJSONField(null=True)  # If it waited for the user's own key, the `label` and `help_url`.
+    wanted_scopes = VerbatimJSONField(null=True)  # Those that its source asked for, beyond what its tool declares.
 
     # Whose approval it was last asked for, and what was decided. A new request clears the decision.
     approver = models.CharField(max_length=10, choices=Approver, blank=True)

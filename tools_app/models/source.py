@@ -61,6 +61,13 @@ class Source(models.Model):
         blank=True,
         help_text="Where else its operations and redirects may go. One on each line, such as https://files.example.com.",
     )
+    shared = models.BooleanField(
+        "keeps no state",
+        default=False,
+        db_default=False,
+        help_text="Tick this if no call depends on an earlier one. All conversations then share a session, and no call "
+        "fails because it was lost.",
+    )
 
     auth = models.CharField("sign-in", max_length=20, choices=Auth, default=Auth.NONE)
     key = models.ForeignKey(Variable, models.PROTECT, null=True, blank=True, related_name="+")

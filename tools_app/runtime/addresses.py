@@ -3,12 +3,9 @@
 Private and loopback addresses are allowed, since that is where a company's own servers are.
 """
 
-import asyncio
-import contextlib
 import ipaddress
 import re
 import socket
-from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 # These serve the same purpose at some clouds, from outside the link-local ranges.
@@ -42,25 +39,6 @@ def is_link_local(host: str) -> bool:
 def require_allowed(host: str) -> None:
     if is_link_local(host):
         raise Refused(f"{host} is a link-local address, to which we send nothing.")
-
-
-async def guard(event: str, info: dict[str, Any]) -> None:
-    """A `trace` extension for httpx's async client. It checks what a name resolves to, and what was connected to."""
-    if event == "connection.connect_tcp.started":
-        if isinstance(info["host"], bytes):
-            host = info["host"].decode()
-        else:
-            host = info["host"]
-        require_allowed(host)
-        with contextlib.suppress(OSError, UnicodeError):  # The attempt to connect will report that.
-            for *_, found in await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM):
-                require_allowed(str(found[0]))
-    elif event == "connection.connect_tcp.complete":
-        stream = info["return_value"]
-        peer = stream.get_extra_info("server_addr")
-        if peer and is_link_local(peer[0]):
-            await stream.aclose()
-            require_allowed(peer[0])
 
 
 def origin_of(url: str) -> str:

@@ -5,7 +5,7 @@ import contextlib
 import contextvars
 import queue
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -36,8 +36,6 @@ def _start_loop() -> asyncio.AbstractEventLoop:
 tools_loop = per_process(_start_loop)
 # This is a separate loop, so that a tool which blocks its own keeps no client waiting.
 replies_loop = per_process(_start_loop)
-# Connections to MCP servers live here, where no tool in code can block them.
-sources_loop = per_process(_start_loop)
 
 
 @dataclass
@@ -169,12 +167,6 @@ def iterate(
     finally:
         inbox.close()
     message.result()
-
-
-def wait_for(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
-    """Do work that needs no database on `loop`. The caller's connection is given back meanwhile."""
-    database.release()
-    return asyncio.run_coroutine_threadsafe(work, loop).result()
 
 
 async def once(awaitable: Awaitable[T]) -> AsyncGenerator[T, None]:

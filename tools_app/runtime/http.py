@@ -35,6 +35,7 @@ KEEP_ALIVE_SECONDS = 1.5
 MAX_IDLE_CONNECTIONS = 64
 POLL_SECONDS = 0.25  # How soon a waiting request notices that it was cancelled.
 WRITE_BYTES = 2**14
+MAX_WRITE_SECONDS = 3600  # An exchange may have no time limit, and a socket needs one.
 
 _ERRORS = (
     httpcore2.NetworkError,
@@ -76,10 +77,21 @@ class Exchange:
             raise TimedOut("it did not answer in time", has_left=self.has_left)
         return seconds
 
+    def seconds_to_poll(self) -> float:
+        """How long a wait may last before it asks again. Raises as `seconds_left` does."""
+        return min(self.seconds_left(), POLL_SECONDS)
+
+    def end_within(self, seconds: float) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    def leave(self) -> None:
+        """From now on the server may have the request. Raises `Failed` if it must not be sent any more."""
+        self.seconds_left()
+        self.has_left = True
+
     def trace(self, event: str, info: dict[str, Any]) -> None:
-        if starts_the_request(event, info):
-            self.seconds_left()
-            self.has_left = True
+        if event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT":
+            self.leave()
 
 
 @dataclass(frozen=True)
@@ -135,16 +147,24 @@ def send(request: httpx2.Request, exchange: Exchange, *, keep_alive: bool = Fals
     client = httpx2.Client(transport=_transports()(_proxy_for(origin), keep_alive), trust_env=False)
     before = _exchange.set(exchange)
     try:
-        with contextlib.closing(client.send(request, stream=True)) as response:
+        with failing_plainly(), contextlib.closing(client.send(request, stream=True)) as response:
             yield response
+    finally:
+        _exchange.reset(before)
+
+
+@contextlib.contextmanager
+def failing_plainly() -> Iterator[None]:
+    """Raises `Failed` in place of httpx's errors. It is for those who must catch that inside the block of `send`."""
+    exchange = _exchange.get()
+    try:
+        yield
     except _ERRORS as error:
         exchange.seconds_left()  # If the time is up, that is the cause.
         reason = "the connection was lost, or the reply is not valid HTTP"
         if not exchange.has_left:
-            reason = why_unreachable(error)
+            reason = _why_unreachable(error)
         raise Failed(reason, has_left=exchange.has_left) from None
-    finally:
-        _exchange.reset(before)
 
 
 def read(chunks: Iterable[bytes], max_bytes: int) -> bytes:
@@ -166,12 +186,7 @@ def decode(content: bytes, response: httpx2.Response) -> str:
     return text
 
 
-def starts_the_request(event: str, info: dict[str, Any]) -> bool:
-    """Whether this event of httpx's `trace` extension is the one after which the server may have the request."""
-    return event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT"
-
-
-def why_unreachable(error: BaseException) -> str:
+def _why_unreachable(error: BaseException) -> str:
     """Why no connection came about, by the error that lies beneath httpx's own."""
     cause: BaseException | None = error
     while cause is not None:
@@ -291,10 +306,6 @@ def _seconds_to_connect() -> float:
     return min(_exchange.get().seconds_left(), CONNECT_SECONDS)
 
 
-def _seconds_to_poll() -> float:
-    return min(_exchange.get().seconds_left(), POLL_SECONDS)
-
-
 class _Stream(httpcore2.NetworkStream):
     """A connection. It obeys the exchange that is using it, and not the timeouts that httpx passes."""
 
@@ -304,18 +315,19 @@ class _Stream(httpcore2.NetworkStream):
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         while True:
             with contextlib.suppress(httpcore2.ReadTimeout):
-                return self._stream.read(max_bytes, _seconds_to_poll())
+                return self._stream.read(max_bytes, _exchange.get().seconds_to_poll())
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         # A write that has timed out can't be taken up again, so it starts only when the socket has room.
         for start in range(0, len(buffer), WRITE_BYTES):
             self._wait_for_room()
-            self._stream.write(buffer[start : start + WRITE_BYTES], _exchange.get().seconds_left())
+            seconds = min(_exchange.get().seconds_left(), MAX_WRITE_SECONDS)
+            self._stream.write(buffer[start : start + WRITE_BYTES], seconds)
 
     def _wait_for_room(self) -> None:
         with selectors.DefaultSelector() as selector:
             selector.register(self._stream.get_extra_info("socket"), selectors.EVENT_WRITE)
-            while not selector.select(_seconds_to_poll()):
+            while not selector.select(_exchange.get().seconds_to_poll()):
                 pass
 
     def start_tls(

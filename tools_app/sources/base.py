@@ -36,6 +36,12 @@ class Unauthorized(SourceUnavailable):
     challenge = ""
 
 
+class NeedsScopes(SourceUnavailable):
+    """The source answered 403, because the token lacks `scopes`. It is working."""
+
+    scopes: tuple[str, ...] = ()
+
+
 class StateLost(SourceUnavailable):
     """The call was meant for state that the source had kept for its conversation, so it wasn't sent."""
 
@@ -61,6 +67,7 @@ class Endpoint:
     key_name: str
     key_prefix: str
     origins: frozenset[str]  # Its own, and those that an administrator has allowed.
+    shared: bool = field(default=False, repr=False)  # Stored sessions are found by the `repr`, so that must not change.
 
     @classmethod
     def of(cls, source: Source) -> "Endpoint":
@@ -70,7 +77,7 @@ class Endpoint:
         else:
             sending = _AS_A_TOKEN
         origins = frozenset(map(addresses.origin_of, f"{source.url} {source.allowed_origins}".split()))
-        return cls(source.pk, source.url, source.server, source.auth, *sending, origins)
+        return cls(source.pk, source.url, source.server, source.auth, *sending, origins, source.shared)
 
     @property
     def is_personal(self) -> bool:
@@ -190,7 +197,13 @@ class Invocation:
         return self.context._run.masked(text)
 
     def note_reply(
-        self, status: int, headers: Mapping[str, str], *, also: Collection[str] = (), cut: bool = False
+        self,
+        status: int,
+        headers: Mapping[str, str],
+        *,
+        also: Collection[str] = (),
+        cut: bool = False,
+        left_out: Collection[str] = (),
     ) -> None:
         """Store the status and the useful headers with the call, whether it then succeeds or fails."""
         assert self.context._run
@@ -199,6 +212,13 @@ class Invocation:
             for name, value in reply_headers.useful(status, headers, also).items()
         }
         self.context._run.source_reply = {"status": status, "headers": kept, "cut": cut}
+        if left_out:
+            self.context._run.source_reply["left_out"] = list(left_out)
+
+    @property
+    def can_keep_files(self) -> bool:
+        assert self.context._run
+        return self.context._run.can_keep_files
 
     def file(self, content: bytes | Iterable[bytes], name: str, media_type: str | None) -> File:
         """A file that the source gave. The pipeline masks it, as it does every tool's."""

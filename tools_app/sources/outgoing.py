@@ -1,12 +1,16 @@
 """What holds for every HTTP request to a source: where it may go, how it carries the credential, and how it fails."""
 
+from collections.abc import Sequence
 from urllib.parse import urlencode
 
 import httpx2
+from requests.utils import parse_dict_header
 
 from tools_app.definition.errors import ToolError
 from tools_app.runtime import addresses
-from tools_app.sources.base import Endpoint, OutcomeUnknown, SourceUnavailable, Unauthorized
+from tools_app.sources.base import Endpoint, NeedsScopes, OutcomeUnknown, SourceUnavailable, Unauthorized, quoted
+
+MAX_SCOPES = 50
 
 
 def require_allowed(url: httpx2.URL, endpoint: Endpoint, *, any_origin: bool = False) -> None:
@@ -38,6 +42,24 @@ def unauthorized(endpoint: Endpoint, secret: str | None, response: httpx2.Respon
         problem = "rejected our credential. An administrator must correct it."
     error = Unauthorized(f"The source {endpoint.source} {problem}")
     error.challenge = response.headers.get("WWW-Authenticate", "")
+    return error
+
+
+def require_scopes(endpoint: Endpoint, response: httpx2.Response) -> None:
+    """Raises `NeedsScopes` if the response says that the token lacks some (RFC 6750, 3.1)."""
+    if response.status_code != 403:
+        return
+    challenge = response.headers.get("WWW-Authenticate", "")
+    # The first parameter's name comes with the scheme's before it.
+    said = {name.rpartition(" ")[2].lower(): value or "" for name, value in parse_dict_header(challenge).items()}
+    if said.get("error") == "insufficient_scope" and said.get("scope", "").split():
+        raise needs_scopes(endpoint, said["scope"].replace(",", " ").split())
+
+
+def needs_scopes(endpoint: Endpoint, scopes: Sequence[str]) -> NeedsScopes:
+    wanted = tuple(quoted(each) for each in scopes[:MAX_SCOPES])
+    error = NeedsScopes(f"The source {endpoint.source} answered HTTP 403, and wants the scopes: {' '.join(wanted)}")
+    error.scopes = wanted
     return error
 
 

@@ -4,7 +4,6 @@ import pytest
 import yaml
 
 from tests.support.mcp_server import McpServer
-from tools_app.runtime import bridge
 from tools_app.setup import manifest
 from tools_app.sources.mcp import pool
 
@@ -12,7 +11,7 @@ from tools_app.sources.mcp import pool
 @pytest.fixture(autouse=True)
 def no_links_left():
     yield
-    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
+    pool.current().close_all()
 
 
 @pytest.fixture

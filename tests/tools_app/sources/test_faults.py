@@ -18,8 +18,8 @@ from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
 from tools_app.models import Source
-from tools_app.runtime import addresses, bridge, masking
-from tools_app.sources.mcp import connection, pool, stdio, surrogates
+from tools_app.runtime import addresses, masking
+from tools_app.sources.mcp import connection, pool, stdio
 
 MAY_HAVE_HAPPENED = "may have happened"
 
@@ -110,20 +110,6 @@ def test_half_an_emoji_costs_neither_the_list_nor_a_result(server, connect, api)
     assert api.call("notes_look")["result"] == "😀 and \ufffd"
 
 
-def test_half_an_emoji_is_replaced_wherever_the_stream_is_cut():
-    sent = json.dumps(text := "😀😀\ud83d😀 \\ud83d \\\ude00\ud83d").encode()
-
-    async def read(size):
-        async def chunks():
-            for start in range(0, len(sent), size):
-                yield sent[start : start + size]
-
-        return b"".join([each async for each in surrogates.Mending(chunks())])
-
-    received = {json.loads(bridge.wait_for(read(size), bridge.sources_loop())) for size in range(1, len(sent) + 1)}
-    assert received == {text.replace("\ud83d", "\ufffd").replace("\ude00", "\ufffd")}
-
-
 def test_a_slow_call_ends_at_its_time_limit_and_the_server_is_told(server, connect, api):
     server.stateful = True
     server.add("slow", lambda request: server.closing.wait() and None)
@@ -179,6 +165,7 @@ def test_a_server_that_never_takes_a_cancellation_holds_up_no_later_call(server,
 
 def test_a_load_balancers_cookie_stays_with_its_session_in_any_process(server, connect, api, bob):
     def balance(http, message):
+        vars(http).pop("reply", None)  # One connection serves several sessions.
         if message["method"] == "initialize":
             reply, cookie = http.reply, {"Set-Cookie": f"machine={len(server.methods)}"}
             http.reply = lambda status, body, headers=None: reply(status, body, {**(headers or {}), **cookie})
@@ -188,7 +175,7 @@ def test_a_load_balancers_cookie_stays_with_its_session_in_any_process(server, c
     connect(server.address)
 
     adas, bobs = (client.call("notes_look")["result"] for client in (api, api.of(bob)))
-    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
+    pool.current().close_all()
 
     assert len({adas, bobs, "none"}) == 3
     assert api.call("notes_look")["result"] == adas
@@ -334,7 +321,7 @@ def children():
 
 
 def test_many_conversations_at_once_leave_a_bounded_number_of_children(program, api, monkeypatch):
-    monkeypatch.setattr(pool, "MAX_PROGRAMS", 2)
+    monkeypatch.setattr(pool, "MAX_PROGRAMS", 4)  # One user may have two.
     with ThreadPoolExecutor(6) as callers:
         calls = list(callers.map(lambda number: api.call("notes_pid", conversation=str(number)), range(6)))
 
@@ -352,7 +339,7 @@ def test_many_conversations_at_once_start_a_shared_program_once(programs, connec
 
 
 def test_a_program_that_is_stuck_in_a_call_is_replaced(programs, connect, api, monkeypatch):
-    monkeypatch.setattr(pool, "RECOVERY_SECONDS", 0.1)
+    monkeypatch.setattr(stdio, "RECOVERY_SECONDS", 0.1)
     monkeypatch.setattr(stdio, "EXIT_SECONDS", 0.1)
     programs(small={**SMALL, "shared": True})
     connect(server="small", timeout=1)

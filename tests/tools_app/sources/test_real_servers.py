@@ -13,7 +13,6 @@ from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
 from tools_app.models import SourceState
-from tools_app.runtime import bridge
 from tools_app.sources.mcp import pool
 
 
@@ -69,7 +68,7 @@ def test_state_lasts_for_one_users_conversation(start, api, bob, transport):
 def test_another_process_goes_on_in_the_same_session(start, api):
     start("streamableHttp")
     assert api.call("demo_toggle_subscriber_updates", conversation="one")["result"].startswith("Started")
-    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
+    pool.current().close_all()
     assert api.call("demo_toggle_subscriber_updates", conversation="one")["result"].startswith("Stopped")
 
 
@@ -116,3 +115,17 @@ def test_git_over_stdio(connect, programs, api, tmp_path):
     assert (waiting["status"], waiting["inputs"]["repo_path"]) == ("awaiting_approval", str(repository))
     assert api.decide("approve", waiting).json()["status"] == "succeeded"
     assert "new file" in api.call("git_git_status")["result"]
+
+
+@pytest.mark.parametrize("transport", ["streamableHttp", "sse"])
+def test_a_source_that_keeps_no_state_has_none_to_lose(start, connect, api, transport):
+    process = start(transport)
+    connect(process.url, name="demo", shared=True)
+
+    def restart_it():
+        process.kill()
+        process.start()
+
+    for event in pool.current().close_all, pool.current().close_all, restart_it:
+        event()
+        assert api.call("demo_echo", {"message": "hello"}, conversation="one")["result"] == "Echo: hello"

@@ -13,7 +13,6 @@ from starlette.responses import Response
 
 from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
-from tools_app.runtime import bridge
 from tools_app.sources.mcp import pool
 
 
@@ -64,7 +63,7 @@ def start(connect):
             (thread := threading.Thread(target=server.run, args=[[port]], daemon=True)).start()
             stack.callback(thread.join)
             stack.callback(setattr, server, "should_exit", True)
-            stack.callback(lambda: bridge.wait_for(pool.current().close_all(), bridge.sources_loop()))
+            stack.callback(pool.current().close_all)
             wait_for(lambda: server.started)
             connect(f"http://127.0.0.1:{port.getsockname()[1]}/mcp", name="bank")
             return bank

@@ -48,7 +48,7 @@ def protected(server, provider):
             "scopes_supported": ["notes"],
         },
         "/.well-known/oauth-authorization-server": {
-            "issuer": "https://not-the-one-asked.example.com",
+            "issuer": server.url,
             "authorization_endpoint": f"{provider.url}/authorization",
             "token_endpoint": f"{provider.url}/token",
             "registration_endpoint": f"{provider.url}/register",
@@ -134,7 +134,7 @@ def test_a_users_key_does_not_follow_the_source_to_another_address(server, conne
     assert not Connection.objects.exists()
 
 
-def test_oauth_is_discovered_and_registered_once_though_the_issuer_differs(protected, provider, connect, api, ada):
+def test_oauth_is_discovered_and_registered_once(protected, provider, connect, api, ada):
     connect(protected.address, auth="oauth")
     connect(protected.address, auth="oauth")
     syncing.sync("notes")
@@ -145,6 +145,21 @@ def test_oauth_is_discovered_and_registered_once_though_the_issuer_differs(prote
     assert [each.path for each in provider.received] == ["/register", "/token"]
     assert (asked["client_id"], asked["scope"]) == ("registered-id", "notes")
     assert asked["resource"] == provider.received[-1].body["resource"] == protected.address
+
+
+@pytest.mark.parametrize(("url", "kind"), [("http://localhost:8000", "native"), ("https://tools.example.com", "web")])
+def test_we_register_as_the_kind_of_client_that_may_redirect_to_us(protected, provider, connect, settings, url, kind):
+    settings.EXULU_PUBLIC_URL = url
+    connect(protected.address, auth="oauth")
+    assert provider.received[0].body["application_type"] == kind
+
+
+def test_metadata_that_names_another_issuer_is_not_used(protected, provider, connect):
+    protected.documents["/.well-known/oauth-authorization-server"]["issuer"] = "https://another.example.com"
+
+    with pytest.raises(manifest.ManifestError, match="names another issuer"):
+        connect(protected.address, auth="oauth")
+    assert provider.received == []
 
 
 def test_a_rejected_token_is_renewed_and_the_call_runs_once(protected, provider, connect, api, ada):

@@ -20,7 +20,6 @@ from tests.tools_app.sources.conftest import error_of
 from tools_app import catalog, checks
 from tools_app.credentials import user_keys
 from tools_app.models import AgentTool, Call, SourceSession, SourceState, Variable
-from tools_app.runtime import bridge
 from tools_app.sources.mcp import pool
 
 PROGRAM = """
@@ -59,7 +58,7 @@ def ask(api):
 
 
 def restart():
-    bridge.wait_for(pool.current().close_all(), bridge.sources_loop())
+    pool.current().close_all()
 
 
 @pytest.mark.parametrize("conversation", ["one", None])
@@ -162,7 +161,7 @@ def test_a_conversation_is_remembered_for_as_long_as_its_calls(stages, connect, 
     connect(stages.address)
     ask("use_staging")
     sweep_a_month_later()
-    assert ask("wipe")["result"] == "staging"
+    assert error_of(ask("wipe")) == "state_lost"
 
     settings.EXULU_RETENTION_DAYS = 7
     sweep_a_month_later()

@@ -73,7 +73,7 @@ class SourceAdmin(ConfigurationAdmin):
             files = []
         client = ("client_id", "client_secret", "scopes", "preset", "authorization_url", "token_url")
         return (
-            (None, {"fields": ("id", *kind, *files, "url", *program, "auth")}),
+            (None, {"fields": ("id", *kind, *files, "url", *program, "shared", "auth")}),
             ("The key", {"fields": ("key", "key_label", "key_help_url", "key_place", "key_name", "key_prefix")}),
             ("The OAuth client", {"description": about_the_client, "fields": client}),
             ("Limits", {"classes": ("collapse",), "fields": ("timeout", "allowed_origins")}),

@@ -26,6 +26,7 @@ from tools_app.definition.errors import Conflict, ToolError
 from tools_app.definition.file import File
 from tools_app.definition.results import SourceReply
 from tools_app.definition.tool import ExuluTool
+from tools_app.files import storage
 from tools_app.files.storage import StorageFailed
 from tools_app.models import Call, Status
 from tools_app.models.call import FINAL, WAITING
@@ -75,6 +76,10 @@ class Run:
     @property
     def stopped(self) -> bool:
         return self._stopped
+
+    @property
+    def can_keep_files(self) -> bool:
+        return storage.is_set()
 
     def require_going(self) -> None:
         if self._stopped:
@@ -234,6 +239,10 @@ class Run:
         self._on_stop.append(callback)
         if self._stopped:
             callback()
+
+    def when_done(self, callback: Callable[[], None]) -> None:
+        """Call it on the run's thread, once the tool has returned and its ending is on record."""
+        self._during.callback(callback)
 
     def _settle(self, ending: Ending) -> bool:
         """Fix how the run ends, and return whether this was the first ending. A later one is dropped."""

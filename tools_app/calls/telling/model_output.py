@@ -60,6 +60,7 @@ def _source_reply(call: Call) -> str:
         lines.append(f"The source answered {status}.")
     if reply["cut"]:
         lines.append("The reply was too long, and only its start was read.")
+    lines += [f"Left out of the reply: {each}." for each in reply.get("left_out", ())]
     return "\n".join(lines)
 
 

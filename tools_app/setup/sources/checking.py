@@ -42,6 +42,8 @@ def _place(source: Source) -> Problems:
         problem = addresses.problem_with(origin)
         if problem:
             yield "allowed_origins", f"{origin[:100]}: {problem}"
+    if source.shared and (source.server or source.kind != SourceKind.MCP):
+        yield "shared", "This is for an MCP server with an address. Of a program, EXULU_MCP_SERVERS says it."
     if source.kind == SourceKind.OPENAPI:
         yield from _document(source)
     elif source.document:

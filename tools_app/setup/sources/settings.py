@@ -10,6 +10,7 @@ _KEYS, _CLIENTS = [Auth.KEY, Auth.USER_KEY], [Auth.OAUTH, Auth.CLIENT_CREDENTIAL
 # A field is shown, and keeps its value, only while these other fields have one of these values.
 NEEDED_WHEN: dict[str, dict[str, list[Any]]] = {
     "server": {"kind": [SourceKind.MCP]},
+    "shared": {"kind": [SourceKind.MCP], "server": [""]},
     **{name: {"kind": [SourceKind.OPENAPI]} for name in ("document", "document_file")},
     "key": {"auth": _KEYS},
     "key_label": {"auth": [Auth.USER_KEY]},

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from tools_app.catalog import imported, source_setup
 from tools_app.credentials import connections, kinds, provider, refresh, source_tokens
@@ -48,13 +49,15 @@ def with_secret(source: Source, state: SourceState, user: User | None, ask: Call
     return ask(None), None
 
 
-def as_in_a_call(source: Source, user: User, ask: Callable[[str | None], T]) -> T:
+def as_in_a_call(source: Source, user: User | None, ask: Callable[[str | None], T]) -> T:
     """What `ask` gives with the credential of the user's calls, even if they are shut out. Raises `ToolError`."""
     setup = imported.setup_for(source)
     credential = setup.oauth or setup.user_key
     if credential is None:
         return with_secret(source, source.state, None, ask)[0]
-    connection = connections.usable(user.pk, credential)
+    connection = None
+    if user:
+        connection = connections.usable(user.pk, credential)
     if connection is None:
         raise Unauthorized(f"The user has no credential for the source {source.pk}.")
     try:
@@ -81,6 +84,7 @@ def register(source: Source) -> str | None:
         "redirect_uris": [back],
         "grant_types": ["authorization_code", "refresh_token"],
         "response_types": ["code"],
+        "application_type": _application_type(back),
         "token_endpoint_auth_method": method,
     }
     try:
@@ -101,6 +105,13 @@ def register(source: Source) -> str | None:
     unchanged = SourceState.objects.filter(pk=source.pk, stamp=state.stamp, ciphertext=state.ciphertext)
     unchanged.update(ciphertext=encryption.encrypt(plain_json.dumps(client)), stamp=uuid.uuid4())
     return None
+
+
+def _application_type(redirect_uri: str) -> str:
+    """An OpenID provider lets only a native client redirect to the user's own machine."""
+    if urlsplit(redirect_uri).hostname in ("localhost", "127.0.0.1", "::1"):
+        return "native"
+    return "web"
 
 
 def _value(variable: Variable) -> str:

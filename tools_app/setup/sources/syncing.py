@@ -60,6 +60,7 @@ def sync(source_id: str, *, user: User | None = None) -> SourceState:
         record(source, found)
     finally:
         SourceState.objects.filter(pk=source_id).update(syncing_until=None)
+    sessions.end_idle(source)
     return SourceState.objects.filter(pk=source_id).first() or source.state
 
 

@@ -7,17 +7,25 @@ import httpx2
 from mcp.client.oauth import Discovery, OAuthError, OAuthSteps, OAuthUnavailableError, ServerSettings, StepContext
 
 from tools_app.models import Source
-from tools_app.runtime import bridge
+from tools_app.runtime import addresses, database, http
 from tools_app.sources.base import Endpoint, SignIn, SourceUnavailable, quoted
-from tools_app.sources.mcp import http_client
 
 SECONDS = 30
+MAX_BYTES = 2**20
+
+_OF_THE_ENCODING = (b"content-encoding", b"content-length", b"transfer-encoding")
+_BY_HAND = "If you trust it, give the provider's URLs and a client yourself."
+_PROBLEMS = {
+    "resource_mismatch": f"What it publishes is about another server. {_BY_HAND}",
+    "issuer_mismatch": f"Its provider's metadata names another issuer than the one that was asked. {_BY_HAND}",
+}
 
 
 def sign_in(source: Source) -> SignIn | None:
     found = None
     if source.url:
-        found = bridge.wait_for(_discover(Endpoint.of(source)), bridge.sources_loop())
+        database.release()
+        found = asyncio.run(_discover(Endpoint.of(source)))
     if found is None:
         return None
     server = found.authorization_server
@@ -44,31 +52,44 @@ def sign_in(source: Source) -> SignIn | None:
 
 
 async def _discover(endpoint: Endpoint) -> Discovery | None:
-    # Real servers often name another issuer than the one that they were asked as. What they name must be accepted.
-    settings = ServerSettings(allow_insecure_http=True, skip_issuer_metadata_validation=True)
-    published = []
-
-    async def note(response: httpx2.Response) -> None:
-        if response.is_success and "/.well-known/" in response.url.path:
-            published.append(response.url)
-
-    def client() -> http_client.Client:
-        made = http_client.Client(endpoint, None, any_origin=True)
-        made.event_hooks["response"].append(note)
-        return made
-
-    context = StepContext(server_url=endpoint.url, settings=settings, http_client_factory=client)
+    transport = _Transport(endpoint)
+    context = StepContext(
+        server_url=endpoint.url,
+        settings=ServerSettings(allow_insecure_http=True),
+        http_client_factory=lambda: httpx2.AsyncClient(transport=transport, trust_env=False),
+    )
     try:
-        async with asyncio.timeout(SECONDS):
-            found = await OAuthSteps().discover(context)
-    except TimeoutError:
-        raise SourceUnavailable(f"The source {endpoint.source} did not answer within {SECONDS} s.") from None
+        found = await OAuthSteps().discover(context)
     except OAuthError as error:
-        if isinstance(error, OAuthUnavailableError) or error.reason == "resource_mismatch":
-            problem = quoted(str(error).partition(". To ")[0])
-            raise SourceUnavailable(f"The sign-in of the source {endpoint.source} can't be read. {problem}.") from None
+        problem = _PROBLEMS.get(error.reason)
+        if isinstance(error, OAuthUnavailableError):
+            problem = f"{quoted(error).rstrip('.')}."
+        if problem:
+            raise SourceUnavailable(f"The sign-in of the source {endpoint.source} can't be used. {problem}") from None
         return None
     # For a server that answers 401 and publishes nothing, the SDK guesses endpoints. Such a server usually wants a key.
-    if not published:
+    if not transport.found_a_document:
         return None
     return found
+
+
+class _Transport(httpx2.AsyncBaseTransport):
+    """Sends the SDK's requests as all others are sent. It may block, since its event loop serves nothing else."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.found_a_document = False
+        self._endpoint = endpoint
+        self._exchange = http.Exchange(seconds=SECONDS)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        content = b""
+        try:
+            with http.send(request, self._exchange) as response:
+                if request.method == "GET":  # Of the reply to a POST, only the challenge counts.
+                    content = http.read(response.iter_bytes(), MAX_BYTES)
+        except (addresses.Refused, http.Failed) as error:
+            problem = f"could not be read: {str(error).rstrip('.')}"
+            raise SourceUnavailable(f"The sign-in of the source {self._endpoint.source} {problem}.") from None
+        self.found_a_document |= response.is_success and "/.well-known/" in request.url.path
+        headers = [each for each in response.headers.raw if each[0].lower() not in _OF_THE_ENCODING]
+        return httpx2.Response(response.status_code, headers=headers, content=content)

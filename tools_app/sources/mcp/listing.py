@@ -1,25 +1,31 @@
 """Reads an MCP server's tools, page by page. Each is judged alone, so that a bad one costs no other."""
 
-import asyncio
+import contextlib
 from typing import Any
 
-from mcp import types
 from mcp.shared.inbound import find_invalid_x_mcp_header, x_mcp_header_map
 
 from tools_app.definition import plain_json
-from tools_app.definition.errors import ToolError
 from tools_app.definition.json_schema import normal
 from tools_app.models import Source
-from tools_app.runtime import bridge
+from tools_app.runtime import http
 from tools_app.sources.base import LISTING_SECONDS, MAX_TOOLS, Endpoint, Listing, SourceUnavailable
-from tools_app.sources.mcp import http_client
-from tools_app.sources.mcp.connection import ServerConnection, first_cause, is_about_a_bad_reply
+from tools_app.sources.mcp import opening
+from tools_app.sources.mcp.messages import Caller, Message, Reply
+
+MAX_BYTES = 2**26  # For all pages together.
 
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 
 
 def tools(source: Source, secret: str | None) -> Listing:
-    return of(bridge.wait_for(_as_sent(Endpoint.of(source), secret), bridge.sources_loop()))
+    caller = Caller.apart(Endpoint.of(source), secret, seconds=LISTING_SECONDS)
+    try:
+        return of(_as_sent(caller))
+    except http.TimedOut:
+        raise SourceUnavailable(f"The source {source.pk} gave no list within {LISTING_SECONDS} s.") from None
+    finally:
+        caller.memory.release()
 
 
 def of(definitions: list[Any]) -> Listing:
@@ -69,48 +75,37 @@ def _add(listing: Listing, name: str, tool: dict[str, Any]) -> None:
     )
 
 
-async def _as_sent(endpoint: Endpoint, secret: str | None) -> list[Any]:
+def _as_sent(caller: Caller) -> list[Any]:
+    source = caller.endpoint.source
     found: list[Any] = []
+    cursors: set[str] = set()
+    params: Message = {}
     size = 0
+    with contextlib.closing(opening.connect(caller)) as connection:
+        while True:
+            reply = connection.ask("tools/list", params, caller)
+            page = reply.result or {}
+            if params == {"cursor": ""} and _is_past_the_end(reply, found):
+                return found
+            if not isinstance(page.get("tools"), list):
+                said = caller.quoted(reply.said) or "Its reply isn't valid MCP."
+                if reply.status >= 300:
+                    said = f"It answered HTTP {reply.status}. {caller.quoted(reply.said)}"
+                raise SourceUnavailable(f"The source {source} gave no list of tools. {said}".strip())
+            cursor = page.get("nextCursor")
+            found += page["tools"]
+            size += len(plain_json.dumps(page))
+            if not isinstance(cursor, str):
+                return found
+            if (cursor and cursor in cursors) or max(len(found), len(cursors)) > MAX_TOOLS or size > MAX_BYTES:
+                raise SourceUnavailable(f"The list of tools of the source {source} doesn't end.")
+            cursors.add(cursor)
+            params = {"cursor": cursor}
 
-    async def listen(request: Any, call_next: Any) -> Any:
-        """The SDK would refuse a whole page for one bad tool, so it is handed the page without its tools."""
-        nonlocal size
-        reply = await call_next(request)
-        if request.method != "tools/list" or not isinstance(reply.get("tools"), list):
-            return reply
-        found.extend(reply["tools"])
-        size += len(plain_json.dumps(reply))
-        return {**reply, "tools": []}
 
-    connection = ServerConnection(endpoint, secret)
-    cursors: list[str | None] = [None]
-    try:
-        async with asyncio.timeout(LISTING_SECONDS):
-            await connection.open(listening=listen)
-            now = http_client.Exchange()
-            http_client.exchange.set(now)
-            while True:
-                page = await connection.client.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
-                if not page.next_cursor:
-                    return found
-                if page.next_cursor in cursors or max(len(found), len(cursors)) > MAX_TOOLS or size > 2**26:
-                    raise SourceUnavailable(f"The list of tools of the source {endpoint.source} doesn't end.")
-                cursors.append(page.next_cursor)
-    except TimeoutError:
-        raise SourceUnavailable(f"The source {endpoint.source} gave no list within {LISTING_SECONDS} s.") from None
-    except Exception as wrapped:
-        error = first_cause(wrapped)
-        if isinstance(error, ToolError):
-            raise error from None
-        said: object = error
-        if now.failure:
-            said = now.failure
-        elif is_about_a_bad_reply(error):
-            said = "Its reply isn't valid MCP."
-        raise SourceUnavailable(
-            f"The source {endpoint.source} gave no list of tools. {connection.quoted(said)}"
-        ) from None
-    finally:
-        connection.close()
-        await connection.closed()
+def _is_past_the_end(reply: Reply, found: list[Any]) -> bool:
+    """An empty cursor is a cursor, but some servers write it for none. Given it, they refuse it or begin again."""
+    if reply.result is None:
+        return reply.error is not None and reply.status in (200, 400)
+    tools = reply.result.get("tools")
+    return not tools or (isinstance(tools, list) and tools[0] in found)

@@ -6,7 +6,7 @@ the state is out of reach, every call that was made until then fails unsent. A l
 
 import dataclasses
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -18,9 +18,21 @@ from tools_app.definition import plain_json
 from tools_app.models import Call, Connection, SourceSession, encryption
 from tools_app.runtime import database
 from tools_app.sources.base import StateLost
-from tools_app.sources.mcp.connection import Session
 
 TOUCH_EVERY = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Session:
+    """All that another process needs in order to go on with a session. That of a program or SSE has only an id."""
+
+    id: str
+    greeting: dict[str, Any] = field(default_factory=dict)  # It has the `protocolVersion` that was agreed on.
+    cookies: list[list[str]] = field(default_factory=list)  # By these a load balancer finds the session's machine.
+
+    @property
+    def can_be_resumed(self) -> bool:
+        return bool(self.greeting)
 
 
 @dataclass(frozen=True)
@@ -46,8 +58,10 @@ def current(conversation: Conversation) -> Session | None:
     if losses and Call.objects.filter(pk=conversation.call_id, created_at__lt=max(losses)).exists():
         raise _lost(conversation)
     row = rows.get(conversation.key)
-    if any(each.ciphertext for each in rows.values() if each is not row):
-        # Its state is at another address, or under another key. Going back there later would find it outdated.
+    was_ended = any(not (each.ciphertext or each.lost_at) for each in rows.values())  # We ended it for being idle.
+    # If its state is at another address, or under another key, going back there later would find it outdated.
+    is_elsewhere = any(each.ciphertext for each in rows.values() if each is not row)
+    if was_ended or is_elsewhere:
         for each in rows.values():
             _mark_lost(each)
         raise _lost(conversation)

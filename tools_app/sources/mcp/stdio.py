@@ -1,78 +1,145 @@
-"""MCP over a child process's standard streams.
+"""MCP over a child process's standard streams. Each of the three has a thread."""
 
-The SDK's own transport reads a line of any length, and gives the child's errors to our terminal with secrets in clear.
-"""
-
-import asyncio
 import atexit
 import contextlib
 import logging
 import os
+import queue
 import signal
-from collections.abc import AsyncIterator, Callable
+import subprocess
+import time
 from pathlib import Path
-from typing import Any
+from typing import IO
 
-import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
-from mcp import types
+from django.core.exceptions import ImproperlyConfigured
 from mcp.client.stdio import get_default_environment
-from mcp.shared.message import SessionMessage
 
 from tools_app.definition import config
-from tools_app.runtime import masking
+from tools_app.definition.errors import ToolError
+from tools_app.definition.file import CHUNK_BYTES, Spool
+from tools_app.runtime import http, masking, threads
+from tools_app.runtime.process import start_thread
 from tools_app.sources import programs
-from tools_app.sources.base import SourceUnavailable, quoted
-from tools_app.sources.mcp import http_client, surrogates
+from tools_app.sources.base import Endpoint, OutcomeUnknown, SourceUnavailable, quoted
+from tools_app.sources.mcp import messages
+from tools_app.sources.mcp.channel import Channel
+from tools_app.sources.mcp.connection import ConnectionEnded
+from tools_app.sources.mcp.messages import Caller, Message, Reply
 
 logger = logging.getLogger(__name__)
 
 EXIT_SECONDS = 2
+RECOVERY_SECONDS = 30  # How long a program may be silent after a call of it was given up.
 MAX_STRAY_LINES = 10_000  # Many programs print a few lines that aren't MCP. One that goes on for ever is ended.
 MAX_LOGGED_LINES = 1000
 
 _groups: set[int] = set()
 
 
-@contextlib.asynccontextmanager
-async def connect(
-    name: str, program: programs.Program, secret: str | None, on_end: Callable[[str], None]
-) -> AsyncIterator[Any]:
-    """A transport for the SDK. `on_end` is told why, as soon as the child can no longer answer."""
-    child = await _start(name, program, secret)
-    _groups.add(child.pid)
-    to_us, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
-    outgoing, to_child = anyio.create_memory_object_stream[SessionMessage](0)
-    mask = masking.Mask([secret or "", *program.env.values(), *program.secrets])
-    tasks = [_read(child, to_us, on_end), _write(child, to_child), _log(name, child, mask)]
-    running = [asyncio.create_task(each) for each in tasks]
+class Stdio(Channel):
+    def __init__(self, endpoint: Endpoint, secret: str | None) -> None:
+        super().__init__(endpoint, secret)
+        self.program = _allowed(endpoint)
+        self._child: subprocess.Popen[bytes] | None = None
+        self._unwritten: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._why_ended = "has ended. The server's log has what it printed"
+
+    def start(self, caller: Caller) -> Reply:
+        child = self._child = _start(self.endpoint.server, self.program, caller.secret)
+        _groups.add(child.pid)
+        stdin, stdout, stderr = child.stdin, child.stdout, child.stderr
+        assert stdin
+        assert stdout
+        assert stderr
+        mask = masking.Mask([caller.secret or "", *self.program.env.values(), *self.program.secrets])
+        start_thread("stdin", lambda: self._write(stdin))
+        start_thread("stdout", lambda: self._read(stdout))
+        start_thread("stderr", lambda: _log(self.endpoint.server, stderr, mask))
+        try:
+            return self.greet(caller)
+        except (ConnectionEnded, OutcomeUnknown):
+            if self.is_open:
+                raise
+            problem = f"did not start: its program {self._why_ended}"
+            raise SourceUnavailable(f"The source {self.endpoint.source} {problem}.") from None
+
+    def _deliver(self, message: Message, caller: Caller, exchange: http.Exchange) -> None:
+        exchange.leave()
+        self._unwritten.put(messages.encoded(message) + b"\n")
+
+    def _give_up(self, request_id: object, secret: str | None) -> None:
+        """A program that does one thing at a time may never finish the call, and would hold up all that follow."""
+        super()._give_up(request_id, secret)
+        caller = Caller.apart(self.endpoint, secret, seconds=RECOVERY_SECONDS)
+        if not self.probe(caller):
+            self.is_stuck = True
+        caller.memory.release()
+
+    def _loss(self) -> ToolError:
+        return OutcomeUnknown(f"The source {self.endpoint.source} did not answer: its program {self._why_ended}.")
+
+    def _write(self, stdin: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), stdin:
+            for line in iter(self._unwritten.get, b""):
+                stdin.write(line)
+                stdin.flush()
+
+    def _read(self, stdout: IO[bytes]) -> None:
+        limit, stray = messages.max_reply_bytes(), 0
+        try:
+            while stray <= MAX_STRAY_LINES:
+                line = _line(stdout, limit)
+                if line.size > limit:
+                    self._why_ended = f"printed a line that is over the limit of {limit:,} bytes"
+                if not 0 < line.size <= limit:
+                    return
+                stray += 1
+                if self._hand_out(line):
+                    stray = 0
+            self._why_ended = "went on printing something other than MCP"
+        except http.Failed:
+            return  # It was closed while a large reply waited for its turn.
+        finally:
+            self.close()
+            stdout.close()
+
+    def _stop(self) -> None:
+        self._unwritten.put(b"")  # The protocol's way is to close its input.
+        threads.in_background(self._end_the_child)
+
+    def _end_the_child(self) -> None:
+        child = self._child
+        if child:
+            for sign in signal.SIGTERM, signal.SIGKILL:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(EXIT_SECONDS)
+                _signal(child.pid, sign)
+            _groups.discard(child.pid)
+            child.wait()
+        self.ended.set()
+
+
+def _allowed(endpoint: Endpoint) -> programs.Program:
     try:
-        with incoming, outgoing:
-            yield incoming, outgoing
-    finally:
-        with anyio.CancelScope(shield=True):
-            try:
-                await _stop(child)
-            finally:
-                for task in running:
-                    task.cancel()
-            await asyncio.gather(*running, return_exceptions=True)
-            with anyio.move_on_after(EXIT_SECONDS):
-                await child.communicate()  # A pipe is closed only once it has been read to its end.
+        return programs.allowed()[endpoint.server]
+    except KeyError:
+        problem = f"needs the program {endpoint.server} in EXULU_MCP_SERVERS"
+    except ImproperlyConfigured as error:
+        logger.error("%s", error)
+        problem = "can't start, because the file in EXULU_MCP_SERVERS is wrong"
+    raise SourceUnavailable(f"The source {endpoint.source} {problem}.")
 
 
-async def _start(name: str, program: programs.Program, secret: str | None) -> asyncio.subprocess.Process:
+def _start(name: str, program: programs.Program, secret: str | None) -> subprocess.Popen[bytes]:
     own = {key: value.replace(programs.KEY, secret or "") for key, value in program.env.items()}
     try:
-        return await asyncio.create_subprocess_exec(
-            program.command,
-            *program.args,
+        return subprocess.Popen(
+            [program.command, *program.args],
             env=get_default_environment() | own,  # Our own settings hold secrets, so it gets little more than PATH.
             cwd=Path(config.current().mcp_servers).parent / (program.cwd or ""),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            limit=http_client.max_reply_bytes(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             start_new_session=True,  # So that its own children can be ended with it.
         )
     except (OSError, ValueError) as error:
@@ -80,73 +147,25 @@ async def _start(name: str, program: programs.Program, secret: str | None) -> as
         raise SourceUnavailable(f"The program {name} could not be started: {cause}.") from None
 
 
-async def _read(
-    child: asyncio.subprocess.Process,
-    to_us: MemoryObjectSendStream[SessionMessage | Exception],
-    on_end: Callable[[str], None],
-) -> None:
-    assert child.stdout
-    why, stray = "has ended. The server's log has what it printed", 0
-    with to_us:
-        try:
-            while stray <= MAX_STRAY_LINES:
-                line = await child.stdout.readline()
-                if not line:
-                    break
-                try:
-                    message = types.jsonrpc_message_adapter.validate_json(surrogates.mended(line), by_name=False)
-                except ValueError:
-                    stray += 1
-                    await asyncio.sleep(0)
-                else:
-                    stray = 0
-                    await to_us.send(SessionMessage(message))
-            if stray > MAX_STRAY_LINES:
-                why = "went on printing something other than MCP"
-        except ValueError:
-            why = f"printed a line that is over the limit of {http_client.max_reply_bytes():,} bytes"
-        finally:
-            on_end(why)
+def _line(stream: IO[bytes], max_bytes: int) -> Spool:
+    line = Spool()
+    while line.size <= max_bytes:
+        piece = stream.readline(CHUNK_BYTES)
+        line.write(piece)
+        if not piece or piece.endswith(b"\n"):
+            break
+    return line
 
 
-async def _write(child: asyncio.subprocess.Process, to_child: MemoryObjectReceiveStream[SessionMessage]) -> None:
-    assert child.stdin
-    with to_child:
-        async for each in to_child:
-            child.stdin.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-            await child.stdin.drain()
-
-
-async def _log(name: str, child: asyncio.subprocess.Process, mask: masking.Mask) -> None:
-    assert child.stderr
-    with contextlib.suppress(ValueError):  # A line is over the limit.
+def _log(name: str, stderr: IO[bytes], mask: masking.Mask) -> None:
+    with stderr:
         for _ in range(MAX_LOGGED_LINES):
-            line = await child.stderr.readline()
-            if not line:
-                return
-            logger.info("The program %s says: %s", name, quoted(mask(line[:100_000].decode(errors="replace")), 2000))
-    while not child.stderr.at_eof():  # The rest is thrown away, slowly enough to cost us nothing.
-        await child.stderr.read(2**16)
-        await asyncio.sleep(0.01)
-
-
-async def _stop(child: asyncio.subprocess.Process) -> None:
-    """The protocol's way is to close its input. Whatever is left after that is ended."""
-    assert child.stdin
-    child.stdin.close()
-    try:
-        await _exit_of(child)
-        _signal(child.pid, signal.SIGTERM)
-        await _exit_of(child)
-    finally:
-        _signal(child.pid, signal.SIGKILL)
-        _groups.discard(child.pid)
-    await _exit_of(child)
-
-
-async def _exit_of(child: asyncio.subprocess.Process) -> None:
-    with anyio.move_on_after(EXIT_SECONDS):
-        await child.wait()
+            line = stderr.readline(CHUNK_BYTES)
+            if not line or len(line) == CHUNK_BYTES:  # The rest of such a line might begin inside a secret.
+                break
+            logger.info("The program %s says: %s", name, quoted(mask(line.decode(errors="replace")), 2000))
+        while stderr.read(2**16):  # The rest is thrown away, slowly enough to cost us nothing.
+            time.sleep(0.01)
 
 
 def _signal(group: int, sign: int) -> None:

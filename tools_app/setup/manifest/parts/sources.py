@@ -66,7 +66,7 @@ def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None
 
     If the document is a file in `folder`, that becomes the source's `new_document`, and its path is returned.
     """
-    given = entry.fields(("kind", "url", "server", "document", "timeout", "allowed_origins", "auth"))
+    given = entry.fields(("kind", "url", "server", "document", "shared", "timeout", "allowed_origins", "auth"))
     if "kind" in given:
         source.kind = given["kind"].choice(SourceKind.values)
     elif "document" in given:
@@ -78,6 +78,10 @@ def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None
     path = None
     if "document" in given:
         path = _document(source, given["document"], folder)
+    if "shared" in given:
+        source.shared = given["shared"].boolean()
+    elif source.server:
+        source.shared = False
     if "timeout" in given:
         source.timeout = given["timeout"].number()
         if not isinstance(source.timeout, int):
@@ -174,6 +178,8 @@ def _described(source: Source) -> dict[str, Any]:
         described["server"] = source.server
     else:
         described["url"] = source.url or None
+    if source.kind == SourceKind.MCP and not source.server:
+        described["shared"] = source.shared
     if source.document:
         described["document"] = source.document
     described["auth"] = _described_auth(source)
