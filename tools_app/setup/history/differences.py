@@ -38,6 +38,8 @@ class Differences:
         after = dict(self._lines(model, new))
         if old is None:
             unused = [it for it in versions.fields(model) if model is Source and not is_needed(it.name, new)]
+            if model is Source and is_needed("shared", new) and not new["shared"]:
+                unused.append(Source._meta.get_field("shared"))
             for field in unused:
                 del after[capfirst(field.verbose_name)]
             return [Difference(label, None, text) for label, text in after.items() if text]
