@@ -39,6 +39,7 @@ class File(Shape):
 class WantedKey(Shape):
     label: str
     help_url: str | None = None
+    rejected: bool | None = None
 
 
 class Action(Shape):

@@ -142,6 +142,7 @@ class CallError(BaseModel):
 class WantedKey(BaseModel):
     label: str
     help_url: str | None
+    rejected: bool = Field(False, description="Whether the service has just rejected the user's key.")
 
 
 class Action(BaseModel):

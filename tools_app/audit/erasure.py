@@ -45,6 +45,7 @@ _NULLS = (
     "items",
     "whole_items",
     "files",
+    "wanted_scopes",
     "source_reply",
     "short_fields",
 )

@@ -1,6 +1,6 @@
 """What a user's answer at a provider, or their key, means for the calls that wait for it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tools_app import catalog
@@ -8,6 +8,7 @@ from tools_app.calls import states
 from tools_app.calls.checking import approvals
 from tools_app.calls.running import dispatch
 from tools_app.calls.timeline import Fact, Kind
+from tools_app.catalog.imported import ImportedTool
 from tools_app.credentials import connections, kinds, provider, scopes, user_keys
 from tools_app.definition.oauth import OAuthConfig
 from tools_app.definition.tool import Credential
@@ -34,14 +35,29 @@ def credential_for(call: Call) -> Credential | None:
     credential = None
     if tool and tool.revision == call.tool_revision:
         credential = tool.credential
-    if credential and credential.provider == call.provider:
-        return credential
-    return None
+    if not (credential and credential.provider == call.provider):
+        return None
+    if isinstance(credential, OAuthConfig) and call.wanted_scopes:
+        return replace(credential, scopes=[*credential.scopes, *call.wanted_scopes])
+    return credential
 
 
 def config_for(call: Call) -> OAuthConfig | None:
     credential = credential_for(call)
     return credential if isinstance(credential, OAuthConfig) else None
+
+
+def to_ask_for(call: Call) -> OAuthConfig | None:
+    """Like `config_for`, with the scopes that the call's operation declares, unless an administrator has chosen some.
+
+    A document may name more than the service needs, so the call isn't denied if they aren't granted.
+    """
+    config, tool = config_for(call), catalog.find(call.tool_id)
+    if config and not config.scopes and isinstance(tool, ImportedTool):
+        declared = tool.definition.detail.get("scopes")
+        if declared:
+            return replace(config, scopes=declared[0])
+    return config
 
 
 def key_given(user_id: Any, credential: UserKey, typed: str) -> Consequences:

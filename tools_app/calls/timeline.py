@@ -24,6 +24,8 @@ class Kind(models.TextChoices):
     CANCELLED = "cancelled", "Cancelled by {by}. {reason}"
     CONNECTED = "connected", "Connected."
     CONNECTION_LOST = "connection_lost", "The connection no longer works."
+    KEY_REJECTED = "key_rejected", "The service rejected the user's key."
+    NEEDS_SCOPES = "needs_scopes", "The service wants further scopes: {scopes}"
     OTHER_GROUP = "other_group", "Passed to another reviewer group."
     WAITS_FOR_STEP = "waits_for_step", "Waits for step {step}, {tool}."
     WAITS_FOR_CALL = "waits_for_call", "Waits for its call of {tool}."
@@ -81,6 +83,10 @@ def in_words(timeline: list[Entry]) -> list[list[str]]:
 
 def count(timeline: list[Entry], kind: Kind) -> int:
     return sum(Fact.of(entry).kind == kind for entry in timeline)
+
+
+def ends_with(timeline: list[Entry], kind: Kind) -> bool:
+    return count(timeline[-1:], kind) > 0
 
 
 def names_somebody(timeline: list[Entry]) -> bool:

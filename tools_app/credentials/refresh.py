@@ -1,6 +1,7 @@
 """Refreshes OAuth tokens. A lease lets one process do so at a time, since a refresh token may work only once."""
 
 import time
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Q
@@ -17,6 +18,9 @@ MARGIN = timedelta(seconds=60)
 
 class NeedsConsent(Exception):
     """The connection has ended, or lacks a scope."""
+
+    def __init__(self, scopes: Sequence[str] = ()) -> None:
+        self.scopes = scopes  # Those that the service has asked for, beyond what the tool declares.
 
 
 def fresh(connection: Connection, config: OAuthConfig, *, rejected: bool = False) -> Connection:

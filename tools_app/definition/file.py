@@ -198,6 +198,11 @@ class Spool:
     def open(self) -> io.RawIOBase:
         return _Reader(self)
 
+    def content(self) -> bytes:
+        with self._lock:
+            self._file.seek(0)
+            return self._file.read()
+
     def read_into(self, buffer: Any, position: int) -> int:
         with self._lock:
             self._file.seek(position)

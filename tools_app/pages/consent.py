@@ -56,7 +56,7 @@ def consent_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
             )
         return redirect("tools_app:call", call.pk)
     calls = [each for each in consent.waiting(call.user_id, call.provider) if consent.config_for(each)]
-    configs = [each for one in [call, *calls] if (each := consent.config_for(one))]
+    configs = [each for one in [call, *calls] if (each := consent.to_ask_for(one))]
     if request.method != "POST":
         context = {
             "call": call,

@@ -1,6 +1,7 @@
 """What all kinds of source have in common."""
 
 import base64
+import math
 import uuid
 from collections.abc import Collection, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -14,8 +15,8 @@ from tools_app.definition.json_schema.shown import export
 from tools_app.definition.schema import Schema
 from tools_app.models import Source
 from tools_app.models.source import Auth, KeyPlace, ToolDefinition, digest
-from tools_app.runtime import addresses
-from tools_app.sources import programs, reply_headers
+from tools_app.runtime import addresses, http
+from tools_app.sources import bodies, programs, reply_headers
 
 MAX_TOOLS = 5000
 MAX_NAME_CHARS = 500
@@ -219,6 +220,13 @@ class Invocation:
     def can_keep_files(self) -> bool:
         assert self.context._run
         return self.context._run.can_keep_files
+
+    def load(self, spool: Spool) -> bytes:
+        """A reply's content, once it is its turn in memory. The turn lasts until the result has been stored."""
+        run, memory = self.context._run, bodies.Memory(self.endpoint.source)
+        assert run
+        run.when_done(memory.release)
+        return memory.load(spool, http.Exchange(seconds=math.inf, is_cancelled=lambda: run.stopped))
 
     def file(self, content: bytes | Iterable[bytes], name: str, media_type: str | None) -> File:
         """A file that the source gave. The pipeline masks it, as it does every tool's."""

@@ -37,7 +37,7 @@ class Memory:
         self._source = source
         self._held = contextlib.ExitStack()
 
-    def load(self, spool: Spool, exchange: http.Exchange) -> bytearray:
+    def load(self, spool: Spool, exchange: http.Exchange) -> bytes:
         """Raises `http.Failed` if the exchange ends before it is this reply's turn."""
         self.release()
         if spool.size > LARGE_BYTES:
@@ -45,9 +45,7 @@ class Memory:
                 while not place.acquire(timeout=exchange.seconds_to_poll()):
                     pass
                 self._held.callback(place.release)
-        content = bytearray(spool.size)
-        spool.read_into(content, 0)
-        return content
+        return spool.content()
 
     def release(self) -> None:
         self._held.close()

@@ -45,15 +45,16 @@ def unauthorized(endpoint: Endpoint, secret: str | None, response: httpx2.Respon
     return error
 
 
-def require_scopes(endpoint: Endpoint, response: httpx2.Response) -> None:
-    """Raises `NeedsScopes` if the response says that the token lacks some (RFC 6750, 3.1)."""
+def scopes_wanted(response: httpx2.Response) -> list[str]:
+    """The scopes that the request needs, if the response says that the token lacks some (RFC 6750, 3.1)."""
     if response.status_code != 403:
-        return
+        return []
     challenge = response.headers.get("WWW-Authenticate", "")
     # The first parameter's name comes with the scheme's before it.
     said = {name.rpartition(" ")[2].lower(): value or "" for name, value in parse_dict_header(challenge).items()}
-    if said.get("error") == "insufficient_scope" and said.get("scope", "").split():
-        raise needs_scopes(endpoint, said["scope"].replace(",", " ").split())
+    if said.get("error") != "insufficient_scope":
+        return []
+    return said.get("scope", "").replace(",", " ").split()
 
 
 def needs_scopes(endpoint: Endpoint, scopes: Sequence[str]) -> NeedsScopes:

@@ -7,6 +7,7 @@ import pytest
 from cryptography.fernet import Fernet
 from django.core.management import call_command
 from django.test import Client
+from django.urls import reverse
 
 from tests.support.api import Api, problem
 from tools_app import OAuthConfig, TokenRejected, ToolContext, ToolError, UserKey, testing
@@ -126,7 +127,10 @@ def test_a_rejected_key_is_tried_once_and_then_asked_for_again(api, browser, iss
     put(api, "revoked")
     call = api.call(issues)
     assert (call["status"], call["action"]["key"]["label"]) == ("awaiting_authorization", "Tracker token")
+    assert call["action"]["key"]["rejected"]
+    assert "rejected the user's key" in call["model_output"]
     assert "rejected the key" in browser.get(call["action"]["url"]).text
+    assert "rejected the key" in browser.get(reverse("tools_app:call", args=[call["id"]])).text
     assert api.get("/connections").json()["results"] == []
 
     assert put(api, KEY).json()["calls"] == [call["id"]]

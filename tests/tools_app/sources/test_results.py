@@ -87,7 +87,7 @@ def test_the_model_is_told_when_to_try_again(answer, server, api, status):
     assert "secret" not in told
 
     server.interferes = lambda http, message: http.reply(status, b"", headers) or True
-    assert "Retry-After: 17" in api.call("notes_look", conversation="not yet begun")["model_output"]
+    assert "retry-after: 17" in api.call("notes_look", conversation="not yet begun")["model_output"]
 
 
 @pytest.mark.parametrize(

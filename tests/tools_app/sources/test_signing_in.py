@@ -11,7 +11,8 @@ from django.urls import reverse
 from tests.support.provider import Provider
 from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
-from tools_app.models import AgentTool, Connection, ProposedTool, SourceState
+from tools_app.calls.consent import is_no_longer_needed
+from tools_app.models import AgentTool, Call, Connection, ProposedTool, SourceState
 from tools_app.setup import manifest
 from tools_app.setup.sources import syncing
 
@@ -119,7 +120,9 @@ def test_users_with_keys_of_their_own_share_no_session(server, connect, api, ada
     assert server.calls[0].state is not server.calls[1].state
 
     server.admits = lambda http: False
-    assert api.call("notes_look")["status"] == "awaiting_authorization"
+    rejected = api.call("notes_look")
+    assert rejected["status"] == "awaiting_authorization"
+    assert "rejected the user's key" in rejected["model_output"]
 
 
 def test_a_users_key_does_not_follow_the_source_to_another_address(server, connect, api, ada):
@@ -169,6 +172,40 @@ def test_a_rejected_token_is_renewed_and_the_call_runs_once(protected, provider,
     protected.revoked.add(protected.calls[0].headers["Authorization"])
 
     assert (api.call("notes_look")["result"], provider.refreshes, len(protected.calls)) == ("done", 1, 2)
+
+
+@pytest.mark.parametrize(("granted", "status"), [(None, "succeeded"), ("notes", "denied")])
+def test_a_call_that_needs_more_scopes_asks_for_them(protected, provider, connect, api, ada, granted, status):
+    def save(request):
+        if len(provider.issued) > 1:
+            return "saved"
+        challenge = 'Bearer realm="a, b", error="insufficient_scope", scope="notes:write"'
+        return request.http.reply(403, {}, {"WWW-Authenticate": challenge})
+
+    protected.add("save", save)
+    connect(protected.address, auth="oauth")
+    consent(ada, first := api.call("notes_look"), provider)
+    api.read(first, wait=30)
+    provider.reply = lambda tokens: {**tokens, "scope": granted}
+
+    waiting = api.call("notes_save")
+    assert (waiting["status"], api.call("notes_look")["result"]) == ("awaiting_authorization", "done")
+    assert not is_no_longer_needed(Call.objects.get(pk=waiting["id"]))
+
+    assert consent(ada, waiting, provider)["scope"] == "notes notes:write"
+    assert api.read(waiting, wait=30)["status"] == status
+
+
+def test_scopes_that_were_granted_are_not_asked_for_again(protected, provider, connect, api, ada):
+    challenge = {"WWW-Authenticate": "Bearer error=insufficient_scope, scope=notes"}
+    protected.add("save", lambda request: request.http.reply(403, {}, challenge))
+    connect(protected.address, auth="oauth")
+    consent(ada, waiting := api.call("notes_save"), provider)
+
+    call = api.read(waiting, wait=30)
+
+    assert error_of(call) == "source_unavailable"
+    assert "wants the scopes: notes" in call["model_output"]
 
 
 def test_endpoints_that_change_get_nothing_until_they_are_accepted(protected, provider, connect, api, ada):

@@ -1,5 +1,6 @@
 """How a run can end, and the state that each ending leads to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from tools_app.calls import states, timeline, timing
 from tools_app.calls.timeline import NO_FACT, Fact, Kind
 from tools_app.credentials import kinds
 from tools_app.definition.tool import Credential, ExuluTool
+from tools_app.definition.user_key import UserKey
 from tools_app.models import Call, Status
 
 RETRIED = ("interrupted", "tool_crashed")
@@ -37,11 +39,17 @@ def interrupted() -> Ending:
     return failed("interrupted", "The process that ran the tool stopped before the tool had finished.")
 
 
-def needs_consent(call: Call, credential: Credential, *, has_steps: bool) -> Ending:
+def needs_consent(call: Call, credential: Credential, scopes: Sequence[str], *, has_steps: bool) -> Ending:
     """The call must wait for consent again. The tool did nothing, so a first attempt counts as never started."""
     is_first = not (call.retries_used or has_steps)
     fields = {**kinds.asking_for(credential), "started_at": None if is_first else call.started_at}
-    return Ending(Status.AWAITING_AUTHORIZATION, fields, Fact(Kind.CONNECTION_LOST))
+    fact = Fact(Kind.CONNECTION_LOST)
+    if scopes:
+        fields["wanted_scopes"] = list(dict.fromkeys([*(call.wanted_scopes or ()), *scopes]))
+        fact = Fact(Kind.NEEDS_SCOPES, {"scopes": " ".join(scopes)})
+    elif isinstance(credential, UserKey):
+        fact = Fact(Kind.KEY_REJECTED)
+    return Ending(Status.AWAITING_AUTHORIZATION, fields, fact)
 
 
 def with_retries(ending: Ending, call: Call, tool: ExuluTool | None) -> Ending:

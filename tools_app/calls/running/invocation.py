@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any, Protocol
 
 from tools_app.calls.gate import Plan
-from tools_app.credentials import connections, kinds, provider, refresh, source_tokens
+from tools_app.credentials import connections, kinds, provider, refresh, scopes, source_tokens
 from tools_app.definition import context as contexts
 from tools_app.definition import errors
 from tools_app.definition.context import ToolContext
@@ -17,6 +17,7 @@ from tools_app.definition.tool import Credential
 from tools_app.models import Connection
 from tools_app.models.encryption import EncryptionKeyError
 from tools_app.runtime import bridge, database
+from tools_app.sources.base import NeedsScopes
 
 Values = Generator[object, None, object]  # Yields the tool's progress, and returns what it returns.
 
@@ -53,7 +54,7 @@ class Invocation:
                 connection = kind.fresh(connection, credential, rejected=rejected)
                 tokens = connection.tokens()
             self.hide(tokens["access_token"])
-            with _unless_rejected():
+            with _unless_rejected(), _asking_for_scopes(credential, connection):
                 context = dataclasses.replace(self.context, **kind.for_context(connection, tokens))
                 return (yield from self._function(context))
         with database.platform_connection():
@@ -96,6 +97,17 @@ def _renewing(whose: str) -> Iterator[None]:
             yield
     except (provider.ProviderError, Refusal, EncryptionKeyError) as error:
         raise NoToken(f"The {whose} token could not be renewed, so the tool did not run. {error}") from None
+
+
+@contextlib.contextmanager
+def _asking_for_scopes(credential: Credential, connection: Connection) -> Iterator[None]:
+    """If the user has granted the scopes already, asking again would change nothing, so the call fails."""
+    try:
+        yield
+    except NeedsScopes as error:
+        if isinstance(credential, OAuthConfig) and scopes.missing(credential, connection.scopes, error.scopes):
+            raise refresh.NeedsConsent(error.scopes) from None
+        raise
 
 
 @contextlib.contextmanager

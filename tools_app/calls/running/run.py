@@ -205,7 +205,8 @@ class Run:
         if isinstance(error, endings.Paused):
             return error.ending
         if isinstance(error, NeedsConsent) and self._plan.tool.credential:
-            return endings.needs_consent(self.call, self._plan.tool.credential, has_steps=self._plan.tool.resumable)
+            tool = self._plan.tool
+            return endings.needs_consent(self.call, self._plan.tool.credential, error.scopes, has_steps=tool.resumable)
         if isinstance(error, errors.StepFailed):
             return endings.failed("step_failed", self._fit(error.summary)[:MAX_MESSAGE_CHARS])
         if isinstance(error, invocation.NoToken):

@@ -5,6 +5,8 @@ from typing import Any
 
 import httpx2
 
+from tools_app.calls import timeline
+from tools_app.calls.timeline import Kind
 from tools_app.definition import config, plain_json
 from tools_app.models import Approver, Call, Status
 
@@ -117,13 +119,18 @@ def _wait(call: Call) -> str:
             return f"The call has begun, and waits for {_approval(call.approver)} to go on by itself."
         return f"The call has not run: it waits for {_approval(call.approver)}, and will then run by itself."
 
+    cause = ""
     need = "connect their account"
     if call.wanted_key:
         where = "on our page"
         if call.external_user_id:
             where = "in their application"
         need = f"enter their key {where}, never in this chat"
-    return f"The call waits for the user to {need}, and will then run by itself."
+        if timeline.ends_with(call.timeline, Kind.KEY_REJECTED):
+            cause = "The service rejected the user's key. "
+    elif call.wanted_scopes:
+        need = "allow more on their account"
+    return f"{cause}The call waits for the user to {need}, and will then run by itself."
 
 
 def _pause(blocked_on: Mapping[str, Any]) -> str:

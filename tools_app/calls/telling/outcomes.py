@@ -1,5 +1,6 @@
 """What has become of a call, in a sentence or two for a person. `model_output.py` says it to a model."""
 
+from tools_app.calls import timeline
 from tools_app.models import Approver, Call, Status
 
 MAY_HAVE_HAPPENED = "It had already started, so its action may have happened, in whole or in part."
@@ -41,6 +42,8 @@ def in_words(call: Call, *, is_own: bool, can_decide: bool) -> str:
             return f"It waits for its step {call.blocked_on['step']}."
         case Status.AWAITING_AUTHORIZATION if call.wanted_key:
             who = "you" if is_own else "its user"
+            if timeline.ends_with(call.timeline, timeline.Kind.KEY_REJECTED):
+                return f"{call.provider} rejected the key. The call waits for {who} to enter another."
             return f"It waits for {who} to enter a key for {call.provider}."
         case Status.AWAITING_AUTHORIZATION:
             return "It waits for an account to be connected."

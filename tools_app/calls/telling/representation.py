@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from tools_app.calls import decide
+from tools_app.calls import decide, timeline
 from tools_app.calls.checking import approvals
 from tools_app.calls.running import values
 from tools_app.calls.telling import model_output
@@ -132,12 +132,15 @@ def _action(call: Call, own: bool) -> dict[str, Any] | None:
 
 
 def _authorization(call: Call, own: bool) -> dict[str, Any]:
-    action = {"type": "authorization", "url": None, "expires_at": as_time(call.expires_at), "provider": call.provider}
+    action: dict[str, Any] = {"type": "authorization", "url": None}
+    action |= {"expires_at": as_time(call.expires_at), "provider": call.provider}
     # An application's own user has no login here, so their application must ask them for a key.
     if own and not (call.wanted_key and call.external_user_id):
         action["url"] = page_url("consent", call.pk)
     if call.wanted_key:
-        action["key"] = call.wanted_key
+        action["key"] = dict(call.wanted_key)
+        if timeline.ends_with(call.timeline, timeline.Kind.KEY_REJECTED):
+            action["key"]["rejected"] = True
     return action
 
 

@@ -10,8 +10,8 @@ from mcp.shared.inbound import mcp_param_headers
 from tools_app.definition.errors import ToolError
 from tools_app.runtime import http
 from tools_app.sources import bodies, outgoing
-from tools_app.sources.base import Invocation, OutcomeUnknown, SourceUnavailable
-from tools_app.sources.mcp import pool, results
+from tools_app.sources.base import Invocation, NeedsScopes, OutcomeUnknown, SourceUnavailable
+from tools_app.sources.mcp import opening, pool, results
 from tools_app.sources.mcp.connection import OPENING_SECONDS, Connection, ConnectionEnded
 from tools_app.sources.mcp.messages import Caller, Message, Reply
 
@@ -39,6 +39,13 @@ def call(invocation: Invocation) -> Generator[object, None, object]:
         return results.of(reply.result, invocation, was_declined=reply.was_declined)
     except http.Failed as error:
         raise outgoing.failure(endpoint, str(error), has_left=error.has_left) from None
+    except opening.TurnedAway as error:
+        if error.reply.status == 429 or error.reply.status >= 500:  # It may say when to come back.
+            invocation.note_reply(error.reply.status, error.reply.headers)
+        raise
+    except NeedsScopes:
+        invocation.note_reply(403, {})
+        raise
     except OutcomeUnknown:
         memory.release()  # A tool that only reads may be called once more.
         raise

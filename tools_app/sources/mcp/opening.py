@@ -15,6 +15,10 @@ _MAY_BE_THE_OLDER_TRANSPORT = (400, 404, 405)
 _HINTS = {403: "It doesn't let us in.", 429: "It is limiting our requests."}
 
 
+class TurnedAway(SourceUnavailable):
+    reply: Reply
+
+
 def connect(caller: Caller, admit: Callable[[Channel], None] = lambda channel: None) -> Connection:
     """Raises `SourceUnavailable`: no tool has been called yet. `admit` is shown a channel before it starts."""
     source = caller.endpoint.source
@@ -66,8 +70,8 @@ def _turned_away(reply: Reply, caller: Caller) -> SourceUnavailable:
         parts.append(_HINTS[reply.status])
     elif 300 <= reply.status < 500:
         parts.append("An MCP server's address often ends in /mcp or /sse.")
-    if "Retry-After" in reply.headers:
-        parts.append(f"Retry-After: {caller.quoted(reply.headers['Retry-After'], 50)}.")
     if reply.error:
         parts.append(caller.quoted(reply.said))
-    return SourceUnavailable(" ".join(parts))
+    error = TurnedAway(" ".join(parts))
+    error.reply = reply
+    return error

@@ -5,6 +5,7 @@ conversation. If that is a session of Streamable HTTP, it is only a row, and not
 """
 
 import contextlib
+import copy
 import dataclasses
 import threading
 import time
@@ -18,6 +19,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.crypto import salted_hmac
 
+from tools_app.definition.errors import ToolError
 from tools_app.models.source import digest
 from tools_app.runtime import threads
 from tools_app.runtime.process import per_process
@@ -37,6 +39,12 @@ WAIT_FOR_ROOM_SECONDS = 30
 IDLE_SECONDS = 300
 IDLE_SECONDS_WITH_STATE = 1800
 OWNERS_SECONDS = 5  # How often we ask whether the connections' users and sessions still exist.
+
+
+class Busy(ToolError):
+    """One of our own limits was reached, which says nothing about the source's health."""
+
+    code = SourceUnavailable.code
 
 
 @dataclass(eq=False)
@@ -60,7 +68,7 @@ class _Entry:
 @dataclass(eq=False)
 class _Turn:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    failure: str = ""
+    failure: SourceUnavailable | None = None
     failed_at: float = 0
 
 
@@ -140,14 +148,14 @@ class _Pool:
             entry = entry or self._take(shared)
             if entry:
                 return entry
-            if turn.failed_at > arrived:
-                raise SourceUnavailable(turn.failure)
+            if turn.failure and turn.failed_at > arrived:
+                raise copy.copy(turn.failure)
             return self._open(shared, conversation, caller, is_shared=is_shared)
         except (Unauthorized, NeedsScopes, StateLost):  # Each call must learn of these by itself.
             raise
         except SourceUnavailable as error:
             if turn.failed_at <= arrived and not caller.is_cancelled():
-                turn.failure, turn.failed_at = str(error), time.monotonic()
+                turn.failure, turn.failed_at = copy.copy(error), time.monotonic()
             raise
         finally:
             turn.lock.release()
@@ -219,7 +227,7 @@ class _Pool:
                         self._retire(closing)
             if time.monotonic() > deadline:
                 source = channel.endpoint.source
-                raise SourceUnavailable(f"The source {source} is busy in {len(rivals)} conversations. Try again soon.")
+                raise Busy(f"The source {source} is busy in {len(rivals)} conversations. Try again soon.")
             time.sleep(min(0.02, waiting.seconds_left()))
 
     def _rivals(self, endpoint: Endpoint, user_id: Any) -> list[_Entry]:

@@ -18,8 +18,10 @@ from tools_app.sources.mcp.messages import Message
 MAX_LEFT_OUT = 20
 
 
-class Declined(OutcomeUnknown):
-    """The source is working, but the tool wanted something that we don't give."""
+class Declined(ToolError):
+    """The source is working, but the tool wanted something that we don't give. It may have done a part of its work."""
+
+    code = OutcomeUnknown.code
 
 
 class TooLong(ToolError):

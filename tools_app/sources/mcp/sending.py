@@ -39,7 +39,9 @@ def send(
             with http.send(request, exchange, keep_alive=True) as response:
                 if response.status_code == 401:
                     raise outgoing.unauthorized(endpoint, caller.secret, response)
-                outgoing.require_scopes(endpoint, response)
+                scopes = outgoing.scopes_wanted(response)
+                if scopes:
+                    raise outgoing.needs_scopes(endpoint, scopes)
                 if not response.is_redirect:
                     yield response
                     return
@@ -77,7 +79,7 @@ def refusal(response: httpx2.Response, caller: Caller, exchange: http.Exchange) 
             reply.error = message["error"]
             return reply
     if _media_type(response) != "text/html":
-        reply.text = http.decode(bytes(caller.memory.load(body, exchange)), response)
+        reply.text = http.decode(caller.memory.load(body, exchange), response)
     return reply
 
 

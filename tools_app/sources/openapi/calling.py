@@ -3,6 +3,8 @@
 import time
 from collections.abc import Generator
 
+import httpx2
+
 from tools_app.models.source import Auth
 from tools_app.runtime import http
 from tools_app.sources import outgoing
@@ -25,6 +27,21 @@ def call(invocation: Invocation) -> Generator[object, None, object]:
     takes_401 = endpoint.auth in (Auth.NONE, Auth.KEY)
     try:
         with sending.send(request, endpoint, invocation.secret, exchange, takes_401=takes_401) as (response, _):
+            _require_scopes(response, invocation)
             return replies.result(response, invocation)
     except http.TimedOut as error:
         raise outgoing.failure(endpoint, str(error), has_left=error.has_left) from None
+
+
+def _require_scopes(response: httpx2.Response, invocation: Invocation) -> None:
+    """Raises `NeedsScopes` for a 403 that the user's consent could mend. Any other is a reply like the rest."""
+    token = invocation.context.oauth
+    if response.status_code != 403 or token is None or not invocation.endpoint.is_personal:
+        return
+    choices = invocation.tool.detail.get("scopes", [])
+    named = outgoing.scopes_wanted(response)
+    if named:
+        choices = [named]
+    if choices and not any(set(each) <= set(token.scopes) for each in choices):
+        invocation.note_reply(403, response.headers)
+        raise outgoing.needs_scopes(invocation.endpoint, choices[0])

@@ -112,12 +112,25 @@ class Document:
 
     def security_schemes(self) -> list[Part]:
         """Those that the whole API asks for come first."""
-        if self.is_swagger:
-            schemes = mapping(self.data.get("securityDefinitions"))
-        else:
-            schemes = mapping(mapping(self.data.get("components")).get("securitySchemes"))
+        schemes = self._schemes()
         asked = [name for each in listed(self.data.get("security")) for name in mapping(each)]
         return [mapping(schemes.get(name)) for name in dict.fromkeys([*asked, *schemes])]
+
+    def scopes_of(self, operation: Part) -> list[list[str]]:
+        """The sets of OAuth scopes of which an operation says that it needs one. The smallest comes first."""
+        schemes = self._schemes()
+        found = [
+            [text(scope) for scope in listed(scopes) if text(scope)]
+            for choice in listed(operation.get("security"))
+            for name, scopes in mapping(choice).items()
+            if mapping(schemes.get(name)).get("type") in ("oauth2", "openIdConnect")
+        ]
+        return sorted(found, key=len)
+
+    def _schemes(self) -> Part:
+        if self.is_swagger:
+            return mapping(self.data.get("securityDefinitions"))
+        return mapping(mapping(self.data.get("components")).get("securitySchemes"))
 
     def _server(self, servers: object) -> str:
         server = mapping(next(iter(listed(servers)), None))

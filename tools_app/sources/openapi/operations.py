@@ -58,6 +58,7 @@ class Reader:
         keys = [each for each in document.security_schemes() if each.get("type") == "apiKey"]
         self._keys = {(text(each.get("in")), text(each.get("name")).lower()) for each in keys}
         self._our_key = _place_of_the_key(endpoint)
+        self._uses_oauth = endpoint.auth == "oauth"
 
     def tool(self, operation: Operation) -> dict[str, Any]:
         """The arguments for `Listing.add`. Raises ValueError if the operation can't be used."""
@@ -88,6 +89,9 @@ class Reader:
             "body": body and {"media_type": body.media_type, "encoding": body.encoding},
             "accept": self._accept(operation),
         }
+        scopes = self._document.scopes_of(operation.own)
+        if self._uses_oauth and any(scopes):
+            detail["scopes"] = scopes
         if "{" in detail["server"]:
             raise ValueError("Its server has a variable with no default.")
         summary, about = (text(operation.own.get(it) or operation.item.get(it)) for it in ("summary", "description"))

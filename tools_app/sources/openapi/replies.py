@@ -12,6 +12,7 @@ from tools_app.definition import config
 from tools_app.definition.errors import ToolError
 from tools_app.definition.results import ToolResult
 from tools_app.runtime import http
+from tools_app.sources import bodies
 from tools_app.sources.base import Invocation, quoted
 from tools_app.sources.openapi import media
 
@@ -49,7 +50,8 @@ def _text(chunks: Iterator[bytes], response: httpx2.Response, invocation: Invoca
     limit = config.current().max_result_bytes
     if not is_json:
         limit //= 4  # Decoding may make three bytes of one.
-    content = http.read(chunks, limit)
+    spool = bodies.spooled(chunks, limit)
+    content = invocation.load(spool)
     is_cut = len(content) > limit
     _note(response, invocation, cut=is_cut)
     if not is_cut:
