@@ -7,12 +7,13 @@ import sys
 import psutil
 import pytest
 
+from benchmarks import ceiling
 from tests.support import everything
 from tests.support.api import problem
 from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
-from tools_app.models import SourceState
+from tools_app.models import SourceSession, SourceState
 from tools_app.sources.mcp import pool
 
 
@@ -129,3 +130,11 @@ def test_a_source_that_keeps_no_state_has_none_to_lose(start, connect, api, tran
     for event in pool.current().close_all, pool.current().close_all, restart_it:
         event()
         assert api.call("demo_echo", {"message": "hello"}, conversation="one")["result"] == "Echo: hello"
+
+
+@pytest.mark.slow
+def test_fastmcp(connect, api):
+    with ceiling.fastmcp() as port:
+        connect(f"http://127.0.0.1:{port}/mcp", name="fast")
+        assert api.call("fast_echo", {"text": "héllo"})["result"] == "héllo"
+        assert not SourceSession.objects.exists()

@@ -65,6 +65,10 @@ class Connection(abc.ABC):
     def _discover(self, caller: Caller) -> Reply:
         self.version = LATEST_MODERN_VERSION
         reply = self.ask("server/discover", {}, caller)
+        match reply.error:
+            case {"code": types.UNSUPPORTED_PROTOCOL_VERSION, "data": {"supported": list(supported)}}:
+                if self.version in supported:  # Another machine behind its address may know it.
+                    reply = self.ask("server/discover", {}, caller)
         offered = (reply.result or {}).get("supportedVersions")
         if not (isinstance(offered, list) and self.version in offered):
             self.version = ""
