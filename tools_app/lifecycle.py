@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from tools_app.calls import timing
 from tools_app.calls.notifying import courier
-from tools_app.calls.running import pool, watchdog
+from tools_app.calls.running import pool, shares, tasks, watchdog
 from tools_app.calls.upkeep import health, sweep
 from tools_app.definition import config
 from tools_app.models import Worker
@@ -39,6 +39,8 @@ def start(worker: str | None = None) -> None:
             in_touch_since = now
         sweep.sweep(sending_seconds=0.1, settle_silent=now - in_touch_since > 1.5 * heartbeat, wait_for_files=False)
         last_success = now  # This is when the sweep began, because a sweep can wait out an outage and still succeed.
+        if worker:
+            tasks.catch_up()
 
     health.watch()
     repeat("sweeper", step, lambda: timing.sweep_interval().total_seconds())
@@ -56,6 +58,11 @@ def drain() -> None:
     begin_shutdown()
     while not (pool.is_idle() and watchdog.is_idle()) and not shutdown.time_is_up(grace=RECORDING_SECONDS):
         time.sleep(0.02)
+
+
+@signals.worker_init.connect
+def _size_worker(sender: Any, **kwargs: Any) -> None:
+    shares.worker_threads = sender.concurrency
 
 
 @signals.worker_ready.connect

@@ -16,3 +16,6 @@ erasing = Signal()
 # is sent inside the transaction of a move that webhooks or reviewers may have to hear of.
 call_moved = Signal()
 call_moving = Signal()
+
+# This is for the platform's own use too. It is sent with `webhook=` when that webhook's receiver has answered 410.
+receiver_gone = Signal()

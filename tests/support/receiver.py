@@ -20,6 +20,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self, answer=200):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer, self.got, self.closing = answer, [], threading.Event()
+        self.headers = b""  # Further lines of each answer.
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
 
     def __enter__(self):
@@ -51,6 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         with contextlib.suppress(OSError):
             self.wfile.write(b"HTTP/1.0 %d X\r\nLocation: /hook\r\n" % (answer if isinstance(answer, int) else 200))
+            self.wfile.write(server.headers)
             self.wfile.write(b"X-Slow: " if answer == "drip" else b"\r\n")
             while answer in ("drip", "flood") and not server.closing.wait(0.02):
                 self.wfile.write(b"x" * (1 if answer == "drip" else 2**16))

@@ -17,9 +17,10 @@ from tests.support.waiting import wait_for
 from tools_app import ExuluTool, asgi, exulu
 from tools_app.calls.checking import rate_limit
 from tools_app.calls.notifying import courier
-from tools_app.calls.running import pool, watchdog
+from tools_app.calls.running import pool, turns, watchdog
 from tools_app.definition.short_form import tool_from
 from tools_app.models import Agent, AgentTool, ApplicationGrant, Variable
+from tools_app.sources import health
 
 
 @pytest.fixture
@@ -28,6 +29,8 @@ def rows(db):
     yield
     wait_for(lambda: pool.is_idle() and watchdog.is_idle() and courier.is_idle(), what="the test's calls to end")
     rate_limit._local().counts.clear()
+    health._monitors().clear()
+    turns._queues().clear()
 
 
 @pytest.fixture

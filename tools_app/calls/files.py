@@ -14,7 +14,7 @@ from tools_app.definition.errors import InvalidInputs, NotFound, TooLarge
 from tools_app.definition.file import CHUNK_BYTES, File, Spool
 from tools_app.definition.plain_json import Path
 from tools_app.definition.tool import ExuluTool
-from tools_app.files import inline, store
+from tools_app.files import allowance, inline, store
 from tools_app.models import Call, FileUse, StoredFile
 from tools_app.models.call import reviewer_groups
 from tools_app.models.fields import User
@@ -166,6 +166,8 @@ class Given:
         if self._may_be_rolled_back:
             StoredFile.objects.bulk_create(self._rows.values(), ignore_conflicts=True)
             link(self._call, self._rows, is_input=False)
+            if self._call.user_id:
+                allowance.recount(self._call.user_id)
 
     @property
     def described(self) -> list[dict[str, Any]]:

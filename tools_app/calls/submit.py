@@ -24,8 +24,8 @@ from tools_app.calls.checking import quotas, rate_limit
 from tools_app.calls.order import Order
 from tools_app.calls.repeating import repeats, twins
 from tools_app.calls.repeating.listeners import Listener
-from tools_app.calls.running import dispatch, pool
-from tools_app.calls.running.run import Run
+from tools_app.calls.running import dispatch, pool, shares
+from tools_app.calls.running.run import Run, current
 from tools_app.definition.errors import Conflict, DeclarationError, Unavailable
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call, Status
@@ -192,6 +192,23 @@ def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Cal
 
 
 def _record(draft: _Draft, parent: Run | None = None) -> tuple[Call, Run | None]:
+    """`_store`, within the share of the tool's source. A step that can't have a place there now becomes a job."""
+    source, caller = draft.setup.tool.source, parent or current.get()
+    if not source or draft.status != Status.RUNNING:
+        return _store(draft, parent)
+    try:
+        place = shares.take(source, draft.call, caller)
+    except Unavailable:
+        if not (draft.call.step and caller and caller.can_pause):
+            raise
+        draft.call.background = True
+        return _store(draft, parent)
+    with place:
+        call, run = _store(draft, parent)
+        return call, place.give_to(run)
+
+
+def _store(draft: _Draft, parent: Run | None) -> tuple[Call, Run | None]:
     """Write the call's row. A job is sent to the workers, and a call that may run at once comes with its run."""
     call, status, plan = draft.call, draft.status, draft.verdict.plan
     if status in (*WAITING, Status.QUEUED):

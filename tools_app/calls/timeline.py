@@ -30,6 +30,8 @@ class Kind(models.TextChoices):
     WAITS_FOR_STEP = "waits_for_step", "Waits for step {step}, {tool}."
     WAITS_FOR_CALL = "waits_for_call", "Waits for its call of {tool}."
     RATE_LIMITED = "rate_limited", "Its user has reached the rate limit, so it will go on in a minute."
+    SOURCE_FAILING = "source_failing", "Its source keeps failing and has done nothing, so it will be sent again later."
+    SOURCE_DELETED = "source_deleted", "Its source was deleted."
     RETRY = "retry", "Retry {number} of {retries}, after {code}."
     RESUMED = "resumed", "Its process stopped, so it will start again. No step is repeated."
     HANDED_ON = "handed_on", "Its process is stopping, so another will go on."

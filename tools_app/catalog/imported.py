@@ -1,9 +1,11 @@
 """The tools that are imported from sources. Each is an accepted definition, and looking one up never asks its source.
 
-A process keeps the tools that it has built. One query tells it whether they are still as the database has them.
+A process keeps the tools that it has built. One query tells it whether they are still as the database has them,
+and how their sources are doing.
 """
 
 import functools
+import time
 from collections.abc import Collection, Generator
 from typing import Any
 
@@ -18,13 +20,16 @@ from tools_app.definition.oauth import TokenRejected
 from tools_app.definition.registry import exulu
 from tools_app.definition.schema import Schema
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Source, SourceState, SourceTool
-from tools_app.models.source import digest
-from tools_app.runtime import compiled
+from tools_app.models import Source, SourceState, SourceTool, Variable
+from tools_app.models.source import CallProblem, digest
+from tools_app.runtime import compiled, database
+from tools_app.sources import health
 from tools_app.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, Unauthorized
 
 _LARGE = ("schema", "shown", "detail")
 _PREFIX = "source."
+_VERSION = ("digest", "source__state__stamp")
+_HEALTH = ("source", "source__state__health", "source__state__call_problem")
 
 _built: dict[str, tuple[tuple[Any, ...], "ImportedTool"]] = {}
 
@@ -83,36 +88,74 @@ class ImportedTool(ExuluTool):
         for spelling in invocation.endpoint.spellings(invocation.secret):
             context._run.hide(spelling)
         try:
-            return (yield from self._at_most_once(invocation))
+            return (yield from self._watched(invocation))
+        except OutcomeUnknown as error:
+            if self.definition.read_only:
+                raise SourceUnavailable(str(error)) from None
+            raise
         except Unauthorized:
             if self.credential or self._own_client:
                 raise TokenRejected from None
             raise
 
+    def _watched(self, invocation: Invocation) -> Generator[object, None, object]:
+        """Let the call's outcome count towards its source's health."""
+        run, user = invocation.context._run, invocation.context.user
+        assert run
+        outcome: health.Failure | health.Sign = health.Sign.NOTHING
+        try:
+            result = yield from self._at_most_once(invocation)
+        except Exception as error:
+            if not run.stopped:
+                outcome = self._judged(error, invocation)
+            raise
+        else:
+            outcome = health.Sign.ANSWERED
+            return result
+        finally:
+            if run.stopped and time.monotonic() > run.deadline:
+                outcome = health.Failure(CallProblem.HANGING)
+            health.of(self.source).note(outcome, user and user.pk, self.id)
+
+    def _judged(self, error: Exception, invocation: Invocation) -> health.Failure | health.Sign:
+        run, status = invocation.context._run, 0
+        assert run
+        if run.source_reply:
+            status = run.source_reply["status"]
+        is_personal = invocation.endpoint.is_personal
+        if self._variables and (isinstance(error, Unauthorized) or status in (401, 403)):
+            is_personal = digest(invocation.secret) != self._digest_of_the_key  # An agent may have another.
+        outcome = health.judge(error, status, is_personal=is_personal)
+        did_nothing = isinstance(error, SourceUnavailable) or status == 401 or self.definition.read_only
+        run.may_be_sent_again = did_nothing and isinstance(outcome, health.Failure)
+        return outcome
+
+    @cached_property
+    def _digest_of_the_key(self) -> str:
+        with database.platform_connection():
+            key = Variable.objects.filter(pk=self._variables[KEY.name]).first()
+        return digest(key and key.is_readable and key.value.strip())
+
     def _at_most_once(self, invocation: Invocation) -> Generator[object, None, object]:
         """A request that may have arrived is never sent again, unless the tool is read-only and the line was lost."""
         call = sources.kind_of(self._setup.kind).call
-        for is_last in (False, True):
-            try:
-                return (yield from call(invocation))
-            except OutcomeUnknown as error:
-                if not self.definition.read_only:
-                    raise
-                if is_last or not error.is_passing:
-                    raise SourceUnavailable(str(error)) from None
-        raise AssertionError
+        try:
+            return (yield from call(invocation))
+        except OutcomeUnknown as error:
+            if not (self.definition.read_only and error.is_passing):
+                raise
+        return (yield from call(invocation))
 
 
 def find_many(tool_ids: Collection[str]) -> dict[str, ImportedTool]:
     if len(tool_ids) == 1:
         [only] = tool_ids
-        row = _version().first(id=only)
-        versions = {}
-        if row:
-            versions[only] = tuple(row)
+        found = _version().all(id=only)
     else:
-        found = _present().filter(pk__in=tool_ids).values_list("pk", "digest", "source__state__stamp")
-        versions = {row[0]: row[1:] for row in found}
+        found = list(_present().filter(pk__in=tool_ids).values_list("pk", *_VERSION, *_HEALTH))
+    versions = {row[0]: row[1:3] for row in found}
+    for source_id, *stored in {row[3:] for row in found}:
+        health.of(source_id).observe(*stored)
     stale = [key for key, version in versions.items() if key not in _built or _built[key][0] != version]
     if stale:
         for tool in _from_rows(_present().filter(pk__in=stale)):
@@ -165,4 +208,4 @@ def _present() -> QuerySet[SourceTool]:
 @functools.cache
 def _version() -> compiled.Select:
     rows = _present().filter(pk=compiled.Placeholder("id", CharField()))
-    return compiled.Select(rows.values_list("digest", "source__state__stamp"))
+    return compiled.Select(rows.values_list("pk", *_VERSION, *_HEALTH))

@@ -23,6 +23,7 @@ class Running(Protocol):
     mask: Mask
     deadline: float  # By `time.monotonic`.
     source_reply: SourceReply | None
+    may_be_sent_again: bool  # Its source has failed, and has certainly done nothing.
 
     @property
     def stopped(self) -> bool: ...

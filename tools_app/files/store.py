@@ -13,14 +13,15 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q, Sum
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from tools_app.definition import config
 from tools_app.definition.config import page_url
 from tools_app.definition.errors import Conflict, Refusal, TooLarge
 from tools_app.definition.file import File
-from tools_app.files import storage
+from tools_app.files import allowance, storage
 from tools_app.models import FileUse, StoredFile
 from tools_app.models.call import UNFINISHED
 from tools_app.models.fields import User
@@ -28,7 +29,6 @@ from tools_app.runtime import database, threads
 
 KEPT_UNUSED = timedelta(days=1)
 KEPT_UNFINISHED = timedelta(hours=1)
-LEAST_BYTES = 1024  # Each file counts for this much more than its size, so that the number of empty ones is bounded.
 
 _pruning = threading.Lock()
 
@@ -37,11 +37,13 @@ def save(file: File, owner: User | None, *, name: str | None = None) -> StoredFi
     """Store the file, or raise `Refusal` and keep nothing."""
     require_room(owner, file.size)
     facts = {"name": name or file.name, "media_type": file.media_type, "size": file.size, "sha256": file.sha256}
-    row = StoredFile.objects.create(
-        owner=owner, had_owner=owner is not None, due_at=timezone.now() + KEPT_UNFINISHED, **facts
-    )
+    with transaction.atomic():
+        if owner:
+            allowance.take(owner.pk, file.size)
+        row = StoredFile.objects.create(
+            owner=owner, had_owner=owner is not None, due_at=timezone.now() + KEPT_UNFINISHED, **facts
+        )
     try:
-        _require_within_allowance(owner, 0)  # Another upload may have passed the first check at the same moment.
         database.release()
         with file.open() as content:
             storage.write(row.pk, content)
@@ -70,17 +72,8 @@ def require_room(owner: User | None, size: int) -> None:
     limit = config.current().max_file_bytes
     if size > limit:
         raise TooLarge(f"The file is over the limit of {limit:,} bytes.")
-    _require_within_allowance(owner, size + LEAST_BYTES)
-
-
-def _require_within_allowance(owner: User | None, more: int) -> None:
-    if owner is None:
-        return
-    held = StoredFile.objects.of(owner).aggregate(bytes=Sum("size", default=0), count=Count("pk"))
-    limit = config.current().max_user_file_bytes
-    if held["bytes"] + held["count"] * LEAST_BYTES + more > limit:
-        detail = f"A user may store {limit:,} bytes of files, and this one doesn't fit. Delete some first."
-        raise TooLarge(detail, code="storage_quota")
+    if owner:
+        allowance.require_room(owner.pk, size)
 
 
 def own(ids: Iterable[str], owner: User | None) -> dict[str, StoredFile]:
@@ -110,7 +103,10 @@ def delete(row: StoredFile) -> bool:
         storage.delete(row.pk)
     except Refusal:
         return False
-    StoredFile.objects.filter(pk=row.pk).delete()
+    with transaction.atomic():
+        _, deleted = StoredFile.objects.filter(pk=row.pk).delete()
+        if deleted.get(StoredFile._meta.label) and row.owner_id:
+            allowance.give_back(row.owner_id, row.size)
     return True
 
 

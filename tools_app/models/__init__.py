@@ -8,7 +8,7 @@ from tools_app.models.audit import AuditEvent
 from tools_app.models.call import Approver, Call, Origin, Progress, Status
 from tools_app.models.changes import Change
 from tools_app.models.connection import Connection, ConsentAttempt
-from tools_app.models.file import FileUse, StoredFile
+from tools_app.models.file import FileTotal, FileUse, StoredFile
 from tools_app.models.identity import GroupLink, Identity, SignInLink
 from tools_app.models.quota import QuotaUse
 from tools_app.models.refused_call import RefusedCall
@@ -19,8 +19,8 @@ from tools_app.models.source import ProposedTool, Source, SourceDocument, Source
 from tools_app.models.suspension import Suspension, Tool
 from tools_app.models.totals import DailyTotal, OutcomeTotal, TotalsMark
 from tools_app.models.variable import Variable
-from tools_app.models.webhook import Delivery, Webhook
-from tools_app.models.worker import Stall, Worker
+from tools_app.models.webhook import Delivery, Webhook, WebhookPause
+from tools_app.models.worker import Stall, Ticket, Worker
 
 __all__ = [
     "Agent",
@@ -35,6 +35,7 @@ __all__ = [
     "ConsentAttempt",
     "DailyTotal",
     "Delivery",
+    "FileTotal",
     "FileUse",
     "GroupLink",
     "Identity",
@@ -59,11 +60,13 @@ __all__ = [
     "Status",
     "StoredFile",
     "Suspension",
+    "Ticket",
     "TokenName",
     "Tool",
     "TotalsMark",
     "Variable",
     "Webhook",
+    "WebhookPause",
     "Worker",
     "changes",
 ]

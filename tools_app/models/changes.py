@@ -53,6 +53,7 @@ class Kind(models.TextChoices):
     SOURCE_REPLACED = "source_replaced"
     TOOLS_ACCEPTED = "tools_accepted"  # new, changed, gone
     SIGN_IN_ACCEPTED = "sign_in_accepted"
+    RECEIVER_GONE = "receiver_gone"
     LOGGED = "logged"  # text. It is a copy of an entry in Django's admin log.
 
 

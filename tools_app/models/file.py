@@ -39,7 +39,8 @@ class StoredFile(models.Model):
     class Meta:
         default_permissions = ()
         indexes = (
-            models.Index(fields=["owner", "sha256"], name="exulu_file_owner"),
+            models.Index(fields=["owner", "sha256", "created_at"], name="exulu_file_same"),
+            models.Index(fields=["owner", "created_at"], name="exulu_file_newest"),
             models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="exulu_file_due"),
         )
 
@@ -49,6 +50,19 @@ class StoredFile(models.Model):
     @property
     def described(self) -> dict[str, Any]:
         return {"id": str(self.pk), "name": self.name, "media_type": self.media_type, "size": self.size}
+
+
+class FileTotal(models.Model):
+    """What one user's files count for. See `files.allowance`."""
+
+    owner = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    bytes = models.BigIntegerField(default=0)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"The files of user {self.owner_id}"
 
 
 class FileUse(models.Model):

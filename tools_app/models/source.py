@@ -111,6 +111,16 @@ class Health(models.TextChoices):
     NEEDS_SIGN_IN = "needs_sign_in", "Needs a sign-in"
 
 
+class CallProblem(models.TextChoices):
+    """Why calls fail. These are our own words, since a source's may repeat a caller's inputs."""
+
+    UNAVAILABLE = "unavailable", "Calls don't reach it, or it turns them away."
+    REJECTED = "rejected", "It rejects our credential."
+    ERRORS = "errors", "It answers calls with server errors."
+    NO_REPLY = "no_reply", "Calls get no usable reply from it."
+    HANGING = "hanging", "Calls wait for it, and get no answer."
+
+
 class SourceState(models.Model):
     """What we have learned about a source. It is no configuration, so it has no history."""
 
@@ -119,7 +129,8 @@ class SourceState(models.Model):
     target = models.CharField(max_length=24, blank=True)  # The source's, when the rest was learned.
 
     health = models.CharField(max_length=16, choices=Health, default=Health.UNKNOWN)
-    problem = models.TextField(blank=True)
+    problem = models.TextField(blank=True)  # Why the last sync failed.
+    call_problem = models.CharField(max_length=16, choices=CallProblem, blank=True, default="", db_default="")
     checked_at = models.DateTimeField(null=True)
     synced_at = models.DateTimeField(null=True)  # Of the last sync that succeeded.
     syncing_until = models.DateTimeField(null=True)  # Until then, a process is syncing it.
@@ -139,6 +150,13 @@ class SourceState(models.Model):
 
     def __str__(self) -> str:
         return self.source_id
+
+    @property
+    def suspect_variable(self) -> Variable | None:
+        """The variable that it signs in with, if it is failing and that may be why."""
+        if self.health != Health.FAILING or self.call_problem not in ("", CallProblem.REJECTED):
+            return None
+        return self.source.key or self.source.client_secret
 
     @property
     def is_syncing(self) -> bool:

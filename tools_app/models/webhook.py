@@ -75,6 +75,19 @@ class Webhook(models.Model):
         return self.enabled and event in self.events and fits
 
 
+class WebhookPause(models.Model):
+    """A webhook's receiver has asked us to wait. It is no configuration, so it has no history."""
+
+    webhook = models.OneToOneField(Webhook, models.CASCADE, primary_key=True, related_name="+", db_constraint=False)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Pause of {self.webhook_id}"
+
+
 class Delivery(models.Model):
     """One piece of news for one webhook, or one mail for one reviewer. Its id is the `webhook-id` of every attempt."""
 

@@ -38,3 +38,21 @@ class Stall(models.Model):
 
     def __str__(self) -> str:
         return f"Stall of {self.process}"
+
+
+class Ticket(models.Model):
+    """A call waits for a worker. See `calls.running.turns`."""
+
+    call_id = models.UUIDField(primary_key=True)
+    queue = models.CharField(max_length=255, blank=True)
+    user_key = models.CharField(max_length=255, blank=True)
+    lane = models.CharField(max_length=64)  # Its tool's source, or else its tool. A lane can be held up.
+    asked_at = models.DateTimeField()
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = (models.Index(fields=["queue", "user_key", "asked_at", "lane"], name="exulu_ticket_turn"),)
+
+    def __str__(self) -> str:
+        return f"Ticket of call {self.call_id}"

@@ -108,13 +108,24 @@ def _execute(sql: str, model: type[models.Model], values: Iterable[tuple[str, An
             params.append(value)
         else:
             params.append(field.get_db_prep_save(value, connection))
-    # SQLite allows one writer at a time, and the others sleep and try again. Taking turns on a lock is far quicker.
-    turn: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        turn = _write_lock()
-    with _cursor(connection) as cursor, turn:
+    with _cursor(connection) as cursor, _turn_to_write(connection):
         cursor.execute(sql, params)
         return int(cursor.rowcount)
+
+
+def write_returning(sql: str, params: list[str]) -> Any:
+    """The first row of a statement that writes, or None."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    with _cursor(connection) as cursor, _turn_to_write(connection):
+        cursor.execute(sql, params)
+        return next(iter(cursor.fetchall()), None)
+
+
+def _turn_to_write(connection: Any) -> contextlib.AbstractContextManager[Any]:
+    """SQLite allows one writer at a time, and the others sleep and try again. Taking turns on a lock is far quicker."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        return _write_lock()
+    return contextlib.nullcontext()
 
 
 _write_lock = per_process(threading.Lock)

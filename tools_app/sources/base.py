@@ -31,6 +31,10 @@ class SourceUnavailable(ToolError):
     code = "source_unavailable"
 
 
+class Unreachable(SourceUnavailable):
+    """No request got to the source, so neither a caller's inputs nor their credential can be the cause."""
+
+
 class Unauthorized(SourceUnavailable):
     """The source answered 401. `challenge` is its header WWW-Authenticate."""
 

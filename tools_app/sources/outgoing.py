@@ -8,7 +8,15 @@ from requests.utils import parse_dict_header
 
 from tools_app.definition.errors import ToolError
 from tools_app.runtime import addresses
-from tools_app.sources.base import Endpoint, NeedsScopes, OutcomeUnknown, SourceUnavailable, Unauthorized, quoted
+from tools_app.sources.base import (
+    Endpoint,
+    NeedsScopes,
+    OutcomeUnknown,
+    SourceUnavailable,
+    Unauthorized,
+    Unreachable,
+    quoted,
+)
 
 MAX_SCOPES = 50
 
@@ -67,7 +75,7 @@ def needs_scopes(endpoint: Endpoint, scopes: Sequence[str]) -> NeedsScopes:
 def failure(endpoint: Endpoint, reason: str, *, has_left: bool) -> ToolError:
     """The error for a request that got no whole reply."""
     if not has_left:
-        return SourceUnavailable(f"The source {endpoint.source} could not be reached: {reason}. Nothing was sent.")
+        return Unreachable(f"The source {endpoint.source} could not be reached: {reason}. Nothing was sent.")
     error = OutcomeUnknown(f"The connection to the source {endpoint.source} was lost after the request was sent.")
     error.is_passing = True
     return error

@@ -18,6 +18,7 @@ from tools_app.calls.notifying import courier
 from tools_app.models import Agent, AgentTool, Call, SourceTool, Stall, Worker
 from tools_app.models.fields import User
 from tools_app.people.sign_on import setup
+from tools_app.setup import gone_receivers
 
 SHOWN = 5
 COUNTED = 1000
@@ -40,6 +41,7 @@ def context(user: User) -> dict[str, Any]:
             parts["sources"] = {"shown": sources[:SHOWN], "count": len(sources)}
     if user.has_perm("tools_app.view_webhook") or user.has_perm("tools_app.change_webhook"):
         parts["failing"] = courier.failing()
+        parts["gone"] = gone_receivers.switched_off()
     if Editor(user).may_view:
         parts["unready"] = _unready()
     if setup.is_on() and (Editor(user).may_view or user.has_perm("auth.change_group")):

@@ -17,6 +17,7 @@ from tools_app.admin.variables.form import VariableForm
 from tools_app.agents.variables import Dependent, dependents, dependents_of_many
 from tools_app.models import Variable
 from tools_app.setup import use_variable
+from tools_app.setup.sources import following, syncing
 
 
 @admin.register(Variable)
@@ -49,6 +50,12 @@ class VariableAdmin(ConfigurationAdmin):
     @method_decorator(sensitive_post_parameters("new_value"))
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return super().changeform_view(request, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Variable, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if change and "new_value" in form.changed_data:
+            for source_id in following.using(obj):
+                syncing.begin(source_id)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         *found, protected = super().get_deleted_objects(objs, request)

@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.urls import URLPattern, path
 from django.utils.html import format_html
+from django.utils.timezone import localtime
 
 from tools_app.admin.calls.listing import as_uuid
 from tools_app.admin.common import own_pages
@@ -17,7 +18,8 @@ from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.webhooks.form import WebhookForm
 from tools_app.agents import webhooks
 from tools_app.calls.notifying import courier, outbox
-from tools_app.models import Call, Webhook
+from tools_app.models import Call, Webhook, WebhookPause
+from tools_app.setup import gone_receivers
 
 PAGE = 50
 
@@ -49,6 +51,8 @@ class WebhookAdmin(ConfigurationAdmin):
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
+        if {"url", "url_variable"} & set(form.changed_data):  # It was another receiver that asked for a pause.
+            WebhookPause.objects.filter(pk=obj.pk).delete()
         for problem in webhooks.unusable_variables(obj).values():
             messages.warning(request, f"{problem} Until then, deliveries fail.")
         for warning in webhooks.idle_filters(obj):
@@ -57,8 +61,14 @@ class WebhookAdmin(ConfigurationAdmin):
     @admin.display(description="State")
     def state(self, webhook: Webhook) -> str:
         badge = '<span class="exulu-badge exulu-{}">{}</span> {}'
+        if not webhook.enabled and webhook.pk in gone_receivers.switched_off():
+            return format_html(badge, "failed", "Off", "Its receiver answered 410, so it wants no more deliveries.")
         if not webhook.enabled:
             return format_html(badge, "expired", "Off", "")
+        pause_end = courier.paused_until(webhook.pk)
+        if pause_end:
+            end = localtime(pause_end)
+            return format_html(badge, "queued", "Waiting", f"Its receiver asks for a pause until {end:%X}.")
         problem = courier.lasting_problem(webhook.pk)
         if problem:
             return format_html(badge, "failed", "Failing", problem)
@@ -88,6 +98,8 @@ class WebhookAdmin(ConfigurationAdmin):
             "page": page,
             "lines": [(each, tools.get(each.call_id)) for each in page],
             "problem": courier.lasting_problem(webhook.pk),
+            "is_gone": webhook.pk in gone_receivers.switched_off(),
+            "paused_until": courier.paused_until(webhook.pk),
             "has_failures": _failed(webhook).exists(),
             "under": [(webhook, own_pages.url_of(self, "change", webhook.pk))],
         }

@@ -7,21 +7,24 @@ deliveries. The process that made a move sends at once, and every server and wor
 import logging
 import threading
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import F
 from django.utils import timezone
 
 from tools_app.calls import timing
 from tools_app.calls.notifying import mailing, posting
-from tools_app.models import Delivery, Webhook
+from tools_app.models import Delivery, Webhook, WebhookPause
+from tools_app.models.webhook import TEST_EVENT
 from tools_app.runtime import database, shutdown, threads
 from tools_app.runtime.process import per_process
+from tools_app.signals import receiver_gone
 
 logger = logging.getLogger(__name__)
 
 AT_ONCE = 4  # For one receiver, from one process.
 KEPT = timedelta(days=14)
+LONGEST_PAUSE = timedelta(hours=1)
 KEEPS_FAILING = 3  # Attempts in a row.
 
 Receiver = str | None  # A webhook's id, or None for the mail.
@@ -69,6 +72,14 @@ def with_work() -> list[Receiver]:
     return list(due.values_list("webhook", flat=True).distinct())
 
 
+def paused_until(receiver: Receiver) -> datetime | None:
+    """The end of the pause that a webhook's receiver has asked for, if that is still to come."""
+    if receiver is None:
+        return None
+    pause = WebhookPause.objects.filter(pk=receiver, expires_at__gt=timezone.now())
+    return pause.values_list("expires_at", flat=True).first()
+
+
 def is_idle() -> bool:
     return not _senders().busy.total()
 
@@ -76,7 +87,7 @@ def is_idle() -> bool:
 def send_due(receiver: Receiver) -> int:
     """Send on this thread until nothing is due, and return how many attempts that took."""
     made = 0
-    while not shutdown.has_begun():
+    while not (shutdown.has_begun() or paused_until(receiver)):
         delivery = _claim(receiver)
         if not delivery:
             break
@@ -127,11 +138,27 @@ def _send(delivery: Delivery, webhook: Webhook | None) -> str:
         if webhook:
             return posting.send(delivery, webhook)
         return mailing.send(delivery)
+    except posting.Gone as gone:
+        if webhook and delivery.event != TEST_EVENT:
+            receiver_gone.send(Webhook, webhook=webhook)
+            webhook.enabled = False
+        return str(gone)
+    except posting.SlowDown as slow_down:
+        _pause(delivery.webhook_id, slow_down.seconds)
+        return str(slow_down)
     except database.UNAVAILABLE:
         raise
     except Exception:
         logger.exception("%s crashed.", delivery)
         return "Sending crashed. The log says why."
+
+
+def _pause(receiver: Receiver, seconds: float) -> None:
+    """Of several answers that come at once, the one that asks for the longest pause counts."""
+    seconds = min(max(seconds, timing.delivery_backoff(0).total_seconds()), LONGEST_PAUSE.total_seconds())
+    end = timezone.now() + timedelta(seconds=seconds)
+    WebhookPause.objects.bulk_create([WebhookPause(pk=receiver, expires_at=end)], ignore_conflicts=True)
+    WebhookPause.objects.filter(pk=receiver, expires_at__lt=end).update(expires_at=end)
 
 
 def lasting_problem(receiver: Receiver) -> str:

@@ -13,11 +13,11 @@ from tools_app.models.fields import User
 from tools_app.runtime import database
 
 
-def reviewers_of(call: Call) -> list[User]:
+def reviewers_of(call: Call, **only: object) -> list[User]:
     """One for each address. A site that sends no mail has none."""
     if settings.EMAIL_BACKEND.endswith(".dummy.EmailBackend"):
         return []
-    members = get_user_model()._default_manager.filter(groups=call.reviewer_group_id)
+    members = get_user_model()._default_manager.filter(groups=call.reviewer_group_id, **only)
     by_address = {_address(each): each for each in members if each.is_active and each.pk != call.user_id}
     return [member for address, member in by_address.items() if address]
 
@@ -25,7 +25,7 @@ def reviewers_of(call: Call) -> list[User]:
 def send(delivery: Delivery) -> str:
     """Returns what went wrong, if anything. A call that has been decided meanwhile needs no mail."""
     call = Call.objects.brief().filter(pk=str(delivery.call_id), version=delivery.state["version"]).first()
-    reviewer = call and next((each for each in reviewers_of(call) if each.pk == delivery.reviewer_id), None)
+    reviewer = call and next(iter(reviewers_of(call, pk=delivery.reviewer_id)), None)
     if not (call and reviewer):
         return ""
     body = render_to_string("tools_app/reviewer_mail.txt", {"call": call, "url": page_url("call", call.pk)})

@@ -1,12 +1,14 @@
 """One attempt at posting a delivery to its webhook."""
 
 import json
+import time
 from collections.abc import Callable
 from typing import Any
 
 import httpx2
 import standardwebhooks
 from django.utils import timezone
+from django.utils.http import parse_http_date_safe
 
 from tools_app.agents import webhooks
 from tools_app.calls.notifying import slack
@@ -20,8 +22,23 @@ SECONDS = 15  # For the whole attempt, however slowly the answer trickles in.
 BODIES: dict[str, Callable[[dict[str, Any]], object]] = {Format.STANDARD: lambda news: news, Format.SLACK: slack.body}
 
 
+class Gone(Exception):
+    """The receiver wants no more deliveries."""
+
+
+class SlowDown(Exception):
+    """The receiver wants no deliveries for a while."""
+
+    def __init__(self, status: int, seconds: float) -> None:
+        super().__init__(f"The receiver answered {status}, and asks us to wait.")
+        self.seconds = seconds
+
+
 def send(delivery: Delivery, webhook: Webhook) -> str:
-    """Returns what went wrong, if anything. That holds neither the address, which may be a secret, nor the reply."""
+    """Returns what went wrong, if anything, or raises `Gone` or `SlowDown`.
+
+    The words hold neither the address, which may be a secret, nor the reply.
+    """
     if not (webhook.enabled or delivery.event == TEST_EVENT):
         return "The webhook is switched off."
     problems = webhooks.problems(webhook) | webhooks.unusable_variables(webhook)
@@ -60,7 +77,7 @@ def _post(request: httpx2.Request) -> str:
     """The reply's body is never read, and a redirect is never followed."""
     try:
         with http.send(request, http.Exchange(seconds=SECONDS)) as response:
-            status = response.status_code
+            status, retry_after = response.status_code, response.headers.get("Retry-After", "")
     except addresses.Refused:
         return "Its address is link-local, and we send nothing to those."
     except http.TimedOut:
@@ -69,8 +86,19 @@ def _post(request: httpx2.Request) -> str:
         if error.has_left:
             return f"The request failed: {error}."
         return f"The receiver can't be reached: {error}."
+    if status == 410:
+        raise Gone("The receiver answered 410, so it wants no more deliveries.")
+    if status == 429 or (status == 503 and retry_after):
+        raise SlowDown(status, _seconds(retry_after))
     if 300 <= status < 400:
         return f"The receiver answered {status}. We follow no redirect, so enter the final address."
     if 200 <= status < 300:
         return ""
     return f"The receiver answered {status}."
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds seconds or a date. Anything else counts as 0."""
+    if retry_after.isascii() and retry_after.isdigit():
+        return float(retry_after)
+    return (parse_http_date_safe(retry_after) or 0) - time.time()

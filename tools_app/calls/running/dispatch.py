@@ -4,16 +4,18 @@ import copy
 import functools
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 from celery import current_app
-from django.db import transaction
+from django.db import Error, transaction
 from django.utils import timezone
 
 from tools_app import catalog
 from tools_app.calls import gate, states, timing
-from tools_app.calls.running import pool
-from tools_app.calls.running.run import Run
+from tools_app.calls.running import pool, shares, turns
+from tools_app.calls.running.run import Run, current
+from tools_app.definition.errors import Unavailable
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call, Status
 from tools_app.runtime import compiled, database
@@ -21,6 +23,7 @@ from tools_app.runtime import compiled, database
 logger = logging.getLogger(__name__)
 
 TASK = "tools_app.run_call"
+QUEUE_HEADER = "exulu_queue"  # The queue that the tool names, whatever Celery's routes make of it.
 
 
 def start(call: Call) -> None:
@@ -36,14 +39,28 @@ def _start(call: Call) -> None:
 
 
 def publish(call: Call) -> bool:
-    """Send the call's id, and nothing else, to the workers. Returns False if the broker can't be reached."""
-    tool, task_id = catalog.in_code().get(call.tool_id), str(call.pk)  # No other tool names a queue.
-    options: dict[str, Any] = {"queue": tool.queue} if tool and tool.queue else {}
+    """Give the call a ticket, and tell the workers. Returns False if the database or the broker can't be reached."""
+    tool = catalog.in_code().get(call.tool_id)
+    try:
+        if call.tool_revision:
+            tool = catalog.find(call.tool_id)
+        turns.issue(call, tool)
+    except Error as error:
+        logger.warning("The %s got no ticket, and the sweeper will send it again: %s", call, error)
+        return False
+    return send(str(call.pk), (tool and tool.queue) or "")
+
+
+def send(call_id: str, queue: str) -> bool:
+    """Send a call's id, and nothing else of it, to the workers. Returns False if the broker can't be reached."""
+    options: dict[str, Any] = {}
+    if queue:
+        options = {"queue": queue, "headers": {QUEUE_HEADER: queue}}
     database.release()
     try:
-        current_app.tasks[TASK].apply_async((task_id,), task_id=task_id, retry=False, **options)
+        current_app.tasks[TASK].apply_async((call_id,), task_id=call_id, retry=False, **options)
     except Exception as error:  # Each transport has errors of its own.
-        logger.warning("The broker didn't take %s, which the sweeper will send again: %s", call, error)
+        logger.warning("The broker didn't take the call %s, which the sweeper will send again: %s", call_id, error)
         return False
     return True
 
@@ -57,15 +74,19 @@ def perform(run: Run, slot: pool.Slot) -> None:
     slot.run(run.perform)
 
 
-def resume(call_id: object, slot: pool.Slot) -> None:
-    """Claim and run the call on this thread, if it is still there to be claimed."""
-    run = database.persistently(lambda: _claim_in_time(call_id, slot), seconds=10)
+def resume(call_id: object, slot: pool.Slot, when_held_up: Callable[[Call], object] = publish) -> None:
+    """Claim and run the call on this thread, if it is still there to be claimed.
+
+    If its source is full or paused, it waits for its turn at the workers.
+    """
+    run = database.persistently(lambda: _claim_in_time(call_id, slot, when_held_up), seconds=10)
     if run:
         run.on_end = slot.vacate
+        run.step_aside = slot.frees_the_worker.set
         run.perform()
 
 
-def _claim_in_time(call_id: object, slot: pool.Slot) -> Run | None:
+def _claim_in_time(call_id: object, slot: pool.Slot, when_held_up: Callable[[Call], object]) -> Run | None:
     """Checks that never return would leave the call queued, and each time it was sent again it would take a thread."""
     call = _queued().first(id=call_id)
     if call is None:
@@ -75,7 +96,7 @@ def _claim_in_time(call_id: object, slot: pool.Slot) -> Run | None:
     give_up = functools.partial(_give_up, copy.copy(call), seconds)
     slot.checks_timeout = pool.Timeout(time.monotonic() + seconds, give_up)
     try:
-        return claim(call, tool)
+        return claim(call, tool, when_held_up)
     finally:
         slot.checks_timeout = None
 
@@ -95,7 +116,9 @@ def _queued() -> compiled.Select:
     return compiled.Select(calls.filter(pk=compiled.Placeholder("id", Call._meta.pk)))
 
 
-def claim(call: Call, tool: ExuluTool | None = None) -> Run | None:
+def claim(
+    call: Call, tool: ExuluTool | None = None, when_held_up: Callable[[Call], object] = lambda call: None
+) -> Run | None:
     """Check a queued call once more, and mark it as running. If several processes try at once, one gets the run."""
     if (call.not_before and call.not_before > timezone.now()) or states.expire_if_overdue(call):
         return None
@@ -106,6 +129,18 @@ def claim(call: Call, tool: ExuluTool | None = None) -> Run | None:
         _leave_to_others(call)
         return None
     verdict = gate.examine_again(call, tool)
+    if not (verdict.plan and verdict.plan.tool.source):
+        return _enter(call, verdict)
+    try:
+        place = shares.take(verdict.plan.tool.source, call, current.get())
+    except Unavailable:
+        when_held_up(call)
+        return None
+    with place:
+        return place.give_to(_enter(call, verdict))
+
+
+def _enter(call: Call, verdict: gate.Verdict) -> Run | None:
     fields = dict(verdict.fields)
     if call.blocked_on:
         fields["blocked_on"] = None

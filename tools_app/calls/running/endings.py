@@ -15,6 +15,7 @@ from tools_app.models import Call, Status
 
 RETRIED = ("interrupted", "tool_crashed")
 MAX_RESUMPTIONS = 20  # A tool that kills its own process would otherwise do so for ever.
+MAX_WAITS_FOR_A_SOURCE = 100  # Together they last 14 hours.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ def needs_consent(call: Call, credential: Credential, scopes: Sequence[str], *, 
     elif isinstance(credential, UserKey):
         fact = Fact(Kind.KEY_REJECTED)
     return Ending(Status.AWAITING_AUTHORIZATION, fields, fact)
+
+
+def waits_for_its_source(call: Call) -> Ending:
+    """The source did nothing, so the call counts as never started. Each wait is longer than the one before."""
+    waits = timeline.count(call.timeline, Kind.SOURCE_FAILING) + 1
+    fields = {"not_before": timezone.now() + waits * timing.heartbeat(), "started_at": None}
+    return Ending(Status.QUEUED, fields, Fact(Kind.SOURCE_FAILING))
 
 
 def with_retries(ending: Ending, call: Call, tool: ExuluTool | None) -> Ending:

@@ -26,7 +26,7 @@ class Slot:
     def __init__(self, user_id: object) -> None:
         self.user_id = user_id
         self.is_used = False
-        self.vacated = threading.Event()
+        self.frees_the_worker = threading.Event()  # It is set when Celery's thread may take another job.
         self.vacated_at = 0.0
         self.connection: Any = None  # The Django connection of its thread.
         self.reserved_at = time.monotonic()
@@ -48,7 +48,7 @@ class Slot:
         with _pool().lock:
             _pool().slots.discard(self)
         self.vacated_at = time.monotonic()
-        self.vacated.set()
+        self.frees_the_worker.set()
 
     def give_back(self) -> None:
         with _pool().lock:
@@ -129,6 +129,11 @@ def give_up_on_overdue_checks() -> None:
         timeout = slot.checks_timeout
         if timeout and timeout.deadline < time.monotonic() and timeout.give_up():
             slot.vacate()
+
+
+def keeping_the_worker() -> int:
+    with _pool().lock:
+        return sum(not slot.frees_the_worker.is_set() for slot in _pool().slots)
 
 
 def is_idle() -> bool:

@@ -12,10 +12,10 @@ from typing import Any
 
 from django.db import connection
 
-from tools_app.calls import files, states, timing
+from tools_app.calls import files, states, timeline, timing
 from tools_app.calls.checking import stand_ins
 from tools_app.calls.gate import Plan
-from tools_app.calls.running import endings, invocation, progress, short_fields, values, watchdog
+from tools_app.calls.running import endings, invocation, progress, shares, short_fields, values, watchdog
 from tools_app.calls.running.endings import Ending
 from tools_app.calls.running.invocation import Stepping
 from tools_app.calls.timeline import Fact, Kind
@@ -32,6 +32,7 @@ from tools_app.models import Call, Status
 from tools_app.models.call import FINAL, WAITING
 from tools_app.runtime import callbacks, database, log_ids, masking, shutdown, tracing
 from tools_app.runtime.threads import in_background
+from tools_app.sources import health
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +54,9 @@ class Run:
         self.attempt = call.attempt
         self.deadline = time.monotonic() + plan.tool.timeout
         self.on_end: Callable[[], None] = lambda: None
+        self.step_aside: Callable[[], None] = lambda: None  # It lets a worker take another job beside this one.
+        self.place: shares.Place | None = None  # At its source, if its tool is imported.
+        self.may_be_sent_again = False
         self.has_waiting_child = False  # A call that it made, other than a step, had to wait.
         self.received: set[str] = set()  # The stand-ins for secrets that its nested calls have given it.
         self.source_reply: SourceReply | None = None
@@ -80,6 +84,18 @@ class Run:
     @property
     def can_keep_files(self) -> bool:
         return storage.is_set()
+
+    @property
+    def outermost(self) -> "Run":
+        """The run that this one is nested in, however deeply, or else itself."""
+        if self._parent:
+            return self._parent.outermost
+        return self
+
+    @property
+    def can_pause(self) -> bool:
+        """Whether its call can go back to the queue without keeping another tool's thread waiting."""
+        return self._parent is None or (bool(self.call.step) and self._parent.can_pause)
 
     def require_going(self) -> None:
         if self._stopped:
@@ -217,6 +233,8 @@ class Run:
             return endings.failed("token_unavailable", f"{error}{earlier}")
         if isinstance(error, values.ResultTooLarge):
             return endings.failed("result_too_large", str(error))
+        if isinstance(error, ToolError) and self._can_wait_for_its_source():
+            return endings.waits_for_its_source(self.call)
         if isinstance(error, ToolError):
             return endings.failed(error.code, self._fit(str(error))[:MAX_MESSAGE_CHARS] or "The tool failed.")
         trace = masking.for_logs(self._fit("".join(traceback.format_exception(error))))[-MAX_TRACEBACK_CHARS:]
@@ -228,6 +246,13 @@ class Run:
         if isinstance(error, StorageFailed):
             why = error.detail
         return endings.failed("tool_crashed", f"The tool crashed. {why}", trace)
+
+    def _can_wait_for_its_source(self) -> bool:
+        """A job, a step or an approved call isn't given up for an outage, if its source has done nothing."""
+        if not (self.may_be_sent_again and self.can_pause and health.of(self._plan.tool.source).keeps_failing):
+            return False
+        has_waited = self._claimed_version > 0 or bool(self.call.step)
+        return has_waited and timeline.count(self.call.timeline, Kind.SOURCE_FAILING) < endings.MAX_WAITS_FOR_A_SOURCE
 
     def _fit(self, text: str) -> str:
         return self.mask(plain_json.storable(text))
@@ -277,6 +302,8 @@ class Run:
             if is_moved and fact is not ending.fact:
                 logger.warning("The %s is over. %s", self.call, fact.in_words())
 
+        if self.place:
+            self.place.leave()
         try:
             database.persistently(move, seconds=timing.RECORDING_SECONDS)
         finally:

@@ -8,7 +8,6 @@ is paused.
 import asyncio
 import contextlib
 import dataclasses
-import itertools
 import math
 import threading
 import time
@@ -18,6 +17,7 @@ from typing import NoReturn
 from asgiref.sync import sync_to_async
 from django.db import IntegrityError, transaction
 
+from tools_app import catalog
 from tools_app.calls import direct, pausing, states, submit
 from tools_app.calls.checking import rate_limit
 from tools_app.calls.order import Order
@@ -30,9 +30,13 @@ from tools_app.definition.errors import RateLimited, Refusal, StepFailed, ToolEr
 from tools_app.definition.results import Outcome
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call, Origin, Status
+from tools_app.models.call import FINAL
 from tools_app.runtime import database, shutdown
 
 MAX_STEPS = 1000
+
+# These can be large. A whole result is read when its step is replayed, if the step has one.
+_NOT_REPLAYED = ("inputs", "resolved", "context_items", "memory", "progress", "whole_result", "whole_items")
 
 
 class ReplayMismatch(ToolError):
@@ -52,8 +56,10 @@ class Steps:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._numbers = itertools.count(1)
+        self._taken = 0
         self._has_made_one = False
+        self._ended: dict[int | None, Call] | None = None  # Those of earlier attempts that are yet to be replayed.
+        self._replayed_tools: dict[str, ExuluTool | None] = {}
         self._why_left: Exception | None = None
         self._turn, self._async_turn = threading.Lock(), asyncio.Lock()
 
@@ -93,12 +99,30 @@ class Steps:
                 raise
 
     def _step(self, tool: ExuluTool | str, inputs: object) -> Call:
+        ended = self._ended_earlier().get(self._taken + 1)
+        if ended and isinstance(tool, str):
+            tool = self._as_replayed(tool)
         order, refusal = direct.step_order(self._run, tool, inputs)
-        order = dataclasses.replace(order, step=next(self._numbers))
+        self._taken += 1
+        order = dataclasses.replace(order, step=self._taken)
         recorded = Call.objects.steps_of(self._run.call.pk).filter(step=order.step)
-        step = recorded.first() or self._made(order, refusal)
+        step = ended or recorded.first() or self._made(order, refusal)
+        self._ended_earlier().pop(order.step, None)
         self._require_same(order, step)
         return step
+
+    def _ended_earlier(self) -> dict[int | None, Call]:
+        """A step that has ended never changes, so a replay reads all of those at once."""
+        if self._ended is None:
+            steps = Call.objects.steps_of(self._run.call.pk).filter(status__in=FINAL).defer(*_NOT_REPLAYED)
+            self._ended = {step.step: step for step in steps}
+        return self._ended
+
+    def _as_replayed(self, tool_id: str) -> ExuluTool | str:
+        """Finding an imported tool takes a query, and once is enough for steps that won't run again."""
+        if tool_id not in self._replayed_tools:
+            self._replayed_tools[tool_id] = catalog.find(tool_id)
+        return self._replayed_tools[tool_id] or tool_id
 
     def _made(self, order: Order, refusal: Refusal | None) -> Call:
         # A step that a stop cuts off is lost. Each attempt makes one all the same, so that the call always advances.

@@ -16,11 +16,21 @@ from django.utils import timezone
 from tools_app import catalog
 from tools_app.calls import consent, pausing, states, timing
 from tools_app.calls.notifying import courier
-from tools_app.calls.running import dispatch, endings, pool
+from tools_app.calls.running import dispatch, endings, pool, shares
 from tools_app.calls.timeline import Fact, Kind
 from tools_app.calls.upkeep import retention, totals
 from tools_app.files import store
-from tools_app.models import Call, ConsentAttempt, QuotaUse, RememberedApproval, Stall, Status, Worker
+from tools_app.models import (
+    Call,
+    ConsentAttempt,
+    QuotaUse,
+    RememberedApproval,
+    Stall,
+    Status,
+    Ticket,
+    WebhookPause,
+    Worker,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +49,7 @@ def sweep(
     """
     done: Counter[str] = Counter()
     pool.give_up_on_overdue_checks()
+    shares.report_hanging_sources()
     due = Call.objects.brief().unfinished().filter(due_at__lte=timezone.now()).order_by("due_at")
     # Queued calls have a loop of their own below, so that a broker outage doesn't hold up the others.
     overdue = list(due.exclude(status=Status.QUEUED, expires_at__gt=timezone.now())[:BATCH])
@@ -116,7 +127,8 @@ def _postpone(call: Call, **fields: object) -> bool:
 
 def _tidy() -> None:
     now = timezone.now()
-    lapsed = [model.objects.filter(expires_at__lt=now) for model in (RememberedApproval, ConsentAttempt)]
+    short_lived = (RememberedApproval, ConsentAttempt, Ticket, WebhookPause)
+    lapsed = [model.objects.filter(expires_at__lt=now) for model in short_lived]
     # A process whose clock is behind may still be counting in a period that has just ended.
     lapsed.append(QuotaUse.objects.filter(expires_at__lt=now - timing.LONGEST_WAIT))
     old_stalls = Stall.objects.filter(created_at__lt=now - Stall.KEPT)

@@ -5,7 +5,6 @@ from django.core.management import CommandError, CommandParser
 from tools_app.definition.errors import Conflict
 from tools_app.management.base import AppCommand, user_named
 from tools_app.models import Source
-from tools_app.models.source import Health
 from tools_app.setup.sources import accepting, describing, documents, syncing
 
 
@@ -33,7 +32,7 @@ class Command(AppCommand):
             accepting.accept_sign_in(row, accepting.sign_in_key(state))
             self.stdout.write("Accepted where to sign in.")
             state = syncing.sync(source, user=person)
-        if state.health != Health.WORKING:
+        if state.problem:
             raise CommandError(f"{describing.printable(state.problem)} Its tools stay as they were.")
         waiting = list(row.proposals.filter(is_declined=False))
         for line in [*describing.proposals(row, waiting), *describing.left_out(state)]:

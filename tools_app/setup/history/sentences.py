@@ -21,6 +21,7 @@ _REASONS: dict[str, str] = {
     Kind.LISTED_ROW_DELETED: "The {model} {name} was deleted",
     Kind.SOURCE_DELETED: "Its source was deleted",
     Kind.SOURCE_REPLACED: "Another source took its source's name",
+    Kind.RECEIVER_GONE: "Its receiver answered 410",
     Kind.SIGN_IN_ACCEPTED: "Accepted where to sign in",
 }
 _WITHOUT_A_USER: dict[str, str] = {Door.SIGN_ON: "The sign-on provider", Door.COMMAND: "A command"}

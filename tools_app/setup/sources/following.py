@@ -4,9 +4,12 @@ import uuid
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.db.models.signals import post_save, pre_delete
 from django.dispatch import receiver
+from django.utils import timezone
 
+from tools_app.calls import states, timeline
 from tools_app.catalog import imported
 from tools_app.models import (
     AgentTool,
@@ -19,9 +22,13 @@ from tools_app.models import (
     SourceDocument,
     SourceState,
     SourceTool,
+    Status,
     Variable,
+    changes,
 )
+from tools_app.models.call import WAITING, CallQuerySet
 from tools_app.models.changes import Kind
+from tools_app.models.source import Health
 from tools_app.setup import writer
 from tools_app.setup.sources import documents, signing_in, succession
 
@@ -42,6 +49,8 @@ def _after_a_save(instance: Source, raw: bool, **kwargs: Any) -> None:
         RememberedApproval.objects.filter(tool_id__in=_tool_ids(instance)).delete()
     elif not is_new:
         SourceState.objects.filter(pk=instance.pk).update(stamp=uuid.uuid4())
+        if changes.current().kind not in (Kind.TOOLS_ACCEPTED, Kind.SIGN_IN_ACCEPTED):
+            _check_again(SourceState.objects.filter(pk=instance.pk))
     if not instance.document or instance.fetches_its_document:
         SourceDocument.objects.filter(pk=instance.pk).delete()
     elif instance.new_document is not None:
@@ -65,6 +74,12 @@ def _before_a_deletion(instance: Source, **kwargs: Any) -> None:
         change.save_tools(rows)
     SourceTool.objects.filter(source=instance.pk).update(is_gone=True, schema={}, shown={}, detail={})
     _void_what_users_gave(instance)
+    # None of these could run now. A parent that one of them has paused hears of it as of any cancellation.
+    states.cancel_all(calls_that_wait(instance), timeline.Kind.SOURCE_DELETED)
+
+
+def calls_that_wait(source: Source) -> CallQuerySet:
+    return Call.objects.with_status([*WAITING, Status.QUEUED]).filter(tool_id__in=_tool_ids(source))
 
 
 def _inherit_nothing(source: Source) -> None:
@@ -89,7 +104,20 @@ def _void_what_users_gave(source: Source) -> None:
 
 @receiver(post_save, sender=Variable)
 def _after_a_variable(instance: Variable, **kwargs: Any) -> None:
-    SourceState.objects.filter(source__client_secret=instance).update(stamp=uuid.uuid4())
+    signing_in_with = SourceState.objects.filter(pk__in=using(instance))
+    signing_in_with.update(stamp=uuid.uuid4())
+    _check_again(signing_in_with)
+
+
+def using(variable: Variable) -> Any:
+    """The ids of the sources that sign in with it."""
+    return Source.objects.filter(Q(key=variable) | Q(client_secret=variable)).values_list("pk", flat=True)
+
+
+def _check_again(failed: QuerySet[SourceState]) -> None:
+    """What failed with the old settings says nothing of the new ones. This also ends a pause."""
+    afresh = {"health": Health.UNKNOWN, "problem": "", "call_problem": "", "checked_at": None}
+    failed.filter(health=Health.FAILING).update(next_sync_at=timezone.now(), **afresh)
 
 
 def _tool_ids(source: Source) -> Any:

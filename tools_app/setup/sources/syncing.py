@@ -23,7 +23,7 @@ from tools_app.definition import plain_json
 from tools_app.definition.errors import NotFound, ToolError
 from tools_app.models import ProposedTool, Source, SourceState
 from tools_app.models.fields import User
-from tools_app.models.source import Auth, Difference, Health
+from tools_app.models.source import Auth, Difference, Health, SourceKind
 from tools_app.runtime import masking, threads
 from tools_app.setup.sources import accepting, checking, sessions, signing_in
 from tools_app.sources.base import Endpoint, Listing, SignIn, SourceUnavailable, Unauthorized, quoted
@@ -57,7 +57,7 @@ def sync(source_id: str, *, user: User | None = None) -> SourceState:
         problem = signing_in.register(source)
         if problem:
             found.health, found.problem = Health.FAILING, problem
-        record(source, found)
+        record(source, found, is_asked_for=user is not None)
     finally:
         SourceState.objects.filter(pk=source_id).update(syncing_until=None)
     sessions.end_idle(source)
@@ -111,7 +111,7 @@ def look(source: Source, state: SourceState, user: User | None = None) -> Findin
     return found
 
 
-def record(source: Source, found: Findings) -> None:
+def record(source: Source, found: Findings, *, is_asked_for: bool = False) -> None:
     """Store the findings, unless the source was changed or deleted while they were made."""
     with transaction.atomic():
         # A new proposal needs a lock on its source. Taking that one last would deadlock with whoever accepts.
@@ -119,10 +119,7 @@ def record(source: Source, found: Findings) -> None:
         if state is None or state.target != signing_in.target_of(source):
             return
         now = timezone.now()
-        state.health, state.problem, state.checked_at = found.health, found.problem, now
-        state.next_sync_at = now + EVERY
-        if found.health == Health.FAILING:
-            state.next_sync_at = now + AFTER_A_FAILURE
+        _note_health(source, state, found, is_asked_for=is_asked_for)
         if found.sign_in and found.sign_in == state.sign_in:
             state.proposed_sign_in = None
         elif found.sign_in:
@@ -134,6 +131,24 @@ def record(source: Source, found: Findings) -> None:
                 state.routes, state.stamp = found.listing.routes, uuid.uuid4()
             _propose(source, found.listing)
         state.save()
+
+
+def _note_health(source: Source, state: SourceState, found: Findings, *, is_asked_for: bool) -> None:
+    """Calls know better than a sync. Reading a document says nothing of its API, and a server may list and not work."""
+    now, is_mcp = timezone.now(), source.kind == SourceKind.MCP
+    is_working = found.health == Health.WORKING
+    if is_mcp and is_working and (state.problem or is_asked_for):  # The server is back, or somebody has seen to it.
+        state.call_problem = ""
+    awaits_a_call = is_working and not is_mcp and state.synced_at and state.health == Health.UNKNOWN
+    if not (state.call_problem or awaits_a_call):
+        state.health, state.checked_at = found.health, now
+    state.problem = found.problem
+
+    state.next_sync_at = now + EVERY
+    if found.health == Health.FAILING and state.call_problem and is_mcp:
+        state.next_sync_at = now
+    elif found.health == Health.FAILING:
+        state.next_sync_at = now + AFTER_A_FAILURE
 
 
 def _propose(source: Source, listing: Listing) -> None:
