@@ -40,6 +40,8 @@ def problems(tool: ExuluTool, row: AgentTool, variables: Variables) -> list[str]
         if need:
             found.append(need)
     found += [f"its fixed input {name!r} to be removed" for name, _ in fixed_inputs.misplaced(tool, row.fixed)]
+    if tool.source:  # For a tool in code this runs the developer's validators, so the gate and the admin do it.
+        found += for_fixed_values(tool, row)
     found += [repr(param.name) for param in needed_by_others(tool, row)]
     by_reviewer = row.approval == Policy.REVIEWER or (
         row.approval == Policy.DEFAULT and tool.needs_approval == "reviewer"
@@ -47,6 +49,10 @@ def problems(tool: ExuluTool, row: AgentTool, variables: Variables) -> list[str]
     if by_reviewer and row.reviewer_group_id is None:
         found.append("a reviewer group")
     return found
+
+
+def for_fixed_values(tool: ExuluTool, row: AgentTool) -> list[str]:
+    return [f"another value for its fixed input {name!r}" for name in fixed_inputs.wrong_values(tool, row.fixed)]
 
 
 def needed_by_others(tool: ExuluTool, row: AgentTool) -> list[ConfigParam]:

@@ -10,9 +10,9 @@ A tool is declared in code, is `imported` from a source, or is made from an agen
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
-from tools_app.catalog import ask_agent, imported, summaries
+from tools_app.catalog import ask_agent, imported, matching, summaries
 from tools_app.catalog.ask_agent import agent_asked_by, asks_itself, tool_id_of
 from tools_app.catalog.ranking import index
 from tools_app.catalog.selection import Selection
@@ -82,24 +82,23 @@ def rank(query: str, descriptions: Mapping[str, str], *, agent_id: str) -> Itera
 
 
 def select(words: str = "", *, category: str = "", tag: str = "", method: str = "", for_agent: str = "") -> Selection:
-    """The tools whose id, name, category, route or description hold all the words, sorted by category and name.
+    """The tools that match the words, best first. With no words, they are sorted by category and name.
 
     A source is its tools' category. `for_agent` leaves out the tool that asks that agent.
     """
-    wanted, itself = words.casefold().split(), for_agent and tool_id_of(for_agent)
+    itself = for_agent and tool_id_of(for_agent)
 
-    def matches(tool: Summary) -> bool:
+    def fits(tool: Summary) -> bool:
         if category not in ("", tool.category) or (tag and tag not in tool.tags):
             return False
-        if (method and method.upper() != tool.method) or (tool.id == itself and tool.type == "agent"):
-            return False
-        text = ""
-        if wanted:
-            text = f"{tool.id} {tool.name} {tool.category} {tool.route} {tool.description}".casefold()
-        return all(word in text for word in wanted)
+        return method.upper() in ("", tool.method) and not (tool.id == itself and tool.type == "agent")
 
-    by_id = {each.id: each for tools in (*summaries.of_sources().values(), _not_imported()) for each in tools}
-    found = sorted(filter(matches, by_id.values()), key=lambda it: (place_of(it.category), it.name.casefold(), it.id))
+    groups: dict[Hashable, summaries.Summaries] = {"": _not_imported()}
+    groups.update(summaries.of_sources().items())
+    by_id = {each.id: each for tools in reversed(groups.values()) for each in tools}
+    found = sorted(filter(fits, by_id.values()), key=lambda it: (place_of(it.category), it.name.casefold(), it.id))
+    if words.strip():
+        found = matching.best_first(words, found, groups)
     return Selection(found, find_many)
 
 

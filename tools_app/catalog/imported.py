@@ -20,7 +20,7 @@ from tools_app.definition.oauth import TokenRejected
 from tools_app.definition.registry import exulu
 from tools_app.definition.schema import Schema
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Source, SourceState, SourceTool, Variable
+from tools_app.models import ProposedTool, Source, SourceState, SourceTool, Variable
 from tools_app.models.source import CallProblem, digest
 from tools_app.runtime import compiled, database
 from tools_app.sources import health
@@ -37,13 +37,14 @@ _built: dict[str, tuple[tuple[Any, ...], "ImportedTool"]] = {}
 class ImportedTool(ExuluTool):
     """Its definition was checked when it was imported. Its schemas are read and compiled when they are first needed."""
 
-    definition: SourceTool
+    definition: SourceTool | ProposedTool
     _setup: SourceSetup
     _passes_null = True
 
-    def __init__(self, row: SourceTool, setup: SourceSetup) -> None:
+    def __init__(self, row: SourceTool | ProposedTool, setup: SourceSetup, tool_id: str = "") -> None:
+        """A proposal needs a `tool_id`. Its tool is only for looking at."""
         vars(self).update(
-            id=row.pk,
+            id=tool_id or row.pk,
             name=row.title,
             description=row.description,
             type="function",

@@ -59,6 +59,18 @@ def problems(tool: ExuluTool, fixed: Mapping[str, Any]) -> dict[str, str]:
     return {}
 
 
+def wrong_values(tool: ExuluTool, fixed: Mapping[str, Any]) -> list[str]:
+    """The names whose values the tool no longer takes, if all of them are in place. The answer is remembered."""
+    if not fixed or any(misplaced(tool, fixed)):
+        return []
+    return list(_wrong_values(tool, plain_json.dumps(fixed)))
+
+
+@functools.lru_cache(maxsize=8192)
+def _wrong_values(tool: ExuluTool, fixed: str) -> tuple[str, ...]:
+    return tuple(sorted(problems(tool, plain_json.loads(fixed))))
+
+
 def blamed(refusal: InvalidInputs, names: Sequence[str]) -> dict[str, str]:
     """Those of the errors that are about these inputs."""
     return {name: it["message"] for it in reversed(refusal.errors) for name in names if _is_about(it, name)}

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -6,6 +7,12 @@ from django import template
 from tools_app.definition import config
 from tools_app.pages import shown_inputs
 from tools_app.people.sign_on import setup
+
+SHORT_CHARS = 200
+
+_LINK = re.compile(r"\[([^\[\]]+)\]\([^()\s]+\)")
+_MARKS = re.compile(r"\*\*|`|^> ?(\[![A-Z]+\]\s*)?|^#+ ", re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z])|(?<=。)|\n\s*\n")
 
 register = template.Library()
 register.filter(shown_inputs.spelled_out)
@@ -25,6 +32,18 @@ def beyond(description: str, name: str) -> str:
     """An operation's description begins with a line that is also its name. A list needn't show that twice."""
     first, _, rest = description.partition("\n")
     return rest.strip() if first == name else description
+
+
+@register.filter
+def lead_and_rest(description: str) -> tuple[str, str]:
+    """A description without the commonest marks of Markdown. A long one is split after its first sentence."""
+    text = _MARKS.sub("", _LINK.sub(r"\1", description)).strip()
+    if len(text) <= SHORT_CHARS and text.count("\n") < 3:
+        return text, ""
+    lead, *rest = _SENTENCE_END.split(text, maxsplit=1)
+    if len(lead) > SHORT_CHARS:
+        return f"{lead[:SHORT_CHARS]}…", text
+    return " ".join(lead.split()), "".join(rest).strip()
 
 
 @register.simple_tag(takes_context=True)

@@ -51,6 +51,8 @@ def seen(page):
 
 
 def switch(client, url, way="on"):
+    if not url.startswith(LIST):  # The catalog asks on a page of its own.
+        url += f"&for=support&switch={way}"
     return client.post(url, {"switch": way, "seen": seen(client.get(url)), "for": "support"}, follow=True)
 
 

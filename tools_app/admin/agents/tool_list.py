@@ -60,7 +60,9 @@ class ToolList:
         tools = choosing.chosen(query, for_agent=self._agent_id).where(
             lambda it: query.get("type", "") in ("", it.type)
         )
-        in_order = sorted(tools.summaries, key=lambda it: self._sizes[it.category] > A_PAGE and it.id not in self._on)
+        in_order = tools.summaries
+        if not query.get("q", "").strip():  # A search has an order of its own.
+            in_order = sorted(in_order, key=lambda it: self._sizes[it.category] > A_PAGE and it.id not in self._on)
         ids = [tool.id for tool in in_order]
         if not any(query.get(name) for name in ("category", "tag", "method", "type")):
             words = query.get("q", "").casefold().split()

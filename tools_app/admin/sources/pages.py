@@ -13,15 +13,14 @@ from django.utils.text import Truncator
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from tools_app import catalog
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
-from tools_app.admin.sources import document, overview, trial
+from tools_app.admin.sources import deleting, document, overview, trial
 from tools_app.admin.sources.form import SourceForm, program_names
 from tools_app.catalog import imported
 from tools_app.definition.config import page_url
-from tools_app.models import AgentTool, Connection, ProposedTool, Source, SourceTool
+from tools_app.models import Connection, ProposedTool, Source, SourceTool
 from tools_app.models.source import SourceKind
 from tools_app.setup.sources.settings import NEEDED_WHEN
 from tools_app.sources import KINDS
@@ -115,14 +114,8 @@ class SourceAdmin(ConfigurationAdmin):
         """What is lost, in a few lines. Django would list each proposal and session."""
         lines: list[Any] = []
         for source in objs:
-            tools = source.tools.exclude(pk__in=list(catalog.in_code()))
-            switches = AgentTool.objects.filter(enabled=True, tool_id__in=tools.values("pk")).count()
-            lost = [
-                f"Its tools, which no agent will have any longer: {tools.filter(is_gone=False).count()}",
-                f"Switches that are on, and will be turned off: {switches}",
-                f"Users' accounts or keys, which will be forgotten: {_accounts_at(source)}",
-            ]
-            lines += [f"Source: {source}", lost]
+            forgotten = f"Users' accounts or keys, which will be forgotten: {_accounts_at(source)}"
+            lines += [f"Source: {source}", [*deleting.what_is_lost(source, request.user), forgotten]]
         return lines, {"sources": len(objs)}, set(), []
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:

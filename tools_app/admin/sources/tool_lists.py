@@ -14,9 +14,10 @@ from django.http import Http404
 from tools_app import catalog
 from tools_app.admin.common.forms import digest
 from tools_app.admin.sources import word_diff
+from tools_app.catalog import matching
 from tools_app.models import AgentTool, ProposedTool, Source, SourceTool
 from tools_app.models.source import Difference
-from tools_app.setup.sources import accepting
+from tools_app.setup.sources import accepting, breaking, input_changes
 
 A_PAGE = 25
 LONGEST_INPUTS = 6000  # Characters. Longer ones get a page of their own.
@@ -39,6 +40,7 @@ class Change:
     label: str
     pieces: list[word_diff.Piece]
     is_json: bool
+    in_words: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Proposal:
     agents: int  # Those on which it is switched on.
     changes: list[Change]
     stops_asking: bool  # It becomes read-only, and such a tool needs no approval by default.
+    breakages: list[breaking.Breakage]
 
     @property
     def inputs(self) -> str:
@@ -87,20 +90,30 @@ def context(source: Source, view: str, only: Narrowing, number: str | None) -> d
     if view == "accepted":
         shown["tools"] = _accepted(source, list(page))
     elif view in ("waiting", "declined"):
-        shown |= {"proposals": _proposals(source, list(page)), "seen": digest(found)}
+        broken = breaking.what_would_break(source, declined=view == "declined")
+        shown |= {"proposals": _proposals(source, list(page), broken), "seen": digest(found)}
+        shown["broken"] = [each for key in found for each in broken.get(key, ())]
     return shown
 
 
 def keys(source: Source, view: str, only: Narrowing) -> list[Any]:
     """The primary keys of the list's rows that match, on all its pages."""
-    rows = _rows(source, view).order_by("name").values_list("pk", "name", "title", "tags", "route")
-    return [
-        key
-        for key, name, title, tags, route in rows
-        if only.tag in ("", *tags)
-        and only.method in ("", route.partition(" ")[0])
-        and _matches(only.words, key if view == "accepted" else "", name, title, route, *tags)
-    ]
+    rows = _rows(source, view).order_by("name")
+    fitting = {
+        name: key
+        for key, name, tags, route in rows.values_list("pk", "name", "tags", "route")
+        if only.tag in ("", *tags) and only.method in ("", route.partition(" ")[0])
+    }
+    if not only.words.strip():
+        return list(fitting.values())
+    if view == "accepted":
+        return catalog.select(only.words, category=source.pk, tag=only.tag, method=only.method).ids
+    proposed = tuple(
+        catalog.Summary(name, title, source.pk, description, tags=tuple(tags), route=route)
+        for name, title, description, tags, route in rows.values_list("name", "title", "description", "tags", "route")
+    )
+    hits = matching.best_first(only.words, [it for it in proposed if it.id in fitting], {(view, source.pk): proposed})
+    return [fitting[hit.id] for hit in hits]
 
 
 def inputs_of(source: Source, key: str) -> dict[str, str]:
@@ -131,13 +144,13 @@ def _agents_with(tool_ids: list[str]) -> dict[str, int]:
 
 def _accepted(source: Source, ids: list[str]) -> list[tuple[SourceTool, int, bool]]:
     """Each tool, on how many agents it is on, and whether a tool in code hides it."""
-    rows = source.tools.filter(pk__in=ids).defer("schema", "shown", "detail").order_by("name")
+    rows = sorted(source.tools.filter(pk__in=ids).defer("schema", "shown", "detail"), key=lambda it: ids.index(it.pk))
     agents, in_code = _agents_with(ids), catalog.in_code()
     return [(row, agents.get(row.pk, 0), row.pk in in_code) for row in rows]
 
 
-def _proposals(source: Source, wanted: list[int]) -> list[Proposal]:
-    rows = list(source.proposals.filter(pk__in=wanted).defer("schema"))
+def _proposals(source: Source, wanted: list[int], broken: dict[int, list[breaking.Breakage]]) -> list[Proposal]:
+    rows = sorted(source.proposals.filter(pk__in=wanted).defer("schema"), key=lambda row: wanted.index(row.pk))
     ids = accepting.ids_for(source, [row.name for row in rows])
     changed = [ids[row.name] for row in rows if row.difference == Difference.CHANGED]
     accepted, agents = SourceTool.objects.defer("schema").in_bulk(changed), _agents_with(list(ids.values()))
@@ -146,9 +159,8 @@ def _proposals(source: Source, wanted: list[int]) -> list[Proposal]:
         tool_id = ids[row.name]
         old = accepted.get(tool_id)
         stops_asking = bool(old and row.read_only and not old.read_only)
-        found.append(
-            Proposal(row, tool_id, agents.get(tool_id, 0), list(_changes(old, row)) if old else [], stops_asking)
-        )
+        changes = list(_changes(old, row)) if old else []
+        found.append(Proposal(row, tool_id, agents.get(tool_id, 0), changes, stops_asking, broken.get(row.pk, [])))
     return found
 
 
@@ -158,7 +170,10 @@ def _changes(old: SourceTool, new: ProposedTool) -> Iterator[Change]:
             continue  # The inputs have said it.
         before, after = (_text(getattr(row, name)) for row in (old, new))
         if before != after:
-            yield Change(label, word_diff.between(before, after), isinstance(getattr(new, name), dict))
+            in_words = []
+            if name in ("shown", "schema"):
+                in_words = input_changes.between(getattr(old, name), getattr(new, name))
+            yield Change(label, word_diff.between(before, after), isinstance(getattr(new, name), dict), in_words)
 
 
 def _text(value: object) -> str:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import BadRequest
-from django.http import HttpRequest
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 
 from tools_app import catalog
+from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import digest
 from tools_app.admin.tools.states import lacking_settings
@@ -16,6 +18,10 @@ from tools_app.definition.errors import Conflict, Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models import Agent
 from tools_app.setup import switching
+
+NAMED = 10
+
+_FILTERS = {"q": "the words", "category": "the category", "tag": "the tag", "method": "the method"}
 
 
 def chosen(query: Mapping[str, Any], *, for_agent: str = "") -> catalog.Selection:
@@ -51,22 +57,63 @@ def switch(request: HttpRequest, agent_id: str, tool_ids: list[str], *, seen: st
     return f"{said} The agent's history can undo this."
 
 
-def offer(request: HttpRequest, selection: catalog.Selection) -> dict[str, Any]:
-    """The context of the form under the catalog's filters."""
+def offer(request: HttpRequest) -> dict[str, Any]:
+    """The context of the catalog's filters, and of the buttons that switch what they choose."""
     shown = choices(request.GET)
-    if Editor(request.user).may_view and request.user.has_perm("tools_app.change_agenttool"):
-        shown |= {"switch_for": Agent.objects.only("name"), "seen": digest(selection.ids)}
+    if _may_switch(request):
+        shown["switch_for"] = Agent.objects.only("name")
     return shown
 
 
+def confirm(owner: Any, request: HttpRequest) -> HttpResponse:
+    """The buttons are in the filters' own form, so this page gets what was chosen, whether or not it was searched."""
+    way = request.GET["switch"]
+    if way not in ("on", "off"):
+        raise BadRequest("The page has no such button.")
+    if not _may_switch(request):
+        raise PermissionDenied
+    agent = Agent.objects.filter(pk=storable(request.GET.get("for", ""))).first()
+    if agent is None:
+        messages.error(request, "Choose the agent first.")
+        return redirect(list_url(request))
+    selection = chosen(request.GET, for_agent=agent.pk)
+    if not selection:
+        return redirect(list_url(request))
+    count = len(selection)
+    shown: dict[str, Any] = {
+        "agent": agent,
+        "way": way,
+        "count": count,
+        "filters": [(label, request.GET[name]) for name, label in _FILTERS.items() if request.GET.get(name)],
+        "methods": selection.methods(),
+        "first": selection.summaries[:NAMED],
+        "others": max(0, count - NAMED),
+        "seen": digest(sorted(selection.ids)),
+        "back": list_url(request),
+    }
+    title = f"Switch {count:,} tool{pluralize(count)} {way} for {agent.name}?"
+    return own_pages.render(owner, request, "tool/switch", title, **shown)
+
+
 def press(request: HttpRequest) -> None:
-    """Do what that form asks for."""
-    agent_id, seen = storable(request.POST.get("for", "")), digest(chosen(request.GET).ids)
+    """Do what that page has asked about."""
+    agent_id = storable(request.POST.get("for", ""))
+    tool_ids = chosen(request.GET, for_agent=agent_id).ids
     try:
         if not agent_id:
             raise Refusal("Choose the agent first.")
-        said = switch(request, agent_id, chosen(request.GET, for_agent=agent_id).ids, seen=seen)
+        said = switch(request, agent_id, tool_ids, seen=digest(sorted(tool_ids)))
     except Refusal as refusal:
         messages.error(request, refusal.detail)
     else:
         messages.success(request, said)
+
+
+def list_url(request: HttpRequest) -> str:
+    query = request.GET.copy()
+    query.pop("switch", None)
+    return f"{request.path}?{query.urlencode()}".removesuffix("?")
+
+
+def _may_switch(request: HttpRequest) -> bool:
+    return Editor(request.user).may_view and request.user.has_perm("tools_app.change_agenttool")

@@ -108,6 +108,9 @@ class FixedInputs:
                 errors[row.field_name] = error
         return fixed, errors
 
+    def is_among_the_others(self, name: str) -> bool:
+        return name in self._others
+
     def field_of(self, name: str, entered: Mapping[str, Any]) -> str:
         """The field in which this input was entered."""
         return next((it.field_name for it in self.rows if it.name == name and entered.get(it.field_name)), OTHERS)

@@ -6,6 +6,8 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.functional import cached_property
+from django.utils.text import Truncator
 
 from tools_app import catalog
 from tools_app.admin.common.editor import Editor
@@ -14,7 +16,7 @@ from tools_app.admin.common.versioned import FieldGroup, WriterForm, stamp
 from tools_app.admin.tools.fixed import FixedInputs, Row
 from tools_app.admin.tools.params import Setting
 from tools_app.agents import settings
-from tools_app.definition import fixed_inputs
+from tools_app.definition import fixed_inputs, plain_json
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Policy
 from tools_app.models.agent_tool import Period, plain_fields
@@ -203,10 +205,29 @@ class ToolForm(WriterForm):
                 box = self[setting.box_name]
             yield setting, self[setting.name], box
 
-    def fixed_fields(self) -> list[tuple[Row, forms.BoundField]]:
+    def fixed_fields(self) -> list[tuple[Row, forms.BoundField, str]]:
+        """Each with what is wrong with its stored value, if anything."""
         if self.fixed:
-            return [(row, self[row.field_name]) for row in self.fixed.rows]
+            return [(row, self[row.field_name], self._misfits.get(row.name, "")) for row in self.fixed.rows]
         return []
+
+    def other_misfits(self) -> list[str]:
+        """What is wrong with the stored fixed inputs that have no row."""
+        with_a_row = {row.name for row, _, _ in self.fixed_fields()}
+        return [misfit for name, misfit in self._misfits.items() if name not in with_a_row]
+
+    @cached_property
+    def _misfits(self) -> dict[str, str]:
+        stored = self.instance.fixed
+        if not (self.tool and stored and self.fixed):
+            return {}
+        misfits = {}
+        for name, problem in fixed_inputs.problems(self.tool, stored).items():
+            value = Truncator(plain_json.dumps(stored[name])).chars(100)
+            misfits[name] = f"{name} is fixed to {value}, so the tool won't run. {problem}"
+            if self.fixed.is_among_the_others(name):
+                misfits[name] += " Take it out under “Others”."
+        return misfits
 
     def plain_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in _PLAIN_FIELDS]

@@ -32,7 +32,9 @@ def view(owner: Any, request: HttpRequest) -> HttpResponse:
             choosing.press(request)
         else:
             _save(request)
-        return redirect(request.get_full_path())
+        return redirect(choosing.list_url(request))
+    if "switch" in request.GET:
+        return choosing.confirm(owner, request)
     words = request.GET.get("agent", "").casefold().split()
     found = [it for it in Agent.objects.only("name") if all(word in f"{it.pk} {it.name}".casefold() for word in words)]
     agents = Paginator(found, AGENTS_A_PAGE).get_page(request.GET.get("a"))
@@ -41,10 +43,11 @@ def view(owner: Any, request: HttpRequest) -> HttpResponse:
     stored = AgentTool.objects.filter(agent__in=list(agents), tool_id__in=[tool.id for tool in tools])
     rows = {(row.tool_id, row.agent_id): row for row in stored}
     standings, blank = Standings(rows.values()), AgentTool()
-    lines = []
+    routes, lines = {each.id: each.route for each in matching.summaries}, []
     for tool in tools:
         cells = ((_cell(tool, it, rows.get((tool.id, it.pk), blank), editor, standings),) for it in agents.object_list)
-        lines.append((tool, standings.of(blank, tool).state == State.SUSPENDED, format_html_join("", "{}", cells)))
+        is_suspended = standings.of(blank, tool).state == State.SUSPENDED
+        lines.append((tool, routes[tool.id], is_suspended, format_html_join("", "{}", cells)))
     shown: dict[str, Any] = {
         "page": tools,
         "agents": agents,
@@ -52,7 +55,7 @@ def view(owner: Any, request: HttpRequest) -> HttpResponse:
         "was_on": ",".join(" ".join(key) for key, row in rows.items() if row.enabled and editor.may_change(row)),
         "may_change": any(editor.may_change(row) for row in (blank, *rows.values())),
     }
-    return own_pages.render(owner, request, "tool/grid", "Tools by agent", **shown, **choosing.offer(request, matching))
+    return own_pages.render(owner, request, "tool/grid", "Tools by agent", **shown, **choosing.offer(request))
 
 
 def _cell(tool: ExuluTool, agent: Agent, row: AgentTool, editor: Editor, standings: Standings) -> str:

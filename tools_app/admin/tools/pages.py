@@ -70,7 +70,9 @@ class ToolAdmin(SavingAdmin):
     def list_view(self, request: HttpRequest) -> HttpResponse:
         if request.method == "POST":
             choosing.press(request)
-            return redirect(request.get_full_path())
+            return redirect(choosing.list_url(request))
+        if "switch" in request.GET:
+            return choosing.confirm(self, request)
         selection: Any = choosing.chosen(request.GET)
         page = Paginator(selection, 100).get_page(request.GET.get("p"))
         switched_on = AgentTool.objects.filter(enabled=True, tool_id__in=[tool.id for tool in page])
@@ -78,7 +80,7 @@ class ToolAdmin(SavingAdmin):
         suspended = dict(Suspension.objects.values_list("tool_id", "reason"))
         routes = {each.id: each.route for each in selection.summaries}
         lines = [(it, declared_policy(it), counts.get(it.id, 0), suspended.get(it.id), routes[it.id]) for it in page]
-        shown: dict[str, Any] = {"page": page, "lines": lines, **choosing.offer(request, selection)}
+        shown: dict[str, Any] = {"page": page, "lines": lines, **choosing.offer(request)}
         shown["hiding"] = set(_hidden_by(page).values_list("pk", flat=True))
         return own_pages.render(self, request, "tool/list", "Tool catalog", **shown)
 

@@ -10,10 +10,12 @@ from django.db.models import Count, Min, QuerySet, Window
 from django.http import HttpRequest
 
 from tools_app import catalog
+from tools_app.agents import settings
 from tools_app.agents.availability import Availability, Reason
 from tools_app.catalog import ask_agent
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Suspension
+from tools_app.runtime import callbacks
 
 _SET_UP = ("tool_id", "approval", "reviewer_group_id", "config", "variables", "fixed")
 
@@ -59,6 +61,9 @@ class Standings(Availability):
         if any(each.reason is Reason.SUSPENDED for each in obstacles):
             return Standing(State.SUSPENDED, f"Suspended on every agent: {self._suspensions[tool.id]}")
         needs = [need for each in obstacles for need in each.needs]
+        if row.fixed and not tool.source:
+            with callbacks.running():
+                needs += settings.for_fixed_values(tool, row)
         if needs:
             return Standing(State.NEEDS_SETTINGS, f"Needs {' and '.join(needs)}.")
         if tool.oauth:

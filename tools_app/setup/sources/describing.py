@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tools_app.definition import plain_json
 from tools_app.models import ProposedTool, Source, SourceState, SourceTool
 from tools_app.models.source import Difference
-from tools_app.setup.sources import accepting
+from tools_app.setup.sources import accepting, breaking, input_changes
 from tools_app.sources.base import Endpoint
 from tools_app.sources.left_out import in_words
 
@@ -15,6 +15,7 @@ _PARTS = {"title": "title", "description": "description", "read_only": "read-onl
 def proposals(source: Source, waiting: Sequence[ProposedTool]) -> Iterator[str]:
     ids = accepting.ids_for(source, [each.name for each in waiting])
     changed = SourceTool.objects.in_bulk([ids[it.name] for it in waiting if it.difference == Difference.CHANGED])
+    broken = breaking.what_would_break(source)
     for each in waiting:
         tool_id = ids[each.name]
         if each.difference == Difference.GONE:
@@ -31,6 +32,10 @@ def proposals(source: Source, waiting: Sequence[ProposedTool]) -> Iterator[str]:
                 new = getattr(each, field)
                 if old != new:
                     yield printable(f"~ {tool_id}, {part}: {plain_json.dumps(old)} -> {plain_json.dumps(new)}")
+                if old != new and field in ("shown", "schema"):
+                    yield from (printable(f"    {sentence}") for sentence in input_changes.between(old, new))
+        for breakage in broken.get(each.pk, ()):
+            yield printable(f"! {tool_id} would stop working on {breakage.row.agent_id}. {breakage.problem}")
 
 
 def left_out(state: SourceState) -> list[str]:

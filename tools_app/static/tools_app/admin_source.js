@@ -7,6 +7,16 @@ document.getElementById("exulu-proposals")?.addEventListener("keydown", (event) 
   if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
 });
 
+// "All" must not mean more than the filters show. If they have been changed, the list that they choose is shown first.
+const filters = document.querySelector(".exulu-filters");
+const chosen = () => String(new URLSearchParams(new FormData(filters)));
+const listed = filters && chosen();
+document.getElementById("exulu-proposals")?.addEventListener("submit", (event) => {
+  if (!event.submitter.value.endsWith("-all") || chosen() === listed) return;
+  event.preventDefault();
+  filters.requestSubmit();
+});
+
 async function isSyncing() {
   const reply = await fetch(`${location.pathname}?is_syncing`, { redirect: "error" });
   return reply.status !== 404 && (await reply.json()).is_syncing;
