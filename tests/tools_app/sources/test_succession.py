@@ -8,7 +8,6 @@ import yaml
 from tests.support.mcp_server import McpServer
 from tests.support.waiting import wait_for
 from tests.tools_app.admin.conftest import Staff
-from tests.tools_app.sources.conftest import error_of
 from tools_app import catalog
 from tools_app.credentials import user_keys
 from tools_app.models import Agent, AgentTool, Source, Variable
@@ -129,7 +128,7 @@ def test_even_at_the_same_address_no_call_approval_key_or_session_passes_on(serv
     assert api.decide("approve", again).json()["status"] == "awaiting_authorization"
     with_adas_key()
     api.decide("approve", waiting)
-    assert error_of(api.read(waiting, wait=30)) == "tool_changed"
+    assert api.read(waiting)["status"] == "cancelled"
     fresh = api.decide("approve", api.call("notes_pay", {"again": True}, conversation="one")).json()
     assert (fresh["status"], fresh["result"] == session) == ("succeeded", False)
 
