@@ -28,6 +28,7 @@ class Issuer(LoopbackServer):
         )
         self.keys, self.asked, self.answers, self.is_silent = [new_key()], [], {}, False
         self.profile, self._codes, self._subject = {}, {}, None
+        self.takes_only_basic = False
         self.document = {
             "issuer": self.name,
             **{f"{each}_endpoint": f"{self.name}/{each}" for each in ("authorization", "token", "userinfo")},
@@ -65,6 +66,8 @@ class Issuer(LoopbackServer):
         return 200, {"id_token": id_token, "access_token": "opaque", "token_type": "Bearer"}
 
     def _answer(self, path, body):
+        if path == "token" and self.takes_only_basic and "client_secret" in body:
+            return 401, {"error": "invalid_client"}
         if path in self.answers:
             return self.answers[path]
         if path == "token":

@@ -5,6 +5,7 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.core.management import call_command
 
+from tests.support.sign_on import CLIENT_ID, new_key
 from tools_app.models import Call, GroupLink
 
 
@@ -33,10 +34,51 @@ def test_the_claim_may_have_another_name_be_one_string_and_be_in_the_profile(bro
 
 
 @pytest.mark.parametrize(
+    ("name", "claims", "groups"),
+    [
+        ("realm_access.roles", {"realm_access": {"roles": ["finance"]}}, ["finance"]),
+        ("access.tools.example.roles", {"access": {"tools.example": {"roles": ["finance"]}}}, ["finance"]),
+        ("https://example.com/groups", {"https://example.com/groups": ["finance"]}, ["finance"]),
+        ("roles", {"roles": {"finance": {"1": "example.com"}}}, ["finance"]),
+        ("roles", {"roles": {"finance": False}}, []),
+    ],
+)
+def test_the_claim_may_be_inside_another_or_be_an_object(browser, finance, settings, name, claims, groups):
+    settings.EXULU_OIDC_GROUPS_CLAIM = name
+    browser.sign_on(**claims)
+    assert names(browser.user) == groups
+
+
+def test_a_signed_profile_counts_only_with_the_providers_key(browser, issuer, finance):
+    profile = {"groups": ["finance"], "aud": CLIENT_ID, "iat": None, "exp": None}
+    for forged in issuer.signed(profile, key=new_key()), issuer.signed(profile | {"aud": "another"}):
+        issuer.answers["userinfo"] = 200, forged.encode()
+        browser.sign_on(groups=None)
+        assert not User.objects.filter(username="nina").exists()
+
+    issuer.answers["userinfo"] = 200, issuer.signed(profile).encode()
+    browser.sign_on(groups=None)
+    assert names(browser.user) == ["finance"]
+
+
+def test_a_profile_that_is_refused_leaves_what_the_id_token_says(browser, issuer, finance):
+    issuer.answers["userinfo"] = 401, b""
+    browser.sign_on(groups=["finance"], email=None)
+    assert names(browser.user) == ["finance"]
+
+
+def test_a_client_that_is_registered_for_basic_signs_in_though_both_ways_are_offered(browser, issuer):
+    issuer.document["token_endpoint_auth_methods_supported"] = ["client_secret_basic", "client_secret_post"]
+    issuer.takes_only_basic = True
+    browser.sign_on()
+    assert browser.user.username == "nina"
+
+
+@pytest.mark.parametrize(
     ("claims", "words"),
     [
         ({"groups": None}, "named no groups for you"),
-        ({"groups": {"finance": True}}, "named no groups for you"),
+        ({"groups": 7}, "named no groups for you"),
         ({"groups": None, "_claim_names": {"groups": "src1"}}, "too many groups"),
         ({"groups": None, "hasgroups": True}, "too many groups"),
     ],

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import math
+import re
 import threading
 import time
 from dataclasses import dataclass
@@ -27,6 +28,12 @@ NAME = "The sign-on provider"
 FRESH_SECONDS = 600  # A key that the provider has withdrawn is trusted this long,
 USABLE_SECONDS = 86400  # or this long while the provider can't be reached.
 PAUSE_SECONDS = 10  # After a failed fetch, or one for an unknown key. So strangers can't make us flood the provider.
+
+_SIGNED = re.compile(r"[\w-]+\.[\w-]+\.[\w-]*")
+
+
+class _ClientRefused(ProviderError):
+    """The provider has not accepted our client, and so has not used up the code."""
 
 
 @dataclass(frozen=True)
@@ -108,28 +115,40 @@ def authorization_url(*, redirect_uri: str, state: str, nonce: str, verifier: st
 def exchange(code: str, *, redirect_uri: str, verifier: str) -> tuple[str, str]:
     """The ID token and the access token that the code is good for."""
     own, known = config.current(), published()
-    takes = functools.partial(known.lists, "token_endpoint_auth_methods_supported")
-    method = "client_secret_basic"
-    if takes("client_secret_post"):
-        method = "client_secret_post"
-    url, headers, body = ClientAuth(own.oidc_client_id, own.oidc_client_secret, method).prepare(
-        "POST",
-        known.document["token_endpoint"],
-        {"Content-Type": "application/x-www-form-urlencoded"},
-        prepare_token_request("authorization_code", redirect_uri=redirect_uri, code=code, code_verifier=verifier),
-    )
-    reply = _ask("POST", url, dict(headers), body, secrets=(code, verifier, own.oidc_client_secret))
+    form = prepare_token_request("authorization_code", redirect_uri=redirect_uri, code=code, code_verifier=verifier)
+
+    def ask(method: str) -> dict[str, Any]:
+        url, headers, body = ClientAuth(own.oidc_client_id, own.oidc_client_secret, method).prepare(
+            "POST", known.document["token_endpoint"], {"Content-Type": "application/x-www-form-urlencoded"}, form
+        )
+        return _ask("POST", url, dict(headers), body, secrets=(code, verifier, own.oidc_client_secret))
+
+    # A provider may offer both ways, and take only the one that our client is registered for.
+    reply = None
+    if known.lists("token_endpoint_auth_methods_supported", "client_secret_post"):
+        with contextlib.suppress(_ClientRefused):
+            reply = ask("client_secret_post")
+    if reply is None:
+        reply = ask("client_secret_basic")
     id_token, access_token = reply.get("id_token"), reply.get("access_token")
     if not (isinstance(id_token, str) and isinstance(access_token, str) and access_token.isascii()):
         raise ProviderError(f"{NAME}'s reply lacks an ID token or an access token.")
     return id_token, access_token
 
 
-def user_info(access_token: str) -> dict[str, Any] | None:
+def user_info(access_token: str) -> dict[str, Any] | str | None:
+    """The person's profile, as claims or as a signed token. None if the provider doesn't let us read it."""
     url = published().document.get("userinfo_endpoint")
     if not setup.is_private(url):
         return None
-    return _ask("GET", str(url), {"Authorization": f"Bearer {access_token}"}, secrets=(access_token,))
+    headers = {"Accept": "application/json, application/jwt", "Authorization": f"Bearer {access_token}"}
+    status, text = send(NAME, "GET", str(url), headers, "")
+    if status in (401, 403):  # The access token is meant for another API. The ID token still says who this is.
+        logger.warning("%s refused to give a person's profile (HTTP %s).", NAME, status)
+        return None
+    if status == 200 and _SIGNED.fullmatch(text.strip()):
+        return text.strip()
+    return _read(str(url), status, text, secrets=(access_token,))
 
 
 def _fetch(issuer: str) -> Published:
@@ -151,6 +170,10 @@ def _ask(
     method: str, url: str, headers: dict[str, str], body: str = "", *, secrets: tuple[str, ...] = ()
 ) -> dict[str, Any]:
     status, text = send(NAME, method, url, {"Accept": "application/json", **headers}, body)
+    return _read(url, status, text, secrets=secrets)
+
+
+def _read(url: str, status: int, text: str, *, secrets: tuple[str, ...]) -> dict[str, Any]:
     reply = None
     with contextlib.suppress(ValueError):
         reply = plain_json.loads(text)
@@ -158,5 +181,7 @@ def _ask(
         raise ProviderError(f"{NAME} gave no usable answer at {quoted(url)} (HTTP {status}).")
     if "error" in reply:
         said = masking.Mask(list(secrets))(f"{reply['error']} {reply.get('error_description', '')}")
+        if status == 401 or reply["error"] in ("invalid_client", "unauthorized_client"):
+            raise _ClientRefused(f"{NAME} said: {quoted(said)}")
         raise ProviderError(f"{NAME} said: {quoted(said)}")
     return reply

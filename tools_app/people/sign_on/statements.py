@@ -52,9 +52,13 @@ def from_code(code: str, *, redirect_uri: str, verifier: str, nonce: str) -> Sta
         CodeIDToken(token.claims, token.header, params=expected).validate(leeway=LEEWAY_SECONDS)
     statement = _statement(token.claims)
     # Some providers keep the ID token short, and tell the rest at their UserInfo endpoint.
-    is_complete = statement.groups is not None and statement.email
-    if is_complete or (rest := provider.user_info(access_token)) is None:
+    if statement.groups is not None and statement.email:
         return statement
+    rest = provider.user_info(access_token)
+    if rest is None:
+        return statement
+    if isinstance(rest, str):
+        rest = _signed_profile(rest, audience=client_id)
     if rest.get("sub") != statement.subject:
         raise Unauthenticated("The provider's profile is of another person than its ID token.")
     return _statement(rest | token.claims)
@@ -81,15 +85,30 @@ def from_access_token(text: str) -> tuple[Statement, frozenset[str]]:
     return _statement(claims), _scopes(claims)
 
 
-def _verified(text: str, *, audience: str) -> jwt.Token:
+def _decoded(text: str) -> jwt.Token:
     known = provider.published()
     try:
-        token = jwt.decode(text, known.keys, registry=_REGISTRY)
+        return jwt.decode(text, known.keys, registry=_REGISTRY)
     except InvalidKeyIdError:
-        token = jwt.decode(text, provider.published(lacking=known).keys, registry=_REGISTRY)
+        return jwt.decode(text, provider.published(lacking=known).keys, registry=_REGISTRY)
+
+
+def _signed_profile(text: str, *, audience: str) -> dict[str, Any]:
+    """Unlike a token, it need not name its issuer, its audience or any time."""
+    with _checking("profile"):
+        claims = _decoded(text).claims
+        expected = jwt.JWTClaimsRegistry(
+            leeway=LEEWAY_SECONDS, iss={"value": provider.published().issuer}, aud={"value": audience}
+        )
+        expected.validate(claims)
+    return claims
+
+
+def _verified(text: str, *, audience: str) -> jwt.Token:
+    token = _decoded(text)
     jwt.JWTClaimsRegistry(
         leeway=LEEWAY_SECONDS,
-        iss={"essential": True, "value": known.issuer},
+        iss={"essential": True, "value": provider.published().issuer},
         aud={"essential": True, "value": audience},
         sub={"essential": True},
         exp={"essential": True},
@@ -176,7 +195,7 @@ def _statement(claims: dict[str, Any]) -> Statement:
         subject=subject,
         made_at=datetime.fromtimestamp(max(claims["iat"], 0), UTC),
         domain=domain,
-        groups=[] if has_too_many or name == setup.NO_GROUPS_CLAIM else _names(claims.get(name)),
+        groups=[] if has_too_many or name == setup.NO_GROUPS_CLAIM else _names(_claim(claims, name)),
         has_too_many_groups=has_too_many,
         username=_text(claims.get("preferred_username")),
         email=_text(claims.get("email")),
@@ -186,11 +205,27 @@ def _statement(claims: dict[str, Any]) -> Statement:
     )
 
 
+def _claim(claims: dict[str, Any], name: str) -> object:
+    """A name such as `realm_access.roles` leads into objects. A claim's own name may have dots too."""
+    if name in claims:
+        return claims[name]
+    for key, value in claims.items():
+        if name.startswith(f"{key}.") and isinstance(value, dict):
+            found = _claim(value, name.removeprefix(f"{key}."))
+            if found is not None:
+                return found
+    return None
+
+
 def _names(claim: object) -> list[str] | None:
-    """Some providers send a single group as a string."""
-    names = [claim] if isinstance(claim, str) else claim
-    if isinstance(names, list):
-        return sorted({each for each in names if each and _text(each) == each})
+    """Some providers send a single group as a string, and Zitadel an object with a key for each."""
+    if isinstance(claim, str):
+        claim = [claim]
+    if isinstance(claim, dict):
+        # In an object of lists, such as Keycloak's {"roles": [...]}, the keys are no groups.
+        claim = [name for name, value in claim.items() if value is True or isinstance(value, dict)]
+    if isinstance(claim, list):
+        return sorted({each for each in claim if each and _text(each) == each})
     return None
 
 
