@@ -9,6 +9,8 @@ import uuid
 import weakref
 from typing import Any, TypedDict
 
+import pydantic_core
+
 from exulu_client import shapes
 from exulu_client.adapting import DEFAULT_SECONDS, AgentTools, Standing, Waiting, key_of, needing_extra
 from exulu_client.blocking import Client
@@ -16,7 +18,9 @@ from exulu_client.client import AsyncClient
 
 with needing_extra("openai-agents"):
     from agents import (
+        AgentHooks,
         FunctionTool,
+        ModelResponse,
         RunContextWrapper,
         RunResult,
         RunResultStreaming,
@@ -125,6 +129,17 @@ class _Adapter:
                 guard.verdicts.pop(self.key(ctx, call_id), None)
         return waits
 
+    async def without_an_object(self, ctx: RunContextWrapper[Any], agent: Any, item: ResponseFunctionToolCall) -> None:
+        """Some models write "" for no inputs. The run is interrupted for that only if the call waits.
+
+        The agent's own guardrails may not have passed yet, so only a call that is expected to wait is made now.
+        """
+        is_made_now = not item.arguments.strip() and self.tool.needs_approval and not agent.input_guardrails
+        if is_made_now and await self.needs_approval(ctx, {}, item.call_id):
+            _notes(ctx)["shown"][item.call_id]["arguments"] = item.arguments
+        else:  # This is no yes on the platform. It only lets the SDK go on to `invoke`.
+            ctx.approve_tool(ToolApprovalItem(agent=agent, raw_item=item, tool_name=item.name))
+
     async def invoke(self, ctx: ToolContext[Any], arguments: str) -> str:
         notes, call_id = _notes(ctx), ctx.tool_call_id
         if call_id in notes["outputs"]:
@@ -141,6 +156,8 @@ class _Adapter:
         """The SDK asks nothing about a rejected or undecided call, but it asks `is_enabled` on loading and resuming."""
         _agents[ctx] = agent
         self.guards(ctx)
+        if not isinstance(agent.hooks, _Hooks):
+            agent.hooks = _Hooks(agent.hooks or AgentHooks())
         for call_id, shown in list(_notes(ctx)["shown"].items()):
             if shown["tool"] != self.tool.id:
                 continue
@@ -211,6 +228,42 @@ class _Adapter:
 
     def tool_call(self, call_id: str, arguments: str) -> ResponseFunctionToolCall:
         return ResponseFunctionToolCall(type="function_call", call_id=call_id, name=self.tool.id, arguments=arguments)
+
+
+class _Hooks(AgentHooks[Any]):
+    """Stands around the agent's own hooks, to see to arguments that aren't a JSON object.
+
+    For those the SDK never asks `needs_approval`. It interrupts the run, though there is nothing to decide.
+    """
+
+    def __init__(self, original: AgentHooks[Any]) -> None:
+        self.original = original
+        for name in dir(AgentHooks):
+            if name.startswith("on_") and name != "on_llm_end":
+                setattr(self, name, getattr(original, name))
+
+    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Any, response: ModelResponse) -> None:
+        await self.original.on_llm_end(context, agent, response)
+        adapters = {tool.name: _adapter_of(tool) for tool in agent.tools}
+        for item in response.output:
+            if isinstance(item, ResponseFunctionToolCall) and not _is_an_object(item.arguments):
+                adapter = adapters.get(item.name)
+                if adapter:
+                    await adapter.without_an_object(context, agent, item)
+
+
+def _adapter_of(tool: Tool) -> _Adapter | None:
+    owner = getattr(getattr(tool, "needs_approval", None), "__self__", None)
+    if isinstance(owner, _Adapter):
+        return owner
+    return None
+
+
+def _is_an_object(arguments: str) -> bool:
+    try:
+        return isinstance(pydantic_core.from_json(arguments, allow_inf_nan=False), dict)
+    except ValueError:
+        return False
 
 
 class _Guard(ToolInputGuardrail[Any]):

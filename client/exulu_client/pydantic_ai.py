@@ -55,8 +55,9 @@ class _Toolset(AbstractToolset[Any]):
         return {
             tool.id: ToolsetTool(
                 toolset=self,
+                # Unless `strict` is False, pydantic-ai closes each open object for OpenAI, so that only {} fits it.
                 tool_def=ToolDefinition(
-                    name=tool.id, description=tool.description, parameters_json_schema=tool.input_schema
+                    name=tool.id, description=tool.description, parameters_json_schema=tool.input_schema, strict=False
                 ),
                 max_retries=ctx.max_retries,
                 args_validator=_ANY_OBJECT,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from tools_app import CallFailed, File, ToolContext, UserKey, exulu
+from tools_app import CallFailed, ExuluTool, File, ToolContext, UserKey, exulu
 
 
 def ran(note):
@@ -84,3 +84,23 @@ def describe(day: date, password: SecretStr, ctx: ToolContext) -> str:
 def essay() -> str:
     """Is long."""
     return "word " * 30_000
+
+
+LABELS = {"type": "object", "properties": {"labels": {"type": "object"}}}
+
+
+def label(inputs):
+    return ran("labelled")
+
+
+exulu.register(
+    ExuluTool(
+        id="label",
+        name="Label",
+        description="Labels.",
+        type="function",
+        input_schema=LABELS,
+        execute=label,
+        needs_approval=True,
+    )
+)

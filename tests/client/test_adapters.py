@@ -53,6 +53,25 @@ def test_a_yes_runs_the_call_once_and_a_no_denies_it(program, model, client, tex
     assert client.get(first["call"]).idempotency_key.startswith("call_1:")
 
 
+def test_an_open_object_stays_open(program, model):
+    program.start()
+
+    offered = {each["function"]["name"]: each["function"]["parameters"] for each in model.requests[0]["tools"]}
+    assert offered["label"]["properties"]["labels"].get("additionalProperties") is not False
+
+
+@pytest.mark.parametrize("program", ["PydanticAI", "OpenAIAgents", "OpenAIAgentsStreamed"], indirect=True)
+def test_empty_arguments_are_no_inputs_and_unreadable_ones_stall_nothing(program, model):
+    model.script = [Use("refund", '{"text": '), Use("essay", ""), Use("label", ""), "Done."]
+
+    [waiting] = program.start()
+
+    assert (waiting["tool"], waiting["inputs"]) == ("label", {})
+    assert program.resume(True) == []
+    unreadable, essay, labelled = model.tool_results()
+    assert ("JSON" in unreadable, essay[:4], labelled) == (True, "word", "Done: labelled")
+
+
 def test_ids_that_repeat_across_conversations_are_different_calls(program, model, text, runs):
     for _ in range(2):
         model.script = [Use("note", {"text": text}, id="call_0"), "Done."]

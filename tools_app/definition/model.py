@@ -98,6 +98,7 @@ def as_pydantic_ai_tool(
 
     made = Tool.from_schema(function, tool.id, tool.description, tool.json_schema, takes_ctx=True)
     made.prepare = without_fixed_inputs
+    made.strict = False  # Otherwise each open object is closed for OpenAI, so that only {} fits it.
     return made
 
 

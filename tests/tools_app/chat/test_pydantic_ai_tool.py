@@ -5,7 +5,7 @@ import pydantic_ai
 import pytest
 
 from tests.support.model import Use
-from tools_app import AgentModel, ToolDeps, exulu
+from tools_app import AgentModel, ExuluTool, ToolDeps, exulu
 from tools_app.models import Call
 
 
@@ -39,6 +39,15 @@ def test_the_model_is_not_shown_the_inputs_that_are_fixed_on_its_agent(run, mode
 
     assert run(report).output == "acme: Bug"
     assert list(model.requests[0]["tools"][0]["function"]["parameters"]["properties"]) == ["title"]
+
+
+def test_an_open_object_stays_open(run, model, register):
+    schema = {"type": "object", "properties": {"labels": {"type": "object"}}}
+    about = {"id": "label", "name": "Label", "description": "Labels.", "type": "function"}
+
+    run(register(ExuluTool(**about, input_schema=schema, execute=lambda inputs: "")))
+
+    assert "additionalProperties" not in model.requests[0]["tools"][0]["function"]["parameters"]["properties"]["labels"]
 
 
 def test_approval_is_not_skipped_and_only_the_developer_gets_the_link(run, model, paid):

@@ -335,6 +335,8 @@ def test_a_list_that_the_provider_would_refuse_comes_with_a_warning(api, offer):
     offer(tool_of(None, "one_more"))
     assert "128 tools at most" in listed(api, "openai")["warnings"][0]
     assert "warnings" not in listed(api, "bedrock")
+    assert dialects.warnings(512, "gemini") == []
+    assert "512 tools at most" in dialects.warnings(513, "gemini")[0]
 
 
 @pytest.mark.parametrize(("count", "width", "is_strict"), [(1000, 4, True), (1001, 4, False), (251, 60, False)])

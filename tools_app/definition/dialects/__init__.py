@@ -55,7 +55,9 @@ DIALECTS = {
         strict_allowance=CLAUDE_ALLOWANCE,
         field_names=r"[a-zA-Z0-9_.-]{1,64}",
     ),
-    "gemini": Dialect(lambda head, schema, strict: {**head, "parametersJsonSchema": schema}, plain=GEMINI),
+    "gemini": Dialect(
+        lambda head, schema, strict: {**head, "parametersJsonSchema": schema}, plain=GEMINI, max_tools=512
+    ),
     "bedrock": Dialect(
         lambda head, schema, strict: {"toolSpec": {**head, "inputSchema": {"json": schema}, **_flag(strict)}},
         strict=CLOSED,
