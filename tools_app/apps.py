@@ -20,7 +20,7 @@ class ToolsAppConfig(AppConfig):
 
     def ready(self) -> None:
         # These need the models. Those marked F401 are imported for the checks, receivers and task that they register.
-        from tools_app import builtin, checks, lifecycle  # noqa: F401
+        from tools_app import builtin, catalog, checks, lifecycle  # noqa: F401
         from tools_app.agents import variables  # noqa: F401
         from tools_app.audit import leaving  # noqa: F401
         from tools_app.calls import direct, pausing  # noqa: F401
@@ -41,3 +41,4 @@ class ToolsAppConfig(AppConfig):
             tracing.enable()
         exulu.discover()
         builtin.register()
+        exulu.find_stored = catalog.find_from_any_code

@@ -9,5 +9,5 @@ from tools_app.builtin.web_search import web_search
 def register() -> None:
     """Register the built-in tools. If a project's tool has the same id, it keeps it."""
     for tool in http_request, use_skill, web_search:
-        if tool.id not in exulu.tools:
+        if tool.id not in exulu.declared:
             exulu.register(tool)

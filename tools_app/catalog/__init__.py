@@ -12,6 +12,8 @@ A tool is declared in code, is `imported` from a source, or is made from an agen
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
+from django.core.exceptions import SynchronousOnlyOperation
+
 from tools_app.catalog import ask_agent, imported, matching, summaries
 from tools_app.catalog.ask_agent import agent_asked_by, asks_itself, tool_id_of
 from tools_app.catalog.ranking import index
@@ -20,6 +22,7 @@ from tools_app.catalog.summaries import Summary
 from tools_app.definition.oauth import OAuthConfig
 from tools_app.definition.registry import exulu
 from tools_app.definition.tool import Credential, ExuluTool
+from tools_app.runtime import bridge, threads
 
 __all__ = [
     "Selection",
@@ -30,6 +33,7 @@ __all__ = [
     "categories",
     "credential_named",
     "find",
+    "find_from_any_code",
     "find_many",
     "for_agent",
     "in_code",
@@ -46,12 +50,20 @@ _ID = re.compile(r"[A-Za-z0-9_]{1,64}")
 
 
 def find(tool_id: str) -> ExuluTool | None:
-    return exulu.tools.get(tool_id) or find_many([tool_id]).get(tool_id)
+    return exulu.declared.get(tool_id) or find_many([tool_id]).get(tool_id)
+
+
+def find_from_any_code(tool_id: str) -> ExuluTool | None:
+    """`find` for a developer's code, which may be async, and so unable to ask the database itself."""
+    try:
+        return bridge.off_the_loop(lambda: find(tool_id))
+    except SynchronousOnlyOperation:  # The event loop is the developer's own.
+        return threads.start(lambda: find(tool_id)).result()
 
 
 def find_many(tool_ids: Iterable[str]) -> dict[str, ExuluTool]:
     """The tools with these ids, in a few queries at most. An id that no tool has is left out."""
-    wanted, declared = set(tool_ids), exulu.tools
+    wanted, declared = set(tool_ids), exulu.declared
     found = {tool_id: declared[tool_id] for tool_id in wanted if tool_id in declared}
     found |= ask_agent.find_many(wanted - found.keys())
     rest = [each for each in wanted - found.keys() if _ID.fullmatch(each)]
@@ -136,17 +148,17 @@ def can_be_given(tool_id: str, agent_id: str) -> bool:
 
 def queues() -> set[str]:
     """The Celery queues that tools name for their jobs."""
-    return {tool.queue for tool in exulu.tools.values() if tool.queue}
+    return {tool.queue for tool in exulu.declared.values() if tool.queue}
 
 
 def with_oauth() -> list[tuple[ExuluTool, OAuthConfig]]:
     """The tools in code that act with their user's account elsewhere, each with its provider's configuration."""
-    return [(tool, tool.oauth) for tool in exulu.tools.values() if tool.oauth]
+    return [(tool, tool.oauth) for tool in exulu.declared.values() if tool.oauth]
 
 
 def credential_named(provider: str) -> Credential | None:
     """What the tools or the source with this provider need of a user."""
-    for tool in exulu.tools.values():
+    for tool in exulu.declared.values():
         if tool.credential and tool.credential.provider == provider:
             return tool.credential
     source = imported.source_of_provider(provider)
@@ -158,7 +170,7 @@ def credential_named(provider: str) -> Credential | None:
 
 def in_code() -> Mapping[str, ExuluTool]:
     """The tools that this process's code declares. It is for work that can't use the database, such as a check."""
-    return exulu.tools
+    return exulu.declared
 
 
 def may_be_in_other_code(tool_id: str) -> bool:
@@ -167,8 +179,8 @@ def may_be_in_other_code(tool_id: str) -> bool:
 
 
 def _not_imported() -> summaries.Summaries:
-    return summaries.of_tools({**ask_agent.everything(), **exulu.tools}.values())
+    return summaries.of_tools({**ask_agent.everything(), **exulu.declared}.values())
 
 
 def _everything() -> dict[str, ExuluTool]:
-    return {**imported.everything(), **ask_agent.everything(), **exulu.tools}
+    return {**imported.everything(), **ask_agent.everything(), **exulu.declared}

@@ -15,7 +15,7 @@ from django.utils.functional import cached_property
 from tools_app import sources
 from tools_app.catalog.source_setup import KEY, SourceSetup, setup_of
 from tools_app.definition.context import ToolContext
-from tools_app.definition.json_schema.parser import SchemaParser
+from tools_app.definition.json_schema.parser import ExactParser
 from tools_app.definition.oauth import TokenRejected
 from tools_app.definition.registry import exulu
 from tools_app.definition.schema import Schema
@@ -76,8 +76,8 @@ class ImportedTool(ExuluTool):
         return dict(self.definition.shown)
 
     @cached_property
-    def _parser(self) -> SchemaParser:  # type: ignore[override]
-        return SchemaParser(self.input_schema)
+    def _parser(self) -> ExactParser:  # type: ignore[override]
+        return ExactParser(self.input_schema)
 
     def _invoke(self, inputs: Any, context: ToolContext) -> Generator[object, None, object]:
         given = context.user_key or context.config.get(KEY.name)
@@ -179,7 +179,7 @@ def setup_for(source: Source, state: SourceState | None = None) -> SourceSetup:
 
 def provider_of(source_id: str) -> str:
     """The name of users' connections to a source. It is the source's own, unless that is taken."""
-    taken = {"confirm", *(tool.credential.provider for tool in exulu.tools.values() if tool.credential)}
+    taken = {"confirm", *(tool.credential.provider for tool in exulu.declared.values() if tool.credential)}
     if source_id in taken:
         return f"{_PREFIX}{source_id}"
     return source_id

@@ -89,7 +89,7 @@ def _decoded(text: str) -> Any:
 
 def parse_float(text: str) -> float:
     value = float(text)
-    if len(text) <= sys.float_info.dig:
+    if len(text) <= sys.float_info.dig and abs(value) >= sys.float_info.min:
         return value
     kept = repr(value)
     if kept == text:

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from types import MappingProxyType
 from typing import Any, overload
@@ -12,11 +12,35 @@ from tools_app.definition.short_form import tool_from
 from tools_app.definition.tool import ExuluTool
 
 
+class Tools(Mapping[str, ExuluTool]):
+    """`exulu.tools`. An id finds an imported tool too. A loop, `len` and `in` see only those in code."""
+
+    def __init__(self, app: "ExuluApp") -> None:
+        self._app = app
+
+    def __getitem__(self, tool_id: str) -> ExuluTool:
+        tool = self._app.declared.get(tool_id) or self._app.find_stored(tool_id)
+        if tool is None:
+            raise KeyError(tool_id)
+        return tool
+
+    def __contains__(self, tool_id: object) -> bool:
+        return tool_id in self._app.declared
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._app.declared)
+
+    def __len__(self) -> int:
+        return len(self._app.declared)
+
+
 class ExuluApp:
     """The tools that this process's code declares."""
 
     def __init__(self) -> None:
         self._tools: dict[str, ExuluTool] = {}
+        # The app sets it once all tools are declared, so that no module asks the database while it is imported.
+        self.find_stored: Callable[[str], ExuluTool | None] = lambda tool_id: None
 
     @property
     def config(self) -> config.ExuluConfig:
@@ -24,6 +48,11 @@ class ExuluApp:
 
     @property
     def tools(self) -> Mapping[str, ExuluTool]:
+        """The tools by id. Looking up one that isn't in code asks the database."""
+        return Tools(self)
+
+    @property
+    def declared(self) -> Mapping[str, ExuluTool]:
         """Every registered tool, by id."""
         return MappingProxyType(self._tools)
 

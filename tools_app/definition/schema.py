@@ -143,7 +143,13 @@ def branches(schema: Schema, definitions: Schema) -> list[Schema]:
             found = [_both(one, other) for one in found for other in options]
     if len(found) > 1:  # What is said of a union as a whole isn't said of each of its members.
         own = {key: value for key, value in own.items() if key not in _ABOUT}
-    return [_both(each, own) for each in found]
+    found = [_both(each, own) for each in found]
+    return list(filter(_is_possible, found)) or found
+
+
+def _is_possible(schema: Schema) -> bool:
+    """An `enum` may narrow a union of constants down to a few of them."""
+    return "const" not in schema or schema["const"] in schema.get("enum", [schema["const"]])
 
 
 def _both(one: Schema, other: Schema) -> Schema:

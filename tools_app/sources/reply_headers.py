@@ -17,7 +17,7 @@ _SECRET = re.compile(r"cookie|auth|token|key|secret|passw|credential|session|sig
 def useful(status: int, headers: Mapping[str, str], also: Collection[str] = ()) -> dict[str, str]:
     """`also` names more of them, such as those that an API's document describes."""
     wanted = {name.lower() for name in also}
-    found = {}
+    found: dict[str, str] = {}
     for written, value in headers.items():
         name = written.lower()
         is_secret = _SECRET.search(_PAGE_TOKEN.sub("", name))

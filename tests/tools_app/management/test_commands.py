@@ -30,7 +30,7 @@ def test_issue_token_explains_a_mistake(ada, arguments):
         run("issue_token", *arguments)
 
 
-def test_tools_lists_them(register):
+def test_tools_lists_them(db, register):
     register(add)
 
     assert "add function default Adds two numbers." in " ".join(run("tools").split())

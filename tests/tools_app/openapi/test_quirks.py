@@ -114,3 +114,19 @@ def test_an_operation_that_lists_the_main_server_among_others_uses_it():
 )
 def test_yaml_with_characters_that_libyaml_refuses(written, title):
     assert read(SHOP.replace(b"Get an order", written.encode())).tools["getOrder"]["title"] == title
+
+
+def test_a_limit_in_quotes_is_a_number():
+    quoted = {"type": "integer", "maximum": "30", "minimum": "0", "exclusiveMinimum": "true", "default": "5"}
+    given = [{"name": "n", "in": "query", "schema": quoted}, {"name": "q", "in": "query", **TEXT, "maxLength": "9"}]
+
+    shown = read(one("get", parameters=given)).tools["it"]["shown"]["properties"]
+
+    assert shown["n"] == {"type": "integer", "maximum": 30, "exclusiveMinimum": 0, "default": 5}
+    assert shown["q"]["maxLength"] == 9
+
+
+def test_an_operation_that_is_named_in_another_script_gets_its_id_from_its_route(connect, listed):
+    names = {"/orders/{id}": "查询订单", "/carts": "购物车V2", "/items": "créerArticle"}
+    connect(document({path: {"get": {"operationId": name}} for path, name in names.items()}))
+    assert set(listed()) == {"shop_get_orders_by_id", "shop_get_carts", "shop_creerArticle"}

@@ -1,9 +1,12 @@
 import gzip
+import io
 import json
 from http import HTTPStatus
 
 import pytest
+from django.core.management import call_command
 from django.test import Client
+from django.urls import reverse
 
 from tests.support.http_api import HttpApi
 from tests.support.waiting import wait_for
@@ -60,6 +63,15 @@ def test_headers_that_lead_on_are_kept_and_cookies_and_credentials_are_not(answe
     assert all(f"{name}: {value}\n" in call["model_output"] for name, value in kept.items())
 
 
+def test_the_headers_are_on_the_calls_page_until_its_user_is_erased(answered, admin_client):
+    page = reverse("admin:tools_app_call_change", args=[answered(201, b"", {"Location": "/people/ada"})["id"]])
+    assert "/people/ada" in admin_client.get(page).text
+
+    call_command("erase", "ada", "--no-input", stdout=io.StringIO())
+
+    assert Call.objects.get().source_reply is None
+
+
 def test_a_failure_says_when_to_try_again(answered, ada):
     call = answered(429, b"Slow down.", {"Retry-After": "60", "X-RateLimit-Reset": "1800"})
 
@@ -67,6 +79,35 @@ def test_a_failure_says_when_to_try_again(answered, ada):
     with pytest.raises(CallFailed) as failure:
         catalog.find("shop_get_a").execute(agent="support", user=ada)
     assert failure.value.source_reply == call["source_reply"]
+
+
+def test_text_is_read_in_the_encoding_that_it_declares(answered):
+    xml = '<?xml version="1.0" encoding="ISO-8859-1"?><a>café</a>'
+    replies = [
+        ("application/xml", xml, "latin-1"),
+        ("text/plain; charset=gb2312", "朱镕基", "gbk"),
+        ("text/plain; charset=undefined", "café", "utf-8"),
+        ("application/json; charset=undefined", '"café"', "utf-8"),
+    ]
+    for declared, text, encoding in replies:
+        assert answered(200, text.encode(encoding), {"Content-Type": declared}, method="post")["result"] == text
+
+
+def test_a_file_has_the_name_with_the_star(answered):
+    exact, plain = "filename*=UTF-8''%E5%8F%91%E7%A5%A8.pdf", 'filename="__.pdf"'
+    given = [f"{plain}; {exact}", f"{exact}; {plain}", "filename*=undefined''b.pdf"]
+    headers = [{"Content-Type": "image/png", "Content-Disposition": f"attachment; {each}"} for each in given]
+
+    files = [answered(200, PNG, each)["files"][0] for each in headers]
+
+    assert [each["name"] for each in files] == ["发票.pdf", "发票.pdf", "a"]
+
+
+def test_a_header_that_the_document_describes_is_kept_unless_it_is_a_credential(connect, service, api):
+    sent = {"X-Scroll": "7", "X-Auth-Token": "8", "Access-Control-Allow-Origin": "*"}
+    connect(document({"/a": {"get": {"responses": {"200": {"headers": {name: {} for name in sent}}}}}}))
+    service.answer = lambda http: http.reply(200, b"[1]", sent)
+    assert api.call("shop_get_a")["source_reply"]["headers"] == {"x-scroll": "7"}
 
 
 def test_a_binary_reply_is_a_file(answered, api):

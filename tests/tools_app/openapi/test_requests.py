@@ -1,14 +1,17 @@
 """A request is as the document says, and a model's value stays where it belongs."""
 
+import asyncio
 import base64
 import json
 from urllib.parse import unquote
 
 import pytest
+from django.core.management import call_command
 
 from tests.support.api import problem
 from tests.support.http_api import HttpApi
 from tests.tools_app.openapi.conftest import TEXT, body, document, fields, one
+from tools_app import exulu
 
 LIST, OBJECT = ["a", "b,c"], {"x": 1, "y": "z"}
 BINARY = {"type": "string", "format": "binary"}
@@ -270,3 +273,16 @@ def test_a_key_in_a_cookie_is_no_input_and_joins_the_other_cookies(connect, vari
     )
 
     assert send({"theme": "dark"}).headers["Cookie"] == "session=sk-12345; theme=dark"
+
+
+def test_an_imported_tool_is_found_from_python_and_listed_by_the_command(connect, ada, capsys):
+    async def from_async_code():
+        return await exulu.tools["shop_it"].aexecute(agent="support", user=ada)
+
+    connect(one("get", summary="Lists things"))
+    call_command("tools")
+
+    assert "shop_it function shop Lists things" in " ".join(capsys.readouterr().out.split())
+    assert exulu.tools["shop_it"].execute(agent="support", user=ada).status == "succeeded"
+    assert asyncio.run(from_async_code()).status == "succeeded"
+    assert exulu.tools.get("shop_other") is None

@@ -23,7 +23,7 @@ SUMMARY = (
     *("tool_id", "agent_id", "username", "external_user_id", "origin", "background", "step"),
     *("status", "error_code", "created_at", "started_at", "finished_at"),
 )
-_JSON = ("inputs", "result", "items", "context_items", "settings_used")
+_JSON = ("inputs", "result", "source_reply", "items", "context_items", "settings_used")
 _EXCERPTED = (*_JSON, "job", "error_message", "traceback")
 LARGE = (*_EXCERPTED, "whole_result", "whole_items", "progress", "resolved", "ciphertext", "memory")
 

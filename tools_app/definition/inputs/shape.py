@@ -64,6 +64,9 @@ class Shape:
             self.untouched.add(str)
         if self.takes_numbers or not self.takes_times:
             self.untouched |= {int, float}
+        self.wants_an_integer = is_foreign and "integer" in self.types and "number" not in self.types
+        if self.wants_an_integer:
+            self.untouched.remove(float)
         if "boolean" in self.types or not self.takes_numbers:
             self.untouched.add(bool)
 

@@ -1,6 +1,7 @@
 """Walks inputs beside their schema. It mends slips that have one meaning, and notes errors that pydantic misses."""
 
 import contextlib
+import decimal
 import difflib
 import math
 import re
@@ -54,6 +55,8 @@ class Tidier:
             if shape.items:
                 return self._list(value, shape, path, tries)
             return value
+        if type(value) is float and shape.wants_an_integer and value.is_integer():
+            return int(decimal.Decimal(repr(value)))  # JSON Schema takes 7.0 for an integer, but many servers don't.
         if isinstance(value, bool):
             self._note(path, "Must be a number, not true or false.")
         elif isinstance(value, plain_json.Rounded) and shape.is_exact:

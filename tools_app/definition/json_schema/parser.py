@@ -16,6 +16,9 @@ from tools_app.definition.json_schema.effort import Effort
 from tools_app.definition.plain_json import Path, error_at
 
 MAX_ERROR_EFFORT = 100_000  # This much takes a fraction of a second.
+TOO_MANY_DIGITS = (
+    "This number would lose digits on its way. Round it to 15, or send it as text if the field takes text."
+)
 
 Error = jsonschema_rs.ValidationError
 Kind = jsonschema_rs.ValidationErrorKind
@@ -63,6 +66,27 @@ class SchemaParser(Parser):
             return found
 
         return dict(file_places.changed(inputs, self._shape, as_file))
+
+
+class ExactParser(SchemaParser):
+    """For inputs that are passed on to a source, which may well keep every digit of an amount."""
+
+    def parse_and_tidy(self, sent: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        inputs, tidied = super().parse_and_tidy(sent)
+        refuse(_rounded(tidied, ()))
+        return inputs, tidied
+
+    def refuse_rounded(self, sent: dict[str, Any]) -> None:
+        refuse(_rounded(sent, ()))
+
+
+def _rounded(value: object, path: Path) -> Iterator[FieldError]:
+    if isinstance(value, plain_json.Rounded):
+        yield error_at(path, TOO_MANY_DIGITS)
+    elif isinstance(value, dict | list):
+        for key, each in plain_json.members(value):
+            if isinstance(each, float | dict | list):
+                yield from _rounded(each, (*path, key))
 
 
 def _each_once(of_tidying: list[FieldError], others: Iterator[FieldError]) -> Iterator[FieldError]:

@@ -63,9 +63,15 @@ class _Writer:
             about = self._about(options[0])
         else:
             about = self._about(merged)
+        union = _mark_of_a_union(schema, options)
+        if union in above:
+            repeat = {"type": "object", "description": "Has one of the same shapes as the alternatives above."}
+            options = [repeat, *(each for each in options if "properties" not in each)]
+        elif union:
+            above = (union, *above)
         forms: list[Schema] = []
         for option in options:
-            if len(options) > 1:
+            if len(options) > 1 or union:
                 own = self._about(option)
             else:
                 own = {}
@@ -106,7 +112,7 @@ class _Writer:
             if mark in above:
                 return {"type": kind, "note": f"Has the same shape as the {schema.get('title', 'object')} above."}
             if levels <= 0:
-                return {"type": kind, "note": f"Its fields are {', '.join(fields)[: max(self._chars, 50)]}."}
+                return {"type": kind, "note": self._fields_in_words(made)}
             made["properties"] = {name: each for name, each in fields.items() if each != NOTHING}
             above = (*above, mark)
         elif levels < -2:
@@ -132,6 +138,22 @@ class _Writer:
         self._spend(size)
         return map_children(made, lambda child: self._any(child, levels - is_level, inside))
 
+    def _fields_in_words(self, schema: Schema) -> str:
+        """For an object that lies too deep to be spelled out. Without its tag, a model couldn't write it at all."""
+        fields = schema["properties"]
+        words = f"Its fields are {', '.join(fields)[: max(self._chars, 50)]}."
+        needed = []
+        for name in schema.get("required", ())[: self._chars // 20]:
+            [only, *others] = branches(fields.get(name, {}), self._definitions)
+            choices = _choices({**only, "type": "string"})
+            if len(choices) == 1 and not others:
+                needed.append(f"{name}: {plain_json.dumps(choices[0])}")
+            else:
+                needed.append(name)
+        if needed:
+            words += f" It needs {', '.join(needed)}."
+        return words
+
     def _about(self, schema: Schema) -> Schema:
         about = {key: schema[key] for key in _ABOUT if key in schema and len(str(schema[key])) <= self._chars}
         if self._chars:
@@ -147,6 +169,16 @@ class _Writer:
         self._room -= chars
         if self._room < 0:
             raise _TooLarge
+
+
+def _mark_of_a_union(schema: Schema, options: list[Schema]) -> int | None:
+    """What tells a union of objects when it comes again inside itself, as conditions do inside `and` and `or`."""
+    parts = [schema, *(each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ()))]
+    references = tuple(each["$ref"] for each in parts if "$ref" in each)
+    adds_fields = any("properties" in each for each in parts)
+    if references and not adds_fields and sum("properties" in each for each in options) > 1:
+        return hash(references)
+    return None
 
 
 def _no_items(kind: str) -> Schema:

@@ -25,4 +25,4 @@ class Command(AppCommand):
             raise CommandError("\n".join([failure.message, *getattr(failure, "__notes__", [])])) from None
         if outcome.action:
             raise CommandError(f"Call {outcome.call_id} waits for a person: {outcome.action['url']}", returncode=2)
-        self.stdout.write(outcome.model_output if outcome.result is None else outcome.result)
+        self.stdout.write(outcome.result or outcome.model_output)

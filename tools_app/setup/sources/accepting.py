@@ -5,6 +5,7 @@ they haven't seen.
 """
 
 import re
+import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -20,6 +21,7 @@ from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.models.source import Difference, digest
 from tools_app.setup import use_variable, writer
+from tools_app.sources.openapi import operations
 
 MAX_ID_CHARS = 64
 STALE = "The source has been synced or changed since you looked, so nothing was accepted. Look again."
@@ -104,8 +106,9 @@ def ids_for(source: Source, names: Collection[str]) -> dict[str, str]:
     Where names clash, the one that needs no rewriting keeps the plain id. The order of the source's list has no say.
     """
     known = dict(SourceTool.objects.filter(source=source.pk).values_list("name", "pk"))
-    waiting = {*names, *ProposedTool.objects.filter(source=source.pk).values_list("name", flat=True)} - known.keys()
-    plain = {name: _plain(f"{source.pk}_{name}") for name in waiting}
+    routes = dict(ProposedTool.objects.filter(source=source.pk).values_list("name", "route"))
+    waiting = {*names, *routes} - known.keys()
+    plain = {name: _plain(f"{source.pk}_{_in_latin_letters(name, routes.get(name))}") for name in waiting}
     prefix = _plain(source.pk)
     taken = {
         *catalog.in_code(),
@@ -123,6 +126,15 @@ def ids_for(source: Source, names: Collection[str]) -> dict[str, str]:
         else:
             known[name] = next(each for each in hashed if each not in taken)
     return {name: known[name] for name in names}
+
+
+def _in_latin_letters(name: str, route: str | None) -> str:
+    """Accents are dropped. An operation that is named in another script is called by its method and path."""
+    bare = "".join(each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
+    words = "".join(filter(str.isalnum, bare))
+    if route and not (words and words.isascii()):
+        return operations.name_of(route)
+    return bare
 
 
 def _plain(text: str) -> str:

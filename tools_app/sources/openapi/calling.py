@@ -20,7 +20,9 @@ def call(invocation: Invocation) -> Generator[object, None, object]:
     run = invocation.context._run
     assert run
     request = requests.build(endpoint.url, invocation.tool, invocation.inputs)
-    routing.require_own_operation(invocation, str(request.url))
+    routing.require_own_operation(
+        invocation, requests.with_slashes_escaped(endpoint.url, invocation.tool, invocation.inputs)
+    )
     seconds = run.deadline - time.monotonic() + GRACE_SECONDS
     exchange = http.Exchange(seconds=seconds, is_cancelled=lambda: run.stopped)
     # A key that was rejected can't be renewed, so for a key 401 is a reply like any other.

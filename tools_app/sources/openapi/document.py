@@ -1,5 +1,6 @@
 """Looks things up in a document, whichever its version. Real ones are rarely valid, so any part may have any type."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -69,6 +70,17 @@ class Document:
                 raise bad_reference(reference)
             found = mapping(target) | {key: value for key, value in found.items() if key != "$ref"}
         raise ValueError("Its references lead in a circle.")
+
+    def field(self, schema: object, name: str, levels: int = 4) -> Part:
+        """What a schema, and those that it extends, say of one of its fields."""
+        found: Part = {}
+        with contextlib.suppress(ValueError):  # A bad reference is reported where it is used.
+            shape = self.follow(schema)
+            if levels:
+                for member in listed(shape.get("allOf"))[:10]:
+                    found |= self.field(member, name, levels - 1)
+            found |= self.follow(mapping(shape.get("properties")).get(name))
+        return found
 
     def at(self, reference: str) -> Any:
         """What a reference points to, or None if that isn't inside the document."""

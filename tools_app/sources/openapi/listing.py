@@ -31,15 +31,16 @@ def tools(source: Source, secret: str | None) -> Listing:
 
 def of(document: Document, endpoint: Endpoint) -> Listing:
     """Each operation is either among the tools, or left out with its reason."""
-    listing, reader = Listing(), Reader(document, endpoint)
-    operations = []
+    listing = Listing()
+    operations, unreadable = [], []
     for written in _operations(document, listing):
         try:
             operations.append(dataclasses.replace(written, own=document.follow(written.own)))
         except ValueError as error:
             listing.leave_out(written.route, error)
-            listing.routes.append(reader.route(written))
-    listing.routes += map(reader.route, operations)
+            unreadable.append(written)
+    reader = Reader(document, endpoint, operations)
+    listing.routes += map(reader.route, [*unreadable, *operations])
     uses = Counter(each.name for each in operations)
     for operation in operations:
         # Every one of several namesakes is named by its route too, so that their order has no say.

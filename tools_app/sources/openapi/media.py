@@ -17,10 +17,15 @@ _WELL_FORMED = re.compile(r"[\w.+*-]+/[\w.+*-]+(; ?[\w.+-]+=[\w.+-]+)*", re.ASCI
 
 def plain(media_type: str) -> str:
     """The first of a list of types, safe to put in a header."""
-    found = _WELL_FORMED.match(media_type.strip())
+    return named_in(media_type) or BYTES
+
+
+def named_in(text: str) -> str:
+    """The type with which the text begins, or ""."""
+    found = _WELL_FORMED.match(text.strip())
     if found:
         return found[0]
-    return BYTES
+    return ""
 
 
 def kind_of(media_type: str) -> str:

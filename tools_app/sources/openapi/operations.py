@@ -1,21 +1,22 @@
 """Makes a tool of one operation: its inputs, and the `detail` by which `requests` turns those into a request."""
 
+import contextlib
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from tools_app.definition import plain_json
-from tools_app.definition.json_schema.normal import bad_reference
 from tools_app.definition.schema import Schema
 from tools_app.models.source import Auth, KeyPlace
 from tools_app.sources.base import Endpoint
 from tools_app.sources.openapi import media, quirks, styles
 from tools_app.sources.openapi.document import Document, Part, listed, mapping, text
+from tools_app.sources.openapi.parameters import QUERY_STRING, Parameters
 from tools_app.sources.openapi.schemas import FILE, Schemas
 
 BODY = "body"
-QUERY_STRING = "querystring"  # The place of a parameter that is the whole query.
 READ_ONLY = ("GET", "HEAD")
 
 _PLACES = ("path", "query", QUERY_STRING, "header", "cookie", "body", "formData")
@@ -23,7 +24,7 @@ _OUR_HEADERS = {
     *("accept", "accept-encoding", "authorization", "connection", "content-length", "content-type", "cookie"),
     *("expect", "host", "proxy-authorization", "te", "transfer-encoding", "upgrade"),
 }
-_SWAGGER_STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
+_USUAL_IN_A_REPLY = re.compile(r"access-control-|content-|cache-control$|date$|vary$|link$|location$|.*rate-?limit")
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,13 @@ class Operation:
 
     @property
     def name(self) -> str:
-        words = re.findall(r"\w+", re.sub(r"\{", "by_", self.path))
-        return text(self.own.get("operationId")) or "_".join([self.method.lower(), *words])
+        return text(self.own.get("operationId")) or name_of(self.route)
+
+
+def name_of(route: str) -> str:
+    """Such as `get_orders_by_id` for `GET /orders/{id}`."""
+    method, _, path = route.partition(" ")
+    return "_".join([method.lower(), *re.findall(r"\w+", path.replace("{", "by_"))])
 
 
 @dataclass(frozen=True)
@@ -53,12 +59,14 @@ class _Body:
 
 
 class Reader:
-    def __init__(self, document: Document, endpoint: Endpoint) -> None:
+    def __init__(self, document: Document, endpoint: Endpoint, operations: Iterable[Operation]) -> None:
         self._document, self._schemas = document, Schemas(document)
+        self._parameters = Parameters(document)
         keys = [each for each in document.security_schemes() if each.get("type") == "apiKey"]
         self._keys = {(text(each.get("in")), text(each.get("name")).lower()) for each in keys}
         self._our_key = _place_of_the_key(endpoint)
         self._uses_oauth = endpoint.auth == "oauth"
+        self._whole_bodies = {it for each in operations if each.method in ("POST", "PUT") for it in self._bodies(each)}
 
     def tool(self, operation: Operation) -> dict[str, Any]:
         """The arguments for `Listing.add`. Raises ValueError if the operation can't be used."""
@@ -66,20 +74,23 @@ class Reader:
             raise ValueError("TRACE would send the credential back.")
         if operation.method == "CONNECT" or not styles.TOKEN.fullmatch(operation.method):
             raise ValueError("We can't send a request with this method.")
-        given = self._given_parameters(operation)
+        given = self._parameters.of(operation.own, operation.item)
         body = self._swagger_body(operation, given) or self._body(operation)
         path = quirks.path_template(operation.path, [each["name"] for each in given if each["in"] == "path"])
         _require_places(operation, path, given)
         fields, required, parameters = dict[str, Schema](), [], []
         for each in self._inputs(path, given):
             name = next(it for it in _names(each) if it not in fields and not (body and it == BODY))
-            fields[name] = self._schema_of(each)
+            fields[name], written = self._parameter(operation, each)
             required += [name] * (each["in"] == "path" or each.get("required") is True)
-            parameters.append({"input": name, "name": each["name"], "in": each["in"], **self._style(each)})
+            parameters.append({"input": name, "name": each["name"], "in": each["in"], **written})
         inputs = self._schemas.inputs(fields, required)
         if body:
             has_files = media.kind_of(body.media_type) in (media.MULTIPART, media.BYTES)
-            inputs = self._schemas.with_body(inputs, body.schema, body.description, body.is_required, has_files)
+            is_partial = self._is_partial(operation, body)
+            inputs = self._schemas.with_body(
+                inputs, body.schema, body.description, body.is_required, with_files=has_files, is_partial=is_partial
+            )
         detail: Part = {
             "method": operation.method,
             "path": path,
@@ -87,7 +98,8 @@ class Reader:
             "parameters": parameters,
             "keys": sorted(name for place, name in self._keys if place == "query"),
             "body": body and {"media_type": body.media_type, "encoding": body.encoding},
-            "accept": self._accept(operation),
+            "accept": self._parameters.required_type(given, "accept") or self._accept(operation),
+            **self._what_few_have(operation, given),
         }
         scopes = self._document.scopes_of(operation.own)
         if self._uses_oauth and any(scopes):
@@ -110,42 +122,15 @@ class Reader:
     def route(self, operation: Operation) -> dict[str, str]:
         """Where its requests go, whether or not it can be used."""
         try:
-            declared = [each["name"] for each in self._given_parameters(operation) if each["in"] == "path"]
+            declared = [
+                each["name"] for each in self._parameters.of(operation.own, operation.item) if each["in"] == "path"
+            ]
         except ValueError:
             declared = re.findall(r"\w+", operation.path)
         path = quirks.path_template(operation.path, declared)
         server = self._document.server_of(operation.own, operation.item)
         parts = {"method": operation.method, "server": server, "path": path}
         return {name: plain_json.storable(each) for name, each in parts.items()}
-
-    def _given_parameters(self, operation: Operation) -> list[Part]:
-        """The operation's own replace those of its path."""
-        found = {}
-        written = [*self._list(operation.item.get("parameters")), *self._list(operation.own.get("parameters"))]
-        for each in map(self._document.follow, written):
-            name, place = text(each.get("name")), text(each.get("in"))
-            if name or place == "body":
-                parameter = {**each, "name": name, "in": place}
-                if "content" in each:
-                    parameter["content"] = self._content(each)
-                if place == "header":
-                    name = name.lower()
-                found[place, name] = parameter
-        return list(found.values())
-
-    def _list(self, given: object) -> list[Any]:
-        """Some documents refer to a whole list."""
-        reference = text(mapping(given).get("$ref"))
-        if reference:
-            given = self._document.at(reference)
-            if given is None:
-                raise bad_reference(reference)
-        return listed(given)
-
-    def _content(self, holder: Part) -> dict[str, Part]:
-        """A body's or a parameter's media types."""
-        content = self._document.follow(holder.get("content"))
-        return {media_type: self._document.follow(each) for media_type, each in content.items()}
 
     def _inputs(self, path: str, given: list[Part]) -> Iterator[Part]:
         """The parameters that a caller gives, with those of the path first."""
@@ -168,56 +153,64 @@ class Reader:
         is_credential = key == self._our_key or (key in self._keys and parameter.get("required") is not True)
         return is_credential or (place == "header" and name in _OUR_HEADERS)
 
-    def _schema_of(self, parameter: Part) -> Schema:
-        content = mapping(next(iter(mapping(parameter.get("content")).values()), None))
-        own = {key: value for key, value in parameter.items() if key != "required"}  # Swagger has it all in one.
-        schema = mapping(parameter.get("schema", content.get("schema", own)))
-        about: Part = {key: parameter[key] for key in ("description", "deprecated") if key in parameter}
+    def _parameter(self, operation: Operation, parameter: Part) -> tuple[Schema, Part]:
+        """Its schema, and how it is written."""
+        schema, written = self._parameters.schema(parameter), self._parameters.style(parameter)
+        shape = self._document.follow(schema)
         if parameter["in"] == "path":
-            schema = {"minLength": 1, **schema}
-        return {**schema, **about}
+            added = quirks.as_a_path(operation.path, parameter, shape)
+            if added is not None:
+                return schema | added, written | {"reserved": True}
+        if written["style"] == "cookie":
+            keys = filter(None, [*self._keys, self._our_key])
+            written["keys"] = sorted(name for place, name in keys if place == "cookie")
+        # Spring calls its object for paging required, though it only groups optional parameters.
+        is_a_group = parameter["in"] == "query" and shape.get("properties") and not shape.get("required")
+        if is_a_group and parameter.get("required") is True:
+            written["only_groups"] = True
+        return schema, written
 
-    def _style(self, parameter: Part) -> Part:
-        if parameter["in"] in ("path", "header"):
-            usual = "simple"
-        else:
-            usual = "form"
-        if "json" in "".join(mapping(parameter.get("content"))):
-            return {"style": styles.JSON, "explode": False}
-        if parameter["in"] == QUERY_STRING:
-            return self._query_string_style(parameter)
-        if self._document.is_swagger:
-            written = text(parameter.get("collectionFormat"))
-            return {"style": _SWAGGER_STYLES.get(written, usual), "explode": written == "multi"}
-        style = text(parameter.get("style")) or usual
-        return {"style": style, "explode": parameter.get("explode", style == "form") is True}
+    def _what_few_have(self, operation: Operation, given: list[Part]) -> Part:
+        """The parts of a `detail` that are left out where they are empty."""
+        found: Part = {}
+        content_type = self._parameters.required_type(given, "content-type")
+        if content_type is not None:
+            found["content_type"] = content_type or media.JSON
+        described = {name.lower() for each in self._replies(operation) for name in mapping(each.get("headers"))}
+        reply_headers = sorted(each for each in described if not _USUAL_IN_A_REPLY.match(each))
+        if reply_headers:
+            found["reply_headers"] = reply_headers
+        return found
 
-    def _query_string_style(self, parameter: Part) -> Part:
-        for media_type, content in mapping(parameter.get("content")).items():
-            if media.kind_of(media_type) == media.FORM:
-                return {"style": "form", "explode": True, "encoding": self._encoding(content)}
-        raise ValueError("We can write a whole query string only as a form or as JSON.")
+    def _replies(self, operation: Operation) -> Iterator[Part]:
+        for status, each in mapping(operation.own.get("responses")).items():
+            if status[:1] == "2":
+                with contextlib.suppress(ValueError):  # A call needs nothing of it.
+                    yield self._document.follow(each)
+
+    def _bodies(self, operation: Operation) -> set[str]:
+        """The schemas of its body, in a form that can be compared."""
+        with contextlib.suppress(ValueError):  # It is reported when the operation is read.
+            holders = [each for each in self._parameters.of(operation.own, operation.item) if each["in"] == "body"]
+            holders += self._parameters.content(self._document.follow(operation.own.get("requestBody"))).values()
+            return {json.dumps(each["schema"]) for each in holders if "schema" in each}
+        return set()
+
+    def _is_partial(self, operation: Operation, body: _Body) -> bool:
+        """A PATCH that has the schema of a POST or PUT takes any few of its fields."""
+        if operation.method != "PATCH":
+            return False
+        return "merge-patch" in body.media_type or bool(self._bodies(operation) & self._whole_bodies)
 
     def _body(self, operation: Operation) -> _Body | None:
         body = self._document.follow(operation.own.get("requestBody"))
-        content = self._content(body)
+        content = self._parameters.content(body)
         chosen = media.choose({name: self._hint(each.get("schema")) for name, each in content.items()})
         if not chosen:
             return None
-        return self._as_body(operation, chosen, content[chosen].get("schema"), body, self._encoding(content[chosen]))
-
-    def _encoding(self, content: Part) -> dict[str, Part]:
-        encodings = {}
-        for name, given in mapping(content.get("encoding")).items():
-            if not mapping(given):
-                continue
-            encoding: Part = {}
-            if given.keys() & {"style", "explode"}:
-                encoding |= self._style({**given, "in": "query"})
-            if "contentType" in given:
-                encoding["media_type"] = media.plain(text(given["contentType"]))
-            encodings[name] = encoding
-        return encodings
+        return self._as_body(
+            operation, chosen, content[chosen].get("schema"), body, self._parameters.encoding(content[chosen])
+        )
 
     def _swagger_body(self, operation: Operation, given: list[Part]) -> _Body | None:
         types = [text(each) for each in listed(operation.own.get("consumes", self._document.data.get("consumes")))]
@@ -227,16 +220,17 @@ class Reader:
             kinds = set(map(media.kind_of, types))
             is_multipart = has_files or (media.MULTIPART in kinds and media.FORM not in kinds)
             required = [each["name"] for each in fields if each.get("required") is True]
-            properties = {each["name"]: self._schema_of(each) for each in fields}
+            properties = {each["name"]: self._parameters.schema(each) for each in fields}
             schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-            encoding = {each["name"]: self._style(each) for each in fields if each.get("type") == "array"}
+            encoding = {each["name"]: self._parameters.style(each) for each in fields if each.get("type") == "array"}
             media_type = media.FORM
             if is_multipart:
                 media_type = media.MULTIPART
             return _Body(media_type, schema, bool(required), encoding)
         body = next((each for each in given if each["in"] == "body"), None)
         if body:
-            chosen = media.choose(dict.fromkeys(types, self._hint(body.get("schema")))) or media.JSON
+            chosen = media.choose(dict.fromkeys(types, self._hint(body.get("schema"))))
+            chosen = chosen or self._parameters.required_type(given, "content-type") or media.JSON
             return self._as_body(operation, chosen, body.get("schema"), body, {})
         return None
 
@@ -253,7 +247,21 @@ class Reader:
             schema, about = {"type": "string"}, f"{about}\n\nIt is sent as {media_type}.".strip()
         elif kind != media.JSON and not schema:
             schema = {"type": "object"}
+        elif kind == media.MULTIPART:
+            schema = self._with_xml_as_text(schema, encoding)
         return _Body(media_type, mapping(schema), is_required, encoding, about)
+
+    def _with_xml_as_text(self, schema: Any, encoding: Part) -> Any:
+        """The caller writes a part of XML, as they do a whole body of it."""
+        shape = self._document.follow(schema)
+        as_text = {}
+        for name, field in mapping(shape.get("properties")).items():
+            media_type = encoding.get(name, {}).get("media_type", "")
+            if "xml" in media_type and self._hint(field) not in ("file", "files", "string", "array"):
+                as_text[name] = {"type": "string", "description": f"It is sent as {media_type}."}
+        if as_text:
+            return {**shape, "properties": shape["properties"] | as_text}
+        return schema
 
     def _hint(self, schema: object) -> media.Hint:
         shape = self._document.follow(schema)
@@ -266,8 +274,7 @@ class Reader:
 
     def _accept(self, operation: Operation) -> str:
         """A service that can answer in several ways is asked for JSON. Replies are read in no other way."""
-        replies = [each for status, each in mapping(operation.own.get("responses")).items() if status[:1] == "2"]
-        offered = [name for each in replies for name in mapping(mapping(each).get("content"))]
+        offered = [name for each in self._replies(operation) for name in mapping(each.get("content"))]
         offered += map(text, listed(operation.own.get("produces", self._document.data.get("produces"))))
         as_json = [media.plain(each) for each in offered if "json" in each and "*" not in each]
         if as_json and media.JSON not in as_json:

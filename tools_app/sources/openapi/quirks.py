@@ -7,13 +7,16 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from tools_app.definition.schema import Schema
-from tools_app.sources.openapi.document import Document, listed, mapping
+from tools_app.sources.openapi.document import Document, Part, listed, mapping, text
 
 COMBINING = ("allOf", "anyOf", "oneOf")
 
 _QUERY_TEMPLATE = re.compile(r"\{[?&][^{}]*\}")
 _IN_BRACES = re.compile(r"\{((?:[^{}]|\{[^{}]*\})+)\}")
 _WITHOUT_BRACES = re.compile(r"(?<=/)(?::(\w+)|<(?:\w+:)?(\w+)>)")
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_COUNTS = tuple(f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties"))
+_PATH_MARKS = ("allowReserved", "x-multi-segment", "x-ms-skip-url-encoding")
 _JAVASCRIPT_PATTERN = re.compile(r"/(\^.*|.*\$)/([gimsu]*)")
 
 
@@ -37,6 +40,31 @@ def path_template(path: str, declared: Collection[str]) -> str:
     return path.partition("#")[0]  # Documents add a fragment to tell two uses of a path apart.
 
 
+def path_pattern(path: str, name: str) -> str | None:
+    """If the path's template lets this parameter take several segments, their pattern or else "". Otherwise None."""
+    word = re.escape(name)
+    template = re.search(rf"\{{{word}=([\w.*/-]+)\}}", path)  # Google's, as in {name=projects/*/topics/*}.
+    if template:
+        segments = re.escape(template[1]).replace(r"\*\*", ".+").replace(r"\*", "[^/]+")
+        return f"^([^/]+|{segments})$"
+    if re.search(rf"\{{([+*]+{word}|{word}([+*]|:path|: ?\.[+*]))\}}|<path:{word}>", path):
+        return ""
+    return None
+
+
+def as_a_path(path: str, parameter: Part, schema: Schema) -> Schema | None:
+    """If the document marks a path parameter as one whose slashes stay, what that adds to its schema."""
+    pattern = path_pattern(path, parameter["name"])
+    if pattern:
+        return {"pattern": pattern}
+    pattern_given = text(as_meant(schema).get("pattern"))
+    if "/[^/]+" in pattern_given or "/.+" in pattern_given:  # gRPC gateways write a template like this.
+        return {"pattern": f"^({pattern_given.removeprefix('^').removesuffix('$')})$"}
+    if pattern == "" or schema.get("format") == "path" or any(parameter.get(it) is True for it in _PATH_MARKS):
+        return {}
+    return None
+
+
 def as_meant(schema: Schema) -> Schema:
     """The schema without the slips that would refuse good values."""
     made = dict(schema)
@@ -47,6 +75,10 @@ def as_meant(schema: Schema) -> Schema:
         literal = _JAVASCRIPT_PATTERN.fullmatch(pattern)
         if literal:
             made["pattern"] = "(?i)" * ("i" in literal[2]) + literal[1]
+    for key in made.keys() & {*_BOUNDS, *_COUNTS}:
+        made[key] = _of_type(made[key], "number")
+    if "default" in made:
+        made["default"] = _of_type(made["default"], made.get("type"))
     choices = listed(made.get("enum"))
     if made.get("type") == "array" and choices and not any(isinstance(each, list) for each in choices):
         made["items"] = {"enum": made.pop("enum"), **mapping(made.get("items"))}
@@ -70,7 +102,7 @@ def open_extended_types(document: Document) -> None:
 
     Generators write it on both a base class and its subclass. Taken at its word, each would refuse the other's fields.
     """
-    for schema in _mappings(document.data):
+    for schema in mappings(document.data):
         if schema.keys().isdisjoint(COMBINING):
             continue
         bases = [each for each in listed(schema.get("allOf")) if _may_have_fields(each)]
@@ -99,7 +131,7 @@ def _with_its_bases(document: Document, schema: object, levels: int = 4) -> Iter
         yield from _with_its_bases(document, members[0], levels - 1)
 
 
-def _mappings(data: Any) -> Iterator[Schema]:
+def mappings(data: Any) -> Iterator[Schema]:
     waiting = [data]
     while waiting:
         value = waiting.pop()

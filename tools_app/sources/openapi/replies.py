@@ -1,6 +1,8 @@
 """An HTTP reply as a result. It isn't checked against the document, since real replies often differ from that."""
 
+import contextlib
 import email.message
+import email.utils
 import html
 import itertools
 import re
@@ -37,8 +39,7 @@ def result(response: httpx2.Response, invocation: Invocation) -> ToolResult:
     first = next(rest, b"")
     chunks = itertools.chain([first], rest)
     if first and not _is_text(response, first):
-        name = _disposition(response).get_filename() or response.url.path.rpartition("/")[2]
-        file = invocation.file(chunks, name, response.headers.get("Content-Type"))
+        file = invocation.file(chunks, _file_name(response), response.headers.get("Content-Type"))
         _note(response, invocation)
         return ToolResult(files=[file])
     return ToolResult(_text(chunks, response, invocation))
@@ -112,6 +113,15 @@ def _is_text(response: httpx2.Response, start: bytes) -> bool:
         sample = start[:1000].decode(errors="replace")[:-1]  # Its last character may be cut in two.
         return "\x00" not in sample and "\ufffd" not in sample
     return kind in (media.JSON, media.TEXT, media.FORM) and not declared.startswith("image/")
+
+
+def _file_name(response: httpx2.Response) -> str:
+    """Beside `filename*`, servers give a `filename` in ASCII. The library lists the one with the star last."""
+    name = ""
+    with contextlib.suppress(ValueError, TypeError):  # The header is malformed.
+        given = dict(_disposition(response).get_params([], header="Content-Disposition")).get("filename", "")
+        name = email.utils.collapse_rfc2231_value(given)
+    return name or response.url.path.rpartition("/")[2]
 
 
 def _disposition(response: httpx2.Response) -> email.message.Message:

@@ -14,9 +14,10 @@ from tools_app.definition import plain_json
 from tools_app.definition.errors import ToolError
 from tools_app.definition.file import CHUNK_BYTES, File, Spool
 from tools_app.models.source import ToolDefinition
-from tools_app.sources.openapi import media, routing, styles
+from tools_app.sources.openapi import media, multipart, routing, styles
 from tools_app.sources.openapi.document import Part
-from tools_app.sources.openapi.operations import BODY, QUERY_STRING
+from tools_app.sources.openapi.operations import BODY
+from tools_app.sources.openapi.parameters import ANY_ITEM, QUERY_STRING
 
 _IN_A_URL = "/%:@!$&'()*+,;="  # A document's own path may hold these as they are.
 
@@ -24,16 +25,18 @@ _IN_A_URL = "/%:@!$&'()*+,;="  # A document's own path may hold these as they ar
 def build(base: str, tool: ToolDefinition, inputs: dict[str, Any]) -> httpx2.Request:
     """Raises `ToolError` for a value that can't be sent."""
     detail, sent = tool.detail, list(_parameters(tool, inputs))
-    headers = {"Accept": detail["accept"], **_headers(sent)}
-    has_body = detail["body"] and BODY in inputs
+    headers = {"Accept": detail["accept"], **_headers(detail, sent)}
     try:
         with contextlib.ExitStack() as files:
-            if has_body:
-                options = _body(detail["body"], inputs[BODY], headers, files)
-            else:
-                options = {}
+            options = {}
+            if detail["body"] and BODY in inputs:
+                options = _body(tool, inputs[BODY], headers, files)
+            elif "content_type" in detail:
+                headers["Content-Type"] = detail["content_type"]
             encoded = {name: value.encode() for name, value in headers.items()}
             request = httpx2.Request(detail["method"], _url(base, detail, sent), headers=encoded, **options)
+            if "files" in options:
+                multipart.declare(request, detail["body"]["media_type"], options["files"][0][1])
             if not isinstance(request.stream, httpx2.ByteStream):
                 request.stream = _Spooled(request.stream)  # type: ignore[arg-type]
     except httpx2.InvalidURL as error:
@@ -41,28 +44,32 @@ def build(base: str, tool: ToolDefinition, inputs: dict[str, Any]) -> httpx2.Req
     return request
 
 
+def with_slashes_escaped(base: str, tool: ToolDefinition, inputs: dict[str, Any]) -> str:
+    """The request's address with each value as one segment, which shows where the values begin."""
+    in_path = [each for each in tool.detail["parameters"] if each["in"] == "path"]
+    return _url(base, tool.detail, [({**each, "reserved": False}, inputs.get(each["input"])) for each in in_path])
+
+
 def _parameters(tool: ToolDefinition, inputs: dict[str, Any]) -> Iterator[tuple[Part, Any]]:
     """Those that are sent, with their values. A request that lost its filter would apply to everything."""
     for each in tool.detail["parameters"]:
         name, value = each["input"], inputs.get(each["input"])
         is_required = name in tool.schema.get("required", ())
+        is_spread = each["in"] == "query" and each["style"] == "form" and each["explode"]
+        if is_spread and tool.read_only and isinstance(value, dict):
+            value = {key: field for key, field in value.items() if field not in ([], {})}
         if value is not None and (each["style"] == styles.JSON or not _is_empty(value)):
             yield each, value
-        elif is_required:
+        elif is_required and not (is_spread and tool.read_only and each.get("only_groups")):
             raise ToolError(f"{name} is required, and this request can't carry an empty one. Nothing was sent.")
         elif value is not None and not tool.read_only:
-            raise _cannot_be_empty(name)
+            raise styles.cannot_be_empty(name)
 
 
 def _is_empty(value: object) -> bool:
     if isinstance(value, dict):
         return all(each is None for each in value.values())
     return value == []
-
-
-def _cannot_be_empty(name: str) -> ToolError:
-    advice = "Leave it out only if you mean the request without it."
-    return ToolError(f"This request can't carry an empty {name[:100]}. Nothing was sent. {advice}")
 
 
 def _url(base: str, detail: Part, sent: list[tuple[Part, Any]]) -> str:
@@ -81,7 +88,7 @@ def _url(base: str, detail: Part, sent: list[tuple[Part, Any]]) -> str:
         raise ToolError("A part of the path can't be '.' or '..'. Nothing was sent.")
     fixed = "&".join(filter(None, [base_query, own_query]))
     query = "&".join(filter(None, [fixed, *_query(detail, sent, fixed)]))
-    url = f"{server}/{path.removeprefix('/')}"
+    url = f"{server}/{path.lstrip('/')}"  # A value that is a whole path may bring a slash of its own.
     if query:
         url += f"?{query}"
     return url
@@ -89,9 +96,12 @@ def _url(base: str, detail: Part, sent: list[tuple[Part, Any]]) -> str:
 
 def _in_path(name: str, values: dict[str, tuple[Part, Any]]) -> str:
     each, value = values.get(name, ({}, None))
+    escape = styles.for_url
+    if each.get("reserved"):
+        escape = styles.with_slashes
     text = ""
     if value not in (None, "", [], {}):
-        text = styles.inline(name, value, each["style"], each["explode"])
+        text = styles.inline(name, value, each["style"], each["explode"], escape)
     if not text:
         raise ToolError(f"{name} is part of the path, so it can't be empty. Nothing was sent.")
     return text
@@ -104,10 +114,12 @@ def _query(detail: Part, sent: list[tuple[Part, Any]], fixed: str) -> Iterator[s
         if each["in"] == QUERY_STRING:
             yield from _whole_query(each, value, taken)
         elif each["in"] == "query":
-            for name, text in styles.pairs(each["name"], value, each["style"], each["explode"]):
+            written = list(_form_field(each["name"], value, each))
+            for name, text in written:
                 if name != each["name"]:  # An object's fields become parameters of their own.
                     _require_own(name, each["name"], taken)
                 yield f"{styles.for_url(name)}={text}"
+            taken.update(name.lower() for name, _ in written)
 
 
 def _whole_query(parameter: Part, value: Any, taken: set[str]) -> Iterator[str]:
@@ -131,28 +143,50 @@ def _require_own(written: str, own: str, taken: set[str]) -> None:
             raise ToolError(f"The field {written[:100]!r} would pass for {name[:100]!r}. Nothing was sent.")
 
 
-def _headers(sent: list[tuple[Part, Any]]) -> dict[str, str]:
-    headers, cookies = {}, []
+def _headers(detail: Part, sent: list[tuple[Part, Any]]) -> dict[str, str]:
+    headers = {}
+    cookies: list[str] = []
     for each, value in sent:
         if each["in"] == "header":
-            text = headers[each["name"]] = styles.inline("", value, each["style"], each["explode"], str).strip()
+            text = styles.inline(each["input"], value, each["style"], each["explode"], str).strip()
             if not text.isprintable():
                 raise ToolError(f"{each['input']} is sent as a header, so it must be one line. Nothing was sent.")
+            headers[each["name"]] = text
         elif each["in"] == "cookie":
-            for name, text in styles.pairs(each["name"], value, each["style"], False):
-                if name == each["name"]:
-                    cookies.append(f"{name}={text}")
-                else:
-                    cookies.append(f"{styles.for_url(name)}={text}")
+            cookies += _cookies(detail, each, value)
     if cookies:
         headers["Cookie"] = "; ".join(cookies)
     return headers
 
 
-def _body(body: Part, value: Any, headers: dict[str, str], files: contextlib.ExitStack) -> dict[str, Any]:
+def _cookies(detail: Part, parameter: Part, value: Any) -> Iterator[str]:
+    """The style `cookie` escapes nothing. `form` is never exploded, since a server would read that as one value."""
+    own = parameter["name"]
+    if parameter["style"] == "cookie":
+        written = styles.pairs(own, value, "cookie", parameter["explode"], str)
+    else:
+        written = styles.pairs(own, value, parameter["style"], False)
+    declared = [each["name"] for each in detail["parameters"] if each["in"] == "cookie"]
+    taken = {each.lower() for each in (*declared, *parameter.get("keys", ()))}
+    for name, text in written:
+        if ";" in text or not text.isprintable():
+            raise ToolError(f"{own} is sent as a cookie, so it can't hold ';' or a line break. Nothing was sent.")
+        if name == own:
+            yield f"{name}={text}"
+        else:
+            _require_own(name, own, taken)
+            yield f"{styles.for_url(name)}={text}"
+
+
+def _body(tool: ToolDefinition, value: Any, headers: dict[str, str], files: contextlib.ExitStack) -> dict[str, Any]:
+    body = tool.detail["body"]
     media_type, kind = body["media_type"], media.kind_of(body["media_type"])
-    if kind == media.MULTIPART and isinstance(value, dict):
-        return {"files": list(_fields(value, body["encoding"], functools.partial(_parts, files=files)))}
+    if kind == media.MULTIPART and isinstance(value, dict | list):
+        parts = _parts(tool, value, files)
+        if parts:
+            return {"files": parts}
+        headers["Content-Type"] = f"{media_type}; boundary=none"  # httpx would send no body at all.
+        return {"content": "--none--\r\n"}
     if isinstance(value, File):
         if "*" in media_type:
             headers["Content-Type"] = value.media_type
@@ -169,6 +203,18 @@ def _body(body: Part, value: Any, headers: dict[str, str], files: contextlib.Exi
     return {"content": styles.as_text(value)}
 
 
+def _parts(tool: ToolDefinition, value: Part | list[Any], files: contextlib.ExitStack) -> list[tuple[str, Any]]:
+    """They go in the document's order, because many servers need a file's details before the file."""
+    encodings = tool.detail["body"]["encoding"]
+    if isinstance(value, list):
+        form = {str(place): each for place, each in enumerate(value)}
+        encodings = {place: encodings.get(place) or encodings.get(ANY_ITEM, {}) for place in form}
+    else:
+        declared = tool.shown["properties"][BODY].get("properties", ())
+        form = {name: value[name] for name in declared if name in value} | value
+    return list(_fields(form, encodings, functools.partial(multipart.parts, files=files)))
+
+
 def _fields(
     form: Part, encodings: Part, write: Callable[[str, Any, Part], Iterator[tuple[str, Any]]]
 ) -> Iterator[tuple[str, Any]]:
@@ -176,47 +222,22 @@ def _fields(
     for name, value in form.items():
         fields = list(write(name, value, encodings.get(name, {})))
         if value is not None and not fields:
-            raise _cannot_be_empty(name)
+            raise styles.cannot_be_empty(name)
         for written, content in fields:
             _require_own(written, name, taken)
             yield written, content
 
 
-def _form_field(
-    name: str, value: Any, encoding: Part, escape: styles.Escape = styles.for_url
-) -> Iterator[tuple[str, str]]:
+def _form_field(name: str, value: Any, encoding: Part) -> Iterator[tuple[str, str]]:
+    if encoding.get("reserved"):
+        return styles.pairs(name, value, encoding["style"], encoding["explode"], styles.with_reserved)
     if "style" in encoding:
-        return styles.pairs(name, value, encoding["style"], encoding["explode"], escape)
+        return styles.pairs(name, value, encoding["style"], encoding["explode"])
     if media.kind_of(encoding.get("media_type", "")) == media.JSON:
-        return styles.pairs(name, value, styles.JSON, False, escape)
+        return styles.pairs(name, value, styles.JSON, False)
     if isinstance(value, dict):
-        return styles.pairs(name, value, "deepObject", True, escape)
-    return styles.pairs(name, value, "form", True, escape)
-
-
-def _parts(name: str, value: Any, encoding: Part, files: contextlib.ExitStack) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """Each part's field, with its file's name if it has one, its content and its type."""
-    if isinstance(value, File):
-        yield name, (value.name, files.enter_context(value.open()), value.media_type)
-    elif _holds_files(value):
-        if isinstance(value, list):
-            inside = [(name, each) for each in value]
-        else:
-            inside = list(styles.with_brackets(name, value))
-        for key, each in inside:
-            yield from _parts(key, each, {}, files)
-    elif "style" in encoding:
-        yield from ((key, (None, text)) for key, text in _form_field(name, value, encoding, str))
-    elif isinstance(value, dict) or media.kind_of(encoding.get("media_type", "")) == media.JSON:
-        yield name, (None, styles.as_text(value), media.JSON)
-    elif isinstance(value, list):
-        yield from (part for each in value for part in _parts(name, each, {}, files))
-    elif value is not None:
-        yield name, (None, styles.as_text(value))
-
-
-def _holds_files(value: object) -> bool:
-    return isinstance(value, File) or any(map(_holds_files, styles.values_inside(value)))
+        return styles.pairs(name, value, "deepObject", True)
+    return styles.pairs(name, value, "form", True)
 
 
 def _chunks(stream: IO[bytes] | io.RawIOBase) -> Iterator[bytes]:

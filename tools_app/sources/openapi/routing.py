@@ -17,7 +17,7 @@ from tools_app.models import ProposedTool, SourceState, SourceTool
 from tools_app.models.source import ToolDefinition
 from tools_app.runtime import database
 from tools_app.sources.base import Invocation
-from tools_app.sources.openapi import styles
+from tools_app.sources.openapi import quirks, styles
 from tools_app.sources.openapi.document import Part
 
 Segments = tuple[str, ...]
@@ -79,8 +79,8 @@ def _require_usable(name: str, invocation: Invocation) -> None:
 
 def _is_a_plain_id(name: str, tool: ToolDefinition) -> bool:
     """Branches, files and packages have slashes in their names. An id has them only where its document says so."""
-    marks = (f"{{+{name}}}", f"{{{name}*}}", f"{{{name}=", f"{{{name}:path}}", f"<path:{name}>")
-    if not _NAMES_AN_ID.search(name) or any(mark in tool.route for mark in marks):
+    is_marked = any(each["input"] == name and each.get("reserved") for each in tool.detail["parameters"])
+    if is_marked or not _NAMES_AN_ID.search(name) or quirks.path_pattern(tool.route, name) is not None:
         return False
     return not _ALLOWS_SLASHES.search(str(tool.shown.get("properties", {}).get(name)))
 

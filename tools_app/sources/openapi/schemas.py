@@ -11,8 +11,8 @@ from typing import Any
 from tools_app.definition.file import SCHEMA_MARK
 from tools_app.definition.json_schema import normal, shown
 from tools_app.definition.schema import Schema, map_children
-from tools_app.sources.openapi import quirks
-from tools_app.sources.openapi.document import Document, listed, mapping
+from tools_app.sources.openapi import quirks, subtypes
+from tools_app.sources.openapi.document import Document, listed, mapping, text
 
 FILE: Schema = {"type": "file"}
 
@@ -27,20 +27,26 @@ class Inputs:
 
 class Schemas:
     def __init__(self, document: Document) -> None:
+        subtypes.spell_out(document)
         quirks.open_extended_types(document)
         self._document = document
         self._normalizers = {with_files: _Normalizer(document, with_files) for with_files in (False, True)}
         self._made: dict[str, Inputs] = {}
-        self._bare: dict[int, Schema] = {}
+        self._bare: dict[int, tuple[Schema, Schema]] = {}
 
-    def inputs(self, fields: dict[str, Schema], required: list[str], *, with_files: bool = False) -> Inputs:
-        """Raises `BadSchema`."""
+    def inputs(
+        self, fields: dict[str, Schema], required: list[str], *, with_files: bool = False, is_partial: bool = False
+    ) -> Inputs:
+        """If `is_partial`, no field inside them is required. Raises `BadSchema`."""
         # A parameter's schema may be that of a read-only field, such as an id. It is an input all the same.
         fields = {name: {**each, "readOnly": False} for name, each in fields.items()}
-        root = {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
-        key = json.dumps([root, with_files])
+        root = {"type": "object", "properties": fields, "required": [], "additionalProperties": False}
+        key = json.dumps([root, required, with_files, is_partial])
         if key not in self._made:
             whole = self._normalizers[with_files].of(root)
+            if is_partial:
+                whole = _partial(whole)
+            whole["required"] = required  # A parameter must be sent even if it has a default.
             definitions = {name: self._definition(each) for name, each in whole.get("$defs", {}).items()}
             if definitions:
                 checked = {**_bare(whole), "$defs": definitions}
@@ -49,13 +55,13 @@ class Schemas:
             self._made[key] = Inputs(normal.compilable(checked), shown.export(whole))
         return self._made[key]
 
-    def with_body(self, others: Inputs, schema: Schema, about: str, is_required: bool, with_files: bool) -> Inputs:
+    def with_body(self, others: Inputs, schema: Schema, about: str, is_required: bool, **options: bool) -> Inputs:
         if about:
             schema = {**schema, "description": about}
         required = []
         if is_required:
             required.append("body")
-        body = self.inputs({"body": schema}, required, with_files=with_files)
+        body = self.inputs({"body": schema}, required, **options)
         return Inputs(_joined(others.checked, body.checked), _joined(others.shown, body.shown))
 
     def has_files(self, schema: object, levels: int = 4) -> bool:
@@ -67,14 +73,39 @@ class Schemas:
         return False
 
     def _definition(self, schema: Schema) -> Schema:
-        if id(schema) not in self._bare:  # The normalizer keeps each definition, so no identity is used twice.
-            self._bare[id(schema)] = _bare(schema)
-        return self._bare[id(schema)]
+        if id(schema) not in self._bare:
+            self._bare[id(schema)] = schema, _bare(schema)  # While it is kept, no other can have its identity.
+        return self._bare[id(schema)][1]
 
 
 def _bare(schema: Schema) -> Schema:
     """Descriptions are most of a document, and checking inputs needs none."""
     return map_children({key: value for key, value in schema.items() if key not in _ONLY_FOR_READERS}, _bare)
+
+
+def _partial(whole: Schema) -> Schema:
+    """A copy in which no object requires a field. A list is replaced whole, so its items stay as they are."""
+    definitions = dict(whole.get("$defs", {}))
+    waiting = []
+
+    def relaxed(schema: Schema) -> Schema:
+        made = {key: value for key, value in schema.items() if key not in ("required", "$defs")}
+        if "$ref" in made:
+            waiting.append(made["$ref"].rpartition("/")[2])
+            made["$ref"] = f"#/$defs/partial.{waiting[-1]}"
+        for key in made.keys() & quirks.COMBINING:
+            made[key] = list(map(relaxed, made[key]))
+        if "properties" in made:
+            made["properties"] = {name: relaxed(each) for name, each in made["properties"].items()}
+        return made
+
+    root = relaxed(whole)
+    for name in waiting:  # The list grows meanwhile.
+        if f"partial.{name}" not in definitions:
+            definitions[f"partial.{name}"] = relaxed(definitions[name])
+    if definitions:
+        root["$defs"] = dict(sorted(definitions.items()))
+    return root
 
 
 def _joined(one: Schema, other: Schema) -> Schema:
@@ -102,6 +133,8 @@ class _Normalizer(normal.Normalizer):
             return {"type": "string", SCHEMA_MARK: True, **{it: made[it] for it in ("description",) if it in made}}
         if "example" in made:
             made.setdefault("examples", [made["example"]])
+        if listed(made.get("required")):
+            made["required"] = [each for each in made["required"] if not self._has_default(made, text(each))]
         if made.keys() & {"properties", "allOf"}:
             hidden = self._read_only(made)
         else:
@@ -109,6 +142,13 @@ class _Normalizer(normal.Normalizer):
         if hidden:
             return self._without(made, hidden)
         return made
+
+    def _has_default(self, schema: Schema, name: str) -> bool:
+        """Generators call every column that can't be null required. A field with one choice is a tag, and is needed."""
+        field = self._document.field(schema, name)
+        is_tag = "const" in field or len(listed(field.get("enum"))) == 1
+        is_generated_key = "<pk/>" in text(field.get("description"))  # PostgREST names no default for an identity.
+        return is_generated_key or ("default" in field and not is_tag)
 
     def _read_only(self, schema: Schema, levels: int = 4) -> set[str]:
         found = {name for name, each in mapping(schema.get("properties")).items() if self._is_read_only(each)}

@@ -1,5 +1,6 @@
 """Writes a value as a parameter, in each of OpenAPI's styles. No value can reach beyond its own parameter."""
 
+import decimal
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -21,9 +22,19 @@ def for_url(text: str) -> str:
     return quote(text, safe="")
 
 
+def with_reserved(text: str) -> str:
+    """For `allowReserved`. What would end a parameter or change its meaning, such as & and +, is still escaped."""
+    return re.sub("%25(?=[0-9A-Fa-f]{2})", "%", quote(text, safe=":/?@!$'()*,="))
+
+
+def with_slashes(text: str) -> str:
+    return quote(text, safe="/")
+
+
 def as_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
-        return str(int(value))  # A model may send 7.0 for an id.
+    if isinstance(value, float):
+        # Few servers read 5e-05, or take 7.0 for an id.
+        return format(decimal.Decimal(repr(value)), "f").removesuffix(".0")
     if isinstance(value, str):
         return value
     if value is None:
@@ -35,32 +46,48 @@ def inline(name: str, value: object, style: str, explode: bool, escape: Escape =
     """The value's part of a path, or a header's value."""
     if style == JSON:
         return escape(plain_json.dumps(value))
-    words = _words(value, explode, escape)
-    if style in ("label", "matrix") and not explode:
-        words = [",".join(words)]
+    if style == "label" and explode:
+        return "." + ".".join(_words(value, True, escape))
     if style == "label":
-        return "." + ".".join(words)
-    if style == "matrix":
-        if explode and isinstance(value, dict):
-            lead = ""
-        else:
-            lead = f"{escape(name)}="
-        return "".join(f";{lead}{each}" for each in words)
-    return _delimiter(style, escape).join(words)
+        return "." + _joined(name, value, style, False, escape)
+    if style != "matrix":
+        return _joined(name, value, style, explode, escape)
+    if not explode:
+        return f";{escape(name)}={_joined(name, value, style, False, escape)}"
+    lead = f"{escape(name)}="
+    if isinstance(value, dict):
+        lead = ""
+    return "".join(f";{lead}{each}" for each in _words(value, True, escape))
 
 
 def pairs(name: str, value: Any, style: str, explode: bool, escape: Escape = for_url) -> Iterator[tuple[str, str]]:
     """Names and values for a query, a cookie or a form. The values are escaped, and the names are not."""
     if style == JSON:
         yield name, escape(plain_json.dumps(value))
-    elif style == "deepObject" or (explode and _is_nested(value)):
+    elif style == "deepObject":
         yield from ((key, escape(as_text(each))) for key, each in with_brackets(name, value))
-    elif explode and isinstance(value, dict):
-        yield from ((key, escape(as_text(each))) for key, each in value.items() if each is not None)
-    elif explode and isinstance(value, list):
-        yield from ((name, escape(as_text(each))) for each in value)
+    elif not explode:
+        yield name, _joined(name, value, style, False, escape)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            if each in ([], {}):
+                raise cannot_be_empty(key)
+            if each is not None:
+                yield from _exploded(key, each, escape)
     else:
-        yield name, _delimiter(style, escape).join(_words(value, False, escape))
+        yield from _exploded(name, value, escape)
+
+
+def cannot_be_empty(name: str) -> ToolError:
+    advice = "Leave it out only if you mean the request without it."
+    return ToolError(f"This request can't carry an empty {name[:100]}. Nothing was sent. {advice}")
+
+
+def _exploded(name: str, value: Any, escape: Escape) -> Iterator[tuple[str, str]]:
+    """A list repeats its name. No style says how to write anything deeper, and most servers read brackets."""
+    if isinstance(value, list) and not _is_nested(value):
+        return ((name, escape(as_text(each))) for each in value)
+    return pairs(name, value, "deepObject", True, escape)
 
 
 def with_brackets(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -84,21 +111,26 @@ def values_inside(value: object) -> Iterable[Any]:
     return ()
 
 
+def _joined(name: str, value: object, style: str, explode: bool, escape: Escape) -> str:
+    words = _words(value, explode, escape)
+    delimiter = ","
+    if style in _DELIMITERS:
+        delimiter = escape(_DELIMITERS[style])
+    if isinstance(value, dict | list) and any(delimiter in each for each in words):
+        sign = _DELIMITERS.get(style, ",")
+        raise ToolError(f"An item of {name[:100]} can't hold {sign!r}, which separates them. Nothing was sent.")
+    return delimiter.join(words)
+
+
 def _words(value: object, explode: bool, escape: Escape) -> list[str]:
     if isinstance(value, dict):
-        between = ","
+        fields = [(escape(key), escape(as_text(each))) for key, each in value.items() if each is not None]
         if explode:
-            between = "="
-        return [f"{escape(key)}{between}{escape(as_text(each))}" for key, each in value.items()]
+            return list(map("=".join, fields))
+        return [word for field in fields for word in field]
     if isinstance(value, list):
         return [escape(as_text(each)) for each in value]
     return [escape(as_text(value))]
-
-
-def _delimiter(style: str, escape: Escape) -> str:
-    if style in _DELIMITERS:
-        return escape(_DELIMITERS[style])
-    return ","
 
 
 def _is_nested(value: object) -> bool:
