@@ -37,7 +37,7 @@ async def measure() -> AsyncIterator[Figure]:
             yield Figure(f"With {name}: further statements", count.statements - plain.statements, at_most=most)
             yield Figure(f"With {name}: BEGIN and COMMIT", count.brackets)
         with filling.connect(ours.deployment) as database:
-            expect(database.execute("SELECT sum(calls) FROM tools_app_quotause").fetchone(), (statements.SAMPLES,))
+            expect(database.execute("SELECT sum(units) FROM tools_app_sum").fetchone(), (statements.SAMPLES,))
         ours.web.stop()
         few, least = _audit(ours.deployment)
         filling.add_calls(ours.deployment, calls=CALLS, agents=100, tools=500)

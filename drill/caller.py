@@ -11,11 +11,11 @@ from typing import Any
 
 import httpx2
 
-from drill.site import Site
+from drill.site import AMOUNT, USERS, Site
 from tests.support.events import read_events
 from tests.support.mcp_request import REVISIONS, McpRequest
 
-KINDS = ("inline", "job", "gated", "oauth", "streaming", "bank_pay", "stepped", "by_mcp")
+KINDS = ("inline", "job", "gated", "oauth", "streaming", "bank_pay", "stepped", "by_mcp", "ruled")
 PATIENCE_SECONDS = 180
 
 
@@ -24,13 +24,14 @@ class Evidence:
     calls: dict[int, dict[str, Any]] = field(default_factory=dict)  # As last seen, by order.
     events: dict[int, list[int]] = field(default_factory=dict)
     replies: list[str] = field(default_factory=list)
+    denied: list[int] = field(default_factory=list)  # The orders that the total has denied.
 
 
 class Caller:
     def __init__(self, site: Site, evidence: Evidence, http: httpx2.Client, order: int, seed: int) -> None:
         self.site, self.evidence, self.http, self.order = site, evidence, http, order
         self.dice = random.Random(f"{seed} {order}")
-        self.token, self.session = self.dice.choice(site.logins)
+        self.token, self.session = self.dice.choice(site.logins[:USERS])
         self.decision = self.dice.choice(["approve"] * 4 + ["deny", "cancel"])
         self.deadline = time.monotonic() + PATIENCE_SECONDS
 
@@ -39,23 +40,28 @@ class Caller:
         if kind == "by_mcp":
             self.evidence.calls[self.order] = self._api("GET", f"/calls/{self._call_by_mcp()}")
             return
-        body = {
+        body: dict[str, Any] = {
             "inputs": {"order": self.order},
             "background": kind in (*KINDS, "backtracks") and self.dice.random() < 0.3,
             "wait": 0 if kind == "streaming" else 5,
         }
         if kind == "bank_hang":  # It must reach the server, which may have lost the user's other sessions.
             body["conversation"] = f"order-{self.order}"
-        call = self._api(
-            "POST", f"/agents/support/tools/{kind}/execute", json=body | ({"wait": 0} if kind == "job" else {})
-        )
+        if kind == "job":
+            body["wait"] = 0
+        if kind == "ruled":
+            call = self._call_under_the_total(body)
+        else:
+            call = self._api("POST", f"/agents/support/tools/{kind}/execute", json=body)
         self.evidence.calls[self.order] = call
         if kind == "job":
             self.site.deliver_twice_more(call["id"])
         if kind == "streaming":
             self._follow(call["id"])
         while call["finished_at"] is None and self._has_time():
-            if call["status"] == "awaiting_approval":
+            if call["status"] == "awaiting_approval" and kind == "ruled":
+                self._review(call)
+            elif call["status"] == "awaiting_approval":
                 self._decide(call)
             elif call["status"] == "awaiting_authorization":
                 self._consent(call["action"]["url"])
@@ -81,6 +87,34 @@ class Caller:
                     return str(heard_of["id"])
             time.sleep(0.2)
         raise TimeoutError(f"Order {self.order} got no outcome by MCP.")
+
+    def _call_under_the_total(self, body: dict[str, Any]) -> Any:
+        """If the total denies it, the order asks for nothing instead, so that it has a call all the same."""
+
+        def call(amount: int) -> Any:
+            inputs = {"order": self.order, "amount": amount}
+            return self._api("POST", "/agents/support/tools/ruled/execute", json=body | {"inputs": inputs})
+
+        try:
+            return call(AMOUNT)
+        except httpx2.HTTPStatusError as error:
+            if error.response.json()["code"] != "rule_denied":
+                raise
+        self.evidence.denied.append(self.order)
+        return call(0)
+
+    def _review(self, call: dict[str, Any]) -> None:
+        """The first reviewer always approves, and clicks twice. The second answers only once that has been seen."""
+        first, second = (token for token, _ in self.site.logins[USERS:])
+        decision, token = self.decision, second
+        if not call["action"]["approvals"]["given"]:
+            decision, token = "approve", first
+        elif decision == "cancel":
+            token = self.token
+        if token == second:
+            self.site.note(f"{decision} {self.order}")
+        for _ in range(2):
+            self._api("POST", f"/calls/{call['id']}/{decision}", token, json={"wait": 0})
 
     def _decide(self, call: dict[str, Any]) -> None:
         """With steps, it is the step that is approved or denied, and the whole call that is cancelled."""
@@ -118,8 +152,8 @@ class Caller:
                         return
             time.sleep(0.2)
 
-    def _api(self, method: str, path: str, **options: Any) -> Any:
-        headers = {"Authorization": f"Bearer {self.token}", "Idempotency-Key": f"order-{self.order}"}
+    def _api(self, method: str, path: str, token: str = "", **options: Any) -> Any:
+        headers = {"Authorization": f"Bearer {token or self.token}", "Idempotency-Key": f"order-{self.order}"}
         while self._has_time():
             with suppress(httpx2.TransportError):
                 reply = self.http.request(method, f"/api/v1{path}", headers=headers, **options)

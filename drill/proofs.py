@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 
 from drill.caller import KINDS, Evidence
-from drill.site import Site
+from drill.site import LIMIT, ORDERS_IN_A_TOTAL, Site
 
 STEPS = ["step_1", "step_2", "step_3"]
 SETTLING_SECONDS = 60  # A delivery whose sender was killed falls due again only when its time is up.
@@ -26,6 +26,8 @@ def check(site: Site, evidence: Evidence) -> dict[str, list[str]]:
         "Every accepted call is final": list(_unfinished(site, evidence)),
         "None ran twice": [f"order {order} ran {count} times" for order, count in runs.items() if count > 1],
         "None ran unapproved": list(_unapproved(ledger, evidence)),
+        "What needed two reviewers had two": list(_unreviewed(runs, evidence)),
+        "No total was passed, and each is exact": list(_miscounted(site, evidence)),
         "Each step ran at most once, and in order": list(_missteps(ledger, evidence)),
         "Every end was delivered, signed and under one id": list(_undelivered(site)),
         "Every path was taken": list(_untaken(evidence)),
@@ -65,8 +67,31 @@ def _unapproved(ledger: list[tuple[str, int]], evidence: Evidence) -> Iterator[s
     for what, order in ledger:
         if what == "approve":
             approved.add(order)
-        elif (what == "step_2" or (what, evidence.calls[order]["tool"]) == ("ran", "gated")) and order not in approved:
+            continue
+        needs_approval = what == "step_2" or (what == "ran" and evidence.calls[order]["tool"] in ("gated", "ruled"))
+        if needs_approval and order not in approved:  # Of two reviewers, only the second writes to the ledger.
             yield f"order {order}"
+
+
+def _unreviewed(runs: Counter[int], evidence: Evidence) -> Iterator[str]:
+    for order, call in evidence.calls.items():
+        approvers = [each["by"] for each in call["decisions"] if each["approved"]]
+        if call["tool"] == "ruled" and runs[order] and (len(approvers) != 2 or len(set(approvers)) != 2):
+            yield f"order {order} ran after the approvals of {approvers}"
+
+
+def _miscounted(site: Site, evidence: Evidence) -> Iterator[str]:
+    """A call that may have run stays counted, and one that has ended unrun doesn't."""
+    spent: Counter[int] = Counter()
+    for order, call in evidence.calls.items():
+        if call["tool"] == "ruled" and call["started_at"]:
+            spent[order // ORDERS_IN_A_TOTAL] += call["inputs"]["amount"]
+    yield from (f"total {number} is {amount}" for number, amount in spent.items() if amount > LIMIT)
+    [(stored,)] = _rows(site, "SELECT sum(units) FROM tools_app_sum")
+    if stored != spent.total():
+        yield f"the sums hold {stored}, and the calls that started add up to {spent.total()}"
+    if not evidence.denied:
+        yield "no call was denied, so the limit proves nothing"
 
 
 def _missteps(ledger: list[tuple[str, int]], evidence: Evidence) -> Iterator[str]:

@@ -25,26 +25,37 @@ USERS = 8
 TOKEN_SECONDS = 2
 POOL_SIZE = 24
 DB_POOL_SIZE = 8
+AMOUNT, LIMIT = 30, 100  # Of a call that is under the total, and of that total.
+ORDERS_IN_A_TOTAL = 90
 
 SET_UP = """
 import json
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.test import Client
 from tools_app.setup import manifest
 from tools_app.people import tokens
 
 tool = {{"enabled": True, "config": {{"key": "key"}}}}
 tools = dict.fromkeys(["inline", "job", "gated", "oauth", "streaming", "by_mcp", "step_1", "step_2", "step_3"], tool)
+tools["ruled"] = tool
 tools["bank_*"] = {{"enabled": True, "approval": "never"}}
 tools |= dict.fromkeys(["never_returns", "holds_a_connection", "backtracks", "stepped", "doomed"], {{"enabled": True}})
 agents = {{"support": {{"open_to_all": True, "tools": tools}}}}
 sources = {{"bank": {{"url": {bank!r}, "auth": {{"type": "key", "variable": "key"}}}}}}
 variables = {{"key": {{"value": {secret!r}}}, "hook": {{"value": {hook_secret!r}}}}}
 webhooks = {{"ops": {{"url": {hook!r}, "secret": "hook", "events": ["call.awaiting_approval", "call.finished"]}}}}
-manifest.apply(json.dumps({{"variables": variables, "sources": sources, "agents": agents, "webhooks": webhooks}}))
+total = {{"of": "inputs.amount", "over": {limit}, "per": "month", "by": "inputs.order / {orders_in_a_total}"}}
+rules = {{
+    "capped": {{"tools": ["ruled"], "total": total, "then": "deny"}},
+    "reviewed": {{"tools": ["ruled"], "then": "review", "reviewer_group": "finance", "approvals": 2}},
+}}
+sections = {{"variables": variables, "sources": sources, "agents": agents, "rules": rules, "webhooks": webhooks}}
+manifest.apply(json.dumps(sections))
 logins = []
-for number in range({users}):
+for number in range({users} + 2):
     user, browser = User.objects.create_user(f"user_{{number}}"), Client()
+    if number >= {users}:
+        user.groups.add(Group.objects.get(name="finance"))
     browser.force_login(user)
     logins.append([tokens.issue(user, scopes={scopes}), browser.cookies["sessionid"].value])
 print(json.dumps(logins))
@@ -59,7 +70,7 @@ class Site:
     receiver: Any
     secret: str
     client_secret: str
-    logins: list[list[str]]  # Each user's token and session cookie.
+    logins: list[list[str]]  # Each user's token and session cookie. The last two are reviewers.
     processes: dict[str, list[Process]]
     broker: Celery
     broker_traffic: list[str] = field(default_factory=list)
@@ -103,7 +114,14 @@ def running(*, claim_guard: bool) -> Iterator[Site]:
         bank, bank_url = stack.enter_context(_source(deployment.folder))
         receiver: Any = stack.enter_context(Receiver())  # type: ignore[no-untyped-call]
         set_up = SET_UP.format(
-            secret=secret, users=USERS, scopes=ALL_SCOPES, bank=bank_url, hook=receiver.url, hook_secret=SECRET
+            secret=secret,
+            users=USERS,
+            scopes=ALL_SCOPES,
+            bank=bank_url,
+            hook=receiver.url,
+            hook_secret=SECRET,
+            limit=LIMIT,
+            orders_in_a_total=ORDERS_IN_A_TOTAL,
         )
         logins = json.loads(deployment.python(set_up))
         webs = [deployment.serve(wait=False) for _ in range(2)]

@@ -72,6 +72,12 @@ def gated(order: int, ctx: ToolContext) -> str:
     return act(order, ctx)
 
 
+@exulu.tool(config=KEY, needs_approval=slowly(False))
+def ruled(order: int, amount: int, ctx: ToolContext) -> str:
+    """Is under a total, and needs two reviewers."""
+    return act(order, ctx)
+
+
 @exulu.tool(config=KEY, needs_approval=False, oauth=OAuthConfig(**json.loads(os.environ["DRILL_PROVIDER"])))
 def oauth(order: int, ctx: ToolContext) -> str:
     """Needs its user's account."""

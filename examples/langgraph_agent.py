@@ -14,7 +14,7 @@ with Client() as client, SqliteSaver.from_conn_string("agent.db") as saver:
     agent = create_agent("openai:gpt-5-mini", tools(client, "support"), checkpointer=saver)
     chat: Any = {"configurable": {"thread_id": "chat-1"}}
     approve, asked = {"yes": True, "no": False}.get(sys.argv[1]), agent.get_state(chat).interrupts
-    answers = {each.id: {"call": each.value["call"], "approve": approve} for each in asked}
+    answers = {each.id: {**each.value, "approve": approve} for each in asked}
     step: Any = Command(resume=answers) if answers else {"messages": [sys.argv[1]]}
     state = agent.invoke(step, chat)
     print([each.value for each in state.get("__interrupt__", [])] or state["messages"][-1].text)

@@ -24,7 +24,7 @@ class ToolsAppConfig(AppConfig):
         from tools_app.agents import variables  # noqa: F401
         from tools_app.audit import leaving  # noqa: F401
         from tools_app.calls import direct, pausing  # noqa: F401
-        from tools_app.calls.checking import approvals  # noqa: F401
+        from tools_app.calls.approving import following as following_reviewers  # noqa: F401
         from tools_app.calls.notifying import outbox  # noqa: F401
         from tools_app.calls.running import tasks  # noqa: F401
         from tools_app.people import registered_clients, roles  # noqa: F401

@@ -5,6 +5,7 @@ Each function gives an `Outcome`. A call that fails doesn't raise: look at `stat
 
 import atexit
 import functools
+import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from django.contrib.auth.models import Group
 
 from tools_app.calls import decide, direct
 from tools_app.calls import submit as pipeline
+from tools_app.calls.approving import decisions
 from tools_app.calls.order import Order
 from tools_app.calls.running.run import Run
 from tools_app.calls.telling import representation
@@ -24,9 +26,11 @@ from tools_app.definition.oauth import OAuthToken
 from tools_app.definition.results import Outcome
 from tools_app.definition.tool import ExuluTool
 from tools_app.files import storage
-from tools_app.models import Agent, AgentTool, Approver, Call, Origin, Variable
+from tools_app.models import Agent, AgentTool, Approver, Call, Origin, Rule, Variable
+from tools_app.models.rule import Then
+from tools_app.setup import manifest
 
-__all__ = ["approve", "deny", "set_up", "steps", "submit"]
+__all__ = ["add_rule", "approve", "deny", "set_up", "steps", "submit"]
 
 NAME = "exulu-test"  # It names the agent, the reviewer group, and the user if none is given.
 
@@ -44,6 +48,7 @@ def submit(
     conversation: str | None = None,
     project: str | None = None,
     items: Sequence[str] | None = None,
+    editable: Sequence[str] = (),
 ) -> Outcome:
     """Call the tool as a REST client would, approval included. `config` gives a variable's value itself.
 
@@ -51,7 +56,7 @@ def submit(
     one waits for it.
     """
     user = user or _user(NAME)
-    set_up(tool, user=user, config=config, oauth=oauth, user_key=user_key)
+    set_up(tool, user=user, config=config, oauth=oauth, user_key=user_key, editable=editable)
     order = Order(
         tool=tool,
         agent_id=NAME,
@@ -72,6 +77,7 @@ def set_up(
     config: Mapping[str, Any] | None = None,
     oauth: str | OAuthToken | None = None,
     user_key: str | None = None,
+    editable: Sequence[str] = (),
 ) -> None:
     """Prepare a tool as `submit` does, without calling it. Use it for the tools that are another's steps."""
     user = user or _user(NAME)
@@ -83,17 +89,28 @@ def set_up(
     if user_key and tool.user_key:
         user_keys.store(user.pk, tool.user_key, user_key)
     storage.fallback_url = Path(_folder_for_files().name).as_uri()
-    _configure(tool, config or {})
+    _configure(tool, config or {}, editable)
     _submitted[tool.id] = tool
 
 
-def approve(call: Outcome, *, by: Any = None, remember: bool = False) -> Outcome:
-    """Approve a waiting call, or the step that it waits for, and run it on.
+def add_rule(tool: ExuluTool, **rule: Any) -> None:
+    """Put a registered tool under a rule, with the keys that a manifest has. Its reviewers need no group."""
+    if rule.get("then") == Then.REVIEW:
+        rule.setdefault("reviewer_group", NAME)
+    name = rule.pop("name", f"rule_{Rule.objects.count() + 1}")
+    manifest.apply(json.dumps({"rules": {name: {"tools": [tool.id], **rule}}}))
 
-    `by` is the call's user by default, or a reviewer if it needs one.
+
+def approve(
+    call: Outcome, *, by: Any = None, remember: bool = False, changes: Mapping[str, Any] | None = None
+) -> Outcome:
+    """Approve a waiting call, or the step that it waits for, and run it on unless it needs more approvals.
+
+    `by` is the call's user by default, or a new reviewer if it needs one.
     """
     row, by = _with_decider(call, by)
-    return _run_on(call, decide.approve(row, by=by, remember=remember, start=lambda call: None))
+    approved = decide.approve(row, by=by, remember=remember, changes=changes, edits=row.edits, start=lambda call: None)
+    return _run_on(call, approved)
 
 
 def deny(call: Outcome, *, by: Any = None, reason: str = "") -> Outcome:
@@ -127,7 +144,7 @@ def _see_through(call: Call, run: Run | None) -> Outcome:
     return representation.as_outcome(call)
 
 
-def _configure(tool: ExuluTool, config: Mapping[str, Any]) -> None:
+def _configure(tool: ExuluTool, config: Mapping[str, Any], editable: Sequence[str]) -> None:
     params = {param.name: param for param in tool.config}
     unknown = set(config) - set(params)
     if unknown:
@@ -144,6 +161,7 @@ def _configure(tool: ExuluTool, config: Mapping[str, Any]) -> None:
     agent = Agent.objects.get_or_create(pk=NAME, defaults={"name": "Test", "open_to_all": True})[0]
     reviewers = Group.objects.get_or_create(name=NAME)[0]
     row = {"enabled": True, "config": values, "variables": variables, "reviewer_group": reviewers}
+    row["editable"] = list(editable)
     AgentTool.objects.update_or_create(agent=agent, tool_id=tool.id, defaults=row)
 
 
@@ -153,8 +171,9 @@ def _with_decider(outcome: Outcome, by: Any) -> tuple[Call, Any]:
         call = Call.objects.get(pk=call.blocked_on["action"]["call"])
     if call.approver != Approver.REVIEWER:
         return call, by or call.user
-    by = by or _user(f"{NAME}-reviewer")
-    by.groups.add(call.reviewer_group_id)
+    earlier = sum(each.role == Approver.REVIEWER for each in decisions.of(call))
+    by = by or _user(f"{NAME}-reviewer{earlier + 1 if earlier else ''}")
+    by.groups.add(*call.groups_asked)
     return call, by
 
 

@@ -32,6 +32,7 @@ class Waiting(TypedDict):
     is_nested: bool
     tool: str
     inputs: dict[str, Any]
+    edits: int  # How often approvers have corrected the inputs. A yes counts only for the inputs that were shown.
     action: dict[str, Any]
 
 
@@ -120,11 +121,18 @@ class AgentTools:
             call = await self.client.wait(call, seconds=1)  # Its nested call is decided, and it is about to follow.
         action = (asked.action or call.action).model_dump(mode="json")
         waiting = Waiting(
-            call=asked.id, is_nested=asked is not call, tool=asked.tool, inputs=asked.inputs, action=action
+            call=asked.id,
+            is_nested=asked is not call,
+            tool=asked.tool,
+            inputs=asked.inputs,
+            edits=asked.edits,
+            action=action,
         )
         return Standing(call.model_output, call, waiting)
 
-    async def answer(self, call: Call, about: str, approve: bool, reason: str | None = None) -> Standing:
+    async def answer(
+        self, call: Call, about: str, approve: bool, reason: str | None = None, edits: int = 0
+    ) -> Standing:
         """Pass on the user's answer about a call, which is `call` or one that it made, and see how `call` goes on.
 
         A yes counts only where the platform lets this token decide. A no that can't deny the call withdraws it.
@@ -133,14 +141,14 @@ class AgentTools:
         try:
             asked = await self.client.get(about)
             if asked.action and asked.action.can_decide and approve:
-                await self.client.approve(asked, reason=reason, wait=0)
+                await self.client.approve(asked, reason=reason, edits=edits, wait=0)
             elif asked.action and asked.action.can_decide:
                 await self.client.deny(asked, reason=reason)
             elif asked.action and not approve:
                 await self.client.cancel(asked, reason=reason)
         except Refused as refusal:
             # Somebody has decided first, or the answer names no call. LangGraph would replay that error for ever.
-            if refusal.code not in ("conflict", "not_found"):
+            if refusal.code not in ("conflict", "call_edited", "not_found"):
                 raise
         return await self.settled(await self.client.get(call))
 

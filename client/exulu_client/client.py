@@ -182,10 +182,25 @@ class AsyncClient:
         return await self._session.ask(Request("GET", _path("calls", call, "result")), Result)
 
     async def approve(
-        self, call: Call | str, *, reason: str | None = None, remember: bool = False, wait: float | None = None
+        self,
+        call: Call | str,
+        *,
+        reason: str | None = None,
+        remember: bool = False,
+        changes: Mapping[str, Any] | None = None,
+        edits: int | None = None,
+        wait: float | None = None,
     ) -> Call:
-        """Approve a call, and wait for it as `execute` does. If its `action.call` is set, approve that one instead."""
-        request = _json("POST", _path("calls", call, "approve"), reason=reason, remember=remember, wait=wait)
+        """Approve a call, and wait for it as `execute` does. If its `action.call` is set, approve that one instead.
+
+        `changes` corrects inputs. If somebody else has corrected them since `call` was read, this is refused as
+        `call_edited`. With an id in place of the call, pass the `edits` that you saw.
+        """
+        if edits is None and isinstance(call, Call):
+            edits = call.edits
+        corrections = {"changes": changes and dict(changes), "edits": edits or None}
+        path = _path("calls", call, "approve")
+        request = _json("POST", path, reason=reason, remember=remember, wait=wait, **corrections)
         return await self._session.ask(request, Call)
 
     async def deny(self, call: Call | str, *, reason: str | None = None) -> Call:

@@ -50,7 +50,7 @@ def _adapted(source: AgentTools, tool: Tool) -> BaseTool:
         conversation = str(run.thread_id or _run_id(runtime) or run.task_id)[:255]
         now = await source.ask(tool.id, inputs, key, conversation)
         while now.call and now.waiting:
-            must_be_named = now.waiting["is_nested"] or _shares_its_task(runtime, message)
+            must_be_named = now.waiting["is_nested"] or now.waiting["edits"] > 0 or _shares_its_task(runtime, message)
             answer = _read(interrupt({**now.waiting, "must_be_named": must_be_named}), now.waiting, must_be_named)
             if answer:
                 now = await source.answer(now.call, *answer)
@@ -67,8 +67,8 @@ def _adapted(source: AgentTools, tool: Tool) -> BaseTool:
     )
 
 
-def _read(answer: object, waiting: Waiting, must_be_named: bool) -> tuple[str, bool, str | None] | None:
-    """The call that an answer is about, the decision and its reason. Any other value only asks for another look.
+def _read(answer: object, waiting: Waiting, must_be_named: bool) -> tuple[str, bool, str | None, int] | None:
+    """The call that an answer is about, the decision, its reason and the edits seen. Any other value asks again.
 
     LangGraph replays a task's earlier answers by their order alone. So where a task may ask about several calls, an
     answer that doesn't name one could be taken for a call that nobody has seen.
@@ -76,7 +76,7 @@ def _read(answer: object, waiting: Waiting, must_be_named: bool) -> tuple[str, b
     given: Mapping[str, Any] = answer if isinstance(answer, Mapping) else {"approve": answer}
     about = given.get("call") or (None if must_be_named else waiting["call"])
     if about and isinstance(given.get("approve"), bool):
-        return about, given["approve"], given.get("reason")
+        return about, given["approve"], given.get("reason"), given.get("edits", 0)
     return None
 
 

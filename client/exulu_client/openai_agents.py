@@ -64,6 +64,7 @@ def waiting(result: RunResult | RunResultStreaming, interruption: ToolApprovalIt
     if not shown:
         return None
     shown["seen"] = shown["waiting"]["call"]
+    shown["edits"] = shown["waiting"].get("edits", 0)
     return shown["waiting"]
 
 
@@ -73,6 +74,7 @@ class _Shown(TypedDict):
     conversation: str
     waiting: Waiting
     seen: str  # The call that a yes is for. Loading a state may move `waiting` on to one that nobody has seen.
+    edits: int  # Likewise, the call's `edits` that a yes is for.
 
 
 class _Notes(TypedDict):
@@ -148,7 +150,7 @@ class _Adapter:
         now = await self.ask(ctx, call_id, arguments)
         shown = notes["shown"].get(call_id)
         if shown and now.call and ctx.is_tool_approved(self.tool.id, call_id):
-            now = await self.source.run(self.source.answer(now.call, shown["seen"], True))
+            now = await self.source.run(self.source.answer(now.call, shown["seen"], True, edits=shown.get("edits", 0)))
         notes["shown"].pop(call_id, None)
         return now.output
 
@@ -203,6 +205,7 @@ class _Adapter:
             conversation=self.conversation or notes["run"],
             waiting=now.waiting,
             seen=now.waiting["call"],
+            edits=now.waiting["edits"],
         )
         notes["shown"].setdefault(call_id, first)["waiting"] = now.waiting
         return True

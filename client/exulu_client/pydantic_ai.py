@@ -79,11 +79,11 @@ class _Toolset(AbstractToolset[Any]):
             if first and first.call:
                 raise ToolFailed(f"The edited arguments were not used. As for the original ones: {first.output}")
         elif shown and now.call and now.waiting:
-            named = None
+            seen: Mapping[str, Any] = {}
             if isinstance(ctx.tool_call_metadata, Mapping):
-                named = ctx.tool_call_metadata.get("call")
-            if not now.waiting["is_nested"] or named == now.waiting["call"]:
-                now = await source.run(source.answer(now.call, now.waiting["call"], True))
+                seen = ctx.tool_call_metadata
+            if not now.waiting["is_nested"] or seen.get("call") == now.waiting["call"]:
+                now = await source.run(source.answer(now.call, now.waiting["call"], True, edits=seen.get("edits", 0)))
         if now.waiting:
             raise ApprovalRequired(dict(now.waiting))
         if now.has_failed:

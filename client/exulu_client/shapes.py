@@ -42,6 +42,11 @@ class WantedKey(Shape):
     rejected: bool | None = None
 
 
+class Approvals(Shape):
+    given: int
+    needed: int
+
+
 class Action(Shape):
     """What a waiting call needs from a person: an `approval`, or an `authorization` at another service."""
 
@@ -51,6 +56,9 @@ class Action(Shape):
     approver: str | None = None
     can_decide: bool = False
     can_remember: bool = False
+    reasons: list[str] = []
+    """Why rules hold the call."""
+    approvals: Approvals | None = None
     provider: str | None = None
     key: WantedKey | None = None
     call: str | None = None
@@ -103,6 +111,10 @@ class Call(Result):
     user: str | None = None
     external_user_id: str | None = None
     fixed_inputs: list[str] = []
+    edits: int = 0
+    """How often approvers have corrected its inputs."""
+    original_inputs: dict[str, Any] | None = None
+    rules: list[str] = []
     truncated: bool = False
     items_truncated: bool = False
     files: list[File] = []
@@ -111,6 +123,7 @@ class Call(Result):
     error: CallError | None = None
     action: Action | None = None
     decision: Decision | None = None
+    decisions: list[Decision] = []
     source_reply: SourceReply | None = None
     conversation: str | None = None
     idempotency_key: str | None = None

@@ -6,7 +6,7 @@ from exulu_platform.demo.models import Refund
 
 @admin.register(Refund)
 class RefundAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    """Lists the refunds. Nobody can add or edit one here, because only the `refund_order` tool makes them."""
+    """Lists the refunds. Nobody can add or edit one here, because only tools make them."""
 
     list_display = ("order_id", "amount", "reason", "call_id", "created_at")
 

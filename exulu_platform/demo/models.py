@@ -18,12 +18,12 @@ class IndexedPage(models.Model):
 
 
 class Refund(models.Model):
-    """One row for each run of `refund_order`. Nothing here is unique, so a second run would show."""
+    """One row for each refund or credit. Nothing here is unique, so a second run would show."""
 
     order_id = models.CharField("order", max_length=64)
     amount = models.DecimalField(max_digits=8, decimal_places=2)
     reason = models.CharField(max_length=200, blank=True)
-    call_id = models.UUIDField("call")
+    call_id = models.UUIDField("call", null=True)  # The shop's API isn't told which call it serves.
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -35,6 +35,24 @@ paths:
         - {name: sku, in: path, required: true, description: "The product's number, such as PROD-001.", schema: {type: string}}
       responses:
         "200": {description: How many were cancelled., content: {application/json: {}}}
+  /credits:
+    post:
+      operationId: giveCredit
+      summary: Give a customer credit
+      description: Pays money back on an order.
+      tags: [orders]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [order, amount]
+              properties:
+                order: {type: string, maxLength: 64, description: "The order's number, such as ORD-1001."}
+                amount: {type: number, minimum: 0.01, maximum: 10000, description: "How much, in EUR."}
+      responses:
+        "200": {description: The entry in the ledger., content: {application/json: {}}}
 components:
   securitySchemes:
     key: {type: apiKey, in: header, name: X-Api-Key}

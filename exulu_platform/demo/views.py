@@ -1,12 +1,15 @@
 """The shop's catalog, handbook and calendar. They imitate the outside services that real tools would call."""
 
+from decimal import Decimal
+
+import pydantic
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 from oauth2_provider.oauth2_backends import get_oauthlib_core
 
 from exulu_platform.demo import calendar, shop
-from exulu_platform.demo.models import Reservation
+from exulu_platform.demo.models import Refund, Reservation
 
 
 def price(request: HttpRequest, sku: str) -> HttpResponse:
@@ -34,6 +37,24 @@ def reservations(request: HttpRequest, sku: str) -> HttpResponse:
     if not shop.has_key(request):
         return JsonResponse({"error": "Wrong API key."}, status=401)
     return JsonResponse({"cancelled": Reservation.objects.filter(sku=sku).delete()[0]})
+
+
+class Credit(pydantic.BaseModel):
+    order: str = pydantic.Field(max_length=64)
+    amount: Decimal = pydantic.Field(ge=Decimal("0.01"), le=10_000, decimal_places=2)
+
+
+@csrf_exempt
+@require_http_methods(["POST"])
+def credit(request: HttpRequest) -> HttpResponse:
+    if not shop.has_key(request):
+        return JsonResponse({"error": "Wrong API key."}, status=401)
+    try:
+        asked = Credit.model_validate_json(request.body)
+    except pydantic.ValidationError:
+        return JsonResponse({"error": "Give an order, and an amount in whole cents."}, status=400)
+    refund = Refund.objects.create(order_id=asked.order, amount=asked.amount, reason="Credit")
+    return JsonResponse({"entry": refund.pk, "amount": float(asked.amount)})
 
 
 def document(request: HttpRequest) -> HttpResponse:

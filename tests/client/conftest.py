@@ -41,7 +41,10 @@ agents:
     model: {{provider: openai-compatible, name: scripted, base_url: "{url}"}}
     tools: {{refund: {{enabled: true}}}}
   support:
-    tools: {{ask_inner: {{enabled: true, approval: never}}}}
+    tools: {{ask_inner: {{enabled: true, approval: never}}, credit: {{editable: [text]}}}}
+rules:
+  cap: {{tools: [credit], when: inputs.text == "too much", then: deny, reason: Never that much.}}
+  check: {{tools: [credit], then: review, reviewer_group: finance, reason: Credits are checked.}}
 """
 
 

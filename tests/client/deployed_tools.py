@@ -39,6 +39,12 @@ def payout(text: str) -> str:
     return ran(text)
 
 
+@exulu.tool(needs_approval=True)
+def credit(text: str) -> str:
+    """Gives credit, under rules."""
+    return ran(text)
+
+
 @exulu.tool(needs_approval=False, resumable=True)
 def take_back(text: str, refunds: str, ctx: ToolContext) -> str:
     """Makes a note, a refund for each letter of `refunds`, and a last note."""

@@ -58,7 +58,8 @@ class LangGraph(Program):
             step = Command(resume="look again")
         else:
             [asked] = self.saved
-            step = Command(resume={"call": asked["call"], "approve": approve} if asked["must_be_named"] else approve)
+            named = {"call": asked["call"], "edits": asked["edits"], "approve": approve}
+            step = Command(resume=named if asked["must_be_named"] else approve)
         with SqliteSaver.from_conn_string(str(self.folder / "graph.db")) as saver:
             tools = langgraph.tools(self.client, "support")
             agent = create_agent(model, tools, checkpointer=saver, middleware=self.guards())

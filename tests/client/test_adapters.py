@@ -391,3 +391,24 @@ def test_the_manuals_other_examples(client, model, text, runs):
     asyncio.run(both())
 
     assert runs(text) == 2
+
+
+def test_a_rule_holds_a_call_and_a_yes_counts_only_for_the_inputs_that_were_shown(
+    program, model, client, reviewer, text, runs
+):
+    model.script = [Use("credit", {"text": "too much"}), Use("credit", {"text": text}), "Done."]
+    [asked] = program.start()
+    assert "Never that much." in model.tool_results()[0]
+    assert (asked["action"]["reasons"], asked["action"]["approvals"]["needed"]) == (["Credits are checked."], 1)
+
+    client.approve(asked["call"])
+    reviewer.approve(asked["call"], changes={"text": f"{text}!"})
+    assert reviewer.get(asked["call"]).action.approver == "user"
+    again = program.resume(True)
+
+    assert runs(f"{text}!") == 0
+    if again:  # The OpenAI Agents SDK asks only once, and its model is told that the call waits.
+        assert (again[0]["inputs"], again[0]["edits"]) == ({"text": f"{text}!"}, 1)
+        assert program.resume(True) == []
+        assert (runs(text), runs(f"{text}!")) == (0, 1)
+    assert "An approver has corrected" in model.tool_results()[-1]

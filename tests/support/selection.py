@@ -18,7 +18,7 @@ CORE = ("tools_app/definition/*", "tools_app/calls/*", "tools_app/api/*", "tools
 # What these test depends on how the database runs a statement, takes a lock or keeps a constraint.
 ABOUT_SQL = (
     "existing_project/test_existing_project.py",
-    *("faults/test_mcp_retries.py", "faults/test_races.py", "faults/test_streams.py"),
+    *("faults/test_mcp_retries.py", "faults/test_races.py", "faults/test_rules.py", "faults/test_streams.py"),
     "release/*test_stored_data.py",
     "tools_app/test_compiled.py",
     *("tools_app/admin/test_addresses.py", "tools_app/admin/test_calls.py", "tools_app/admin/test_colleagues.py"),
@@ -32,6 +32,8 @@ ABOUT_SQL = (
     "tools_app/mcp/test_retries.py",
     "tools_app/metrics/*",
     *("tools_app/oauth/test_processes.py", "tools_app/oauth/test_refresh.py"),
+    *("tools_app/rules/test_totals.py", "tools_app/rules/test_reviewers.py", "tools_app/rules/test_trials.py"),
+    "tools_app/rules/test_after.py",
     *("tools_app/sign_on/test_group_links.py", "tools_app/sign_on/test_standing.py"),
     *("tools_app/sources/test_state.py", "tools_app/sources/test_succession.py", "tools_app/sources/test_syncing.py"),
     "tools_app/steps/*",

@@ -11,6 +11,7 @@ from tools_app.admin.calls.pages import CallAdmin
 from tools_app.admin.calls.refusals import RefusalAdmin
 from tools_app.admin.people.groups import GroupAdmin, GroupLinkAdmin
 from tools_app.admin.people.users import UserAdmin
+from tools_app.admin.rules.pages import RuleAdmin
 from tools_app.admin.sign_on.pages import IdentityAdmin
 from tools_app.admin.sources.pages import SourceAdmin
 from tools_app.admin.tools.agent_tools import AgentToolAdmin
@@ -31,6 +32,7 @@ __all__ = [
     "IdentityAdmin",
     "RefreshTokenAdmin",
     "RefusalAdmin",
+    "RuleAdmin",
     "SkillAdmin",
     "SourceAdmin",
     "SuspensionAdmin",

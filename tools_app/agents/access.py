@@ -15,12 +15,12 @@ from django.db.models import Case, Exists, F, FilteredRelation, Func, OuterRef, 
 from oauth2_provider.models import get_application_model
 
 from tools_app import catalog
-from tools_app.agents import settings
+from tools_app.agents import rules, settings
 from tools_app.agents.availability import Availability
 from tools_app.definition import fixed_inputs
 from tools_app.definition.errors import Conflict, NotFound
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Agent, AgentTool, Suspension, Webhook
+from tools_app.models import Agent, AgentTool, Rule, Suspension, Webhook
 from tools_app.models.agent import CallerKind
 from tools_app.models.encryption import EncryptionKeyError
 from tools_app.models.fields import User
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 _ROW_FIELDS = (
     *("id", "enabled", "approval", "reviewer_group_id", "config", "variables", "fixed"),
-    *("groups", "quota_calls", "quota_per"),
+    *("editable", "groups", "quota_calls", "quota_per"),
 )
 
 
@@ -40,6 +40,7 @@ class Offer:
 
     tool: ExuluTool
     row: AgentTool
+    rules: tuple[Rule, ...] = ()
 
     @property
     def description(self) -> str:
@@ -54,6 +55,18 @@ class Setup:
     row: AgentTool
     settings: settings.Settings
     has_webhooks: bool  # It is read with the rest, so that writing a new call needs no query to find out.
+    rules: tuple[Rule, ...]  # Those that cover it.
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """What `_row_for` reads."""
+
+    row: AgentTool  # It is unsaved if the agent has none for the tool.
+    is_suspended: bool
+    groups: set[int]
+    has_webhooks: bool
+    rules: tuple[Rule, ...]
 
 
 def agent_for(user: User | None, agent_id: str) -> Agent:
@@ -69,11 +82,19 @@ def offers(agent: Agent, user: User | None, among: Collection[str] | None = None
     if among is not None:
         switched_on = switched_on.filter(tool_id__in=list(filter(_is_id, among)))
     suspension = Suspension.objects.filter(pk=OuterRef("tool_id"))
-    rows = sorted(switched_on.annotate(is_suspended=Exists(suspension)), key=lambda row: row.tool_id)
+    annotated = switched_on.annotate(is_suspended=Exists(suspension), stamp=rules.current_stamp())
+    rows = sorted(annotated, key=lambda row: row.tool_id)
     availability = Availability(rows, user=user, suspended={row.tool_id for row in rows if row.is_suspended})
     tools = catalog.find_many(row.tool_id for row in rows)
     ready = (row for row in rows if not any(availability.obstacles_for_new_users(row, tools.get(row.tool_id))))
-    return [Offer(fixed_inputs.as_offered(tools[row.tool_id], row.fixed), row) for row in ready]
+    return [
+        Offer(
+            fixed_inputs.as_offered(tools[row.tool_id], row.fixed),
+            row,
+            rules.covering(row.stamp, agent.pk, row.tool_id),
+        )
+        for row in ready
+    ]
 
 
 def search(
@@ -109,17 +130,19 @@ def setup_for(user: User | None, agent_id: str, tool: ExuluTool, *, needs_switch
     Without `needs_switch`, a tool in code that no administrator has touched on this agent counts as switched on. An
     imported tool always needs its switch, because a source can add one at any time.
     """
-    row, is_suspended, groups, has_webhooks = _stored_row(user, agent_id, tool)
+    stored = _stored(user, agent_id, tool)
+    row = stored.row
     if row.pk is None and not needs_switch and not tool.source:
         row.enabled = True
-    availability = Availability([row], user=user, suspended=[tool.id] if is_suspended else [], groups=groups)
+    suspended = [tool.id] if stored.is_suspended else []
+    availability = Availability([row], user=user, suspended=suspended, groups=stored.groups)
     obstacle = next(availability.obstacles(row, tool), None)
     if obstacle and not obstacle.needs:
         raise _not_offered(tool.id, agent_id, obstacle.reason.value)
     if obstacle:
         _name_a_lost_key(tool, availability.variables)
         raise not_configured(tool, agent_id, " and ".join(obstacle.needs))
-    return Setup(tool, row, settings.resolve(tool, row, availability.variables), has_webhooks)
+    return Setup(tool, row, settings.resolve(tool, row, availability.variables), stored.has_webhooks, stored.rules)
 
 
 def not_configured(tool: ExuluTool, agent_id: str, need: str) -> Conflict:
@@ -137,8 +160,7 @@ def _name_a_lost_key(tool: ExuluTool, variables: settings.Variables) -> None:
         raise Conflict(f"{tool.name} can't read its settings. {error}", code="not_configured") from None
 
 
-def _stored_row(user: User | None, agent_id: str, tool: ExuluTool) -> tuple[AgentTool, bool, set[int], bool]:
-    """The agent's row for the tool (unsaved if it has none), and the other facts that `_row_for` reads."""
+def _stored(user: User | None, agent_id: str, tool: ExuluTool) -> _Stored:
     found = _first(_row_for, user, agent_id, tool=tool.id)
     if not found:
         exists = _is_id(agent_id) and Agent.objects.filter(pk=agent_id).exists()
@@ -147,13 +169,14 @@ def _stored_row(user: User | None, agent_id: str, tool: ExuluTool) -> tuple[Agen
         else:
             reason = f"There is no agent {agent_id[:64]!r}."
         raise _not_offered(tool.id, agent_id, reason)
-    is_suspended, groups, has_webhooks, *stored = found
+    is_suspended, groups, has_webhooks, stamp, *stored = found
     if stored[0] is not None:
         values = dict(zip(_ROW_FIELDS, stored, strict=True))
     else:
         values = {}
     row = AgentTool(agent_id=agent_id, tool_id=tool.id, **values)
-    return row, is_suspended, set(map(int, groups.split())) if groups else set(), has_webhooks
+    group_keys = set(map(int, (groups or "").split()))
+    return _Stored(row, is_suspended, group_keys, has_webhooks, rules.covering(stamp, agent_id, tool.id))
 
 
 def _first(statement: Callable[[CallerKind], compiled.Select], user: User | None, agent_id: str, **values: str) -> Any:
@@ -181,7 +204,7 @@ def _agent_for(kind: CallerKind) -> compiled.Select:
 
 @functools.cache
 def _row_for(kind: CallerKind) -> compiled.Select:
-    """In one statement: access, suspension, the user's groups if they matter, whether a webhook exists, and the row."""
+    """In one statement: access, suspension, the user's groups if they matter, any webhook, the rules, the row."""
     tool = compiled.Placeholder("tool", models.CharField())
     groups = Group.objects.filter(user=_user_placeholder()).values(keys=_Spaced("pk"))
     return compiled.Select(
@@ -191,6 +214,7 @@ def _row_for(kind: CallerKind) -> compiled.Select:
             Exists(Suspension.objects.filter(pk=tool)),
             Case(When(row__groups=[], then=Value("")), default=Subquery(groups)),
             Exists(Webhook.objects.all()),
+            rules.current_stamp(),
             *(F(f"row__{name}") for name in _ROW_FIELDS),
         )
     )

@@ -9,7 +9,7 @@ from tools_app.agents import access
 from tools_app.api import pagination, shapes
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import list_of, operation
-from tools_app.calls.checking import approvals
+from tools_app.calls.approving import approvals
 from tools_app.catalog import Summary
 from tools_app.definition import dialects
 from tools_app.definition.tool import ExuluTool
@@ -70,7 +70,7 @@ def _agent(agent: Agent) -> dict[str, Any]:
 
 
 def _tool(offer: access.Offer) -> dict[str, Any]:
-    tool, approval = offer.tool, approvals.in_general(offer.tool, offer.row)
+    tool, approval = offer.tool, approvals.in_general(offer.tool, offer.row, offer.rules)
     return {
         "id": tool.id,
         "name": tool.name,

@@ -21,7 +21,7 @@ from tools_app.definition.errors import Forbidden, NotFound, Refusal
 from tools_app.models import Call, Origin, Status
 from tools_app.people import scopes
 
-LARGE = ("inputs", "context_items", "memory", "progress", "result", "items", "files")
+LARGE = ("inputs", "original_inputs", "corrections", "context_items", "memory", "progress", "result", "items", "files")
 FINAL_OR_NOT = {200: shapes.Call, 202: shapes.Call}
 
 
@@ -30,7 +30,7 @@ class CallEndpoint(Endpoint):
 
     def find(self, call_id: UUID) -> Call:
         call, user = Call.objects.light().filter(pk=call_id).first(), self.caller.user
-        if call is None or not (call.user_id == user.pk or decide.may_decide(call, user)):
+        if call is None or not decide.may_see(call, user):
             raise NotFound("There is no such call of yours.")
         return call
 
@@ -146,10 +146,17 @@ class CallEvents(CallEndpoint):
 class Approve(CallEndpoint):
     scope = decide.SCOPE
 
-    @operation("approve_call", FINAL_OR_NOT, body=shapes.Decision)
+    @operation("approve_call", FINAL_OR_NOT, body=shapes.Approval)
     def post(self, request: Request, id: UUID) -> HttpResponse:
-        body = self.body(shapes.Decision)
-        call = decide.approve(self.find(id), by=self.caller, reason=body.reason or "", remember=bool(body.remember))
+        body = self.body(shapes.Approval)
+        call = decide.approve(
+            self.find(id),
+            by=self.caller,
+            reason=body.reason or "",
+            remember=bool(body.remember),
+            changes=body.changes,
+            edits=body.edits,
+        )
         return self.answer(call, body.wait)
 
 

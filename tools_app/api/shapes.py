@@ -60,6 +60,11 @@ class Decision(Body):
     wait: Seconds | None = None
 
 
+class Approval(Decision):
+    changes: dict[str, Any] | None = Field(None, description="New values for inputs that an approver may correct.")
+    edits: int | None = Field(None, ge=0, description="The call's `edits` as you saw them, unless they are 0.")
+
+
 class Chat(BaseModel):
     id: Annotated[Text, Field(min_length=1)] = Field(description="The chat's id, which is its calls' conversation.")
     messages: list[dict[str, Any]] = Field(
@@ -145,6 +150,11 @@ class WantedKey(BaseModel):
     rejected: bool = Field(False, description="Whether the service has just rejected the user's key.")
 
 
+class Approvals(BaseModel):
+    given: int
+    needed: int
+
+
 class Action(BaseModel):
     type: Literal["approval", "authorization"]
     url: str | None
@@ -152,6 +162,8 @@ class Action(BaseModel):
     approver: Literal["user", "reviewer"] | None = None
     can_decide: bool | None = None
     can_remember: bool | None = None
+    reasons: list[str] | None = Field(None, description="Why rules hold the call.")
+    approvals: Approvals | None = Field(None, description="Those of the `approver` who is asked now.")
     provider: str | None = None
     key: WantedKey | None = Field(None, description="If it waits for the user's own key, what to ask them for.")
     call: UUID | None = Field(None, description="The nested call that waits, if it is not this one. Decide on that.")
@@ -195,6 +207,9 @@ class Call(WholeResult):
     status: str
     inputs: dict[str, Any]
     fixed_inputs: list[str] = Field(description="The names of those inputs that an administrator has fixed.")
+    edits: int = Field(description="How often approvers have corrected its inputs.")
+    original_inputs: dict[str, Any] | None = Field(description="Its inputs before the first correction.")
+    rules: list[str] = Field(description="The names of the rules that have applied to it, watched ones too.")
     truncated: bool
     items_truncated: bool
     files: list[File]
@@ -202,7 +217,8 @@ class Call(WholeResult):
     progress_truncated: bool
     error: CallError | None
     action: Action | None
-    decision: CallDecision | None
+    decision: CallDecision | None = Field(description="The last of `decisions`.")
+    decisions: list[CallDecision]
     source_reply: SourceReply | None
     model_output: str
     conversation: str | None

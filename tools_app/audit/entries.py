@@ -13,11 +13,12 @@ from typing import Any
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import Coalesce, Length
+from django.db.models import Q, QuerySet, TextField, Value
+from django.db.models.functions import Cast, Coalesce, Length
 from django.utils import timezone
 
 from tools_app.calls import refusals, timeline
+from tools_app.definition import plain_json
 from tools_app.models import AuditEvent, Call, Change, RefusedCall
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
@@ -44,7 +45,7 @@ _OF_A_CALL = {
     "decided_at": "decided_at",
 }
 _CONTENTS = ("reason", "conversation", "inputs", "result", "items", "files", "error_message", "timeline")
-FIELDS = ("type", *_OF_A_CALL, *_CONTENTS, "action", "object", "details")
+FIELDS = ("type", *_OF_A_CALL, *_CONTENTS, "action", "object", "details", "rules", "decisions", "original_inputs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,8 +104,10 @@ def _calls(selection: Selection) -> Iterator[Entry]:
     name = selection.username
     if name:
         by_name = Q(username=name) | Q(external_user_id=name) | Q(decided_by_name=name)
+        by_name |= Q(decided__contains=plain_json.dumps({"by": name})[1:-1])
+        calls = calls.alias(decided=Cast("decisions", TextField()))
         calls = calls.filter(by_name | _named(selection, "user") | _named(selection, "decided_by"))
-    columns = [column for column in _OF_A_CALL.values() if column != "created_at"]
+    columns = [column for column in (*_OF_A_CALL.values(), "rules", "decisions") if column != "created_at"]
     if selection.shows_contents:
         calls = calls.annotate(chars=sum((Coalesce(Length(name), 0) for name in _CONTENTS), Value(0)))
         columns.append("chars")
@@ -113,15 +116,32 @@ def _calls(selection: Selection) -> Iterator[Entry]:
         if selection.shows_contents:
             pairs = _with_contents(batch)
         for row, contents in pairs:
-            yield {"type": "call", **{name: row[column] for name, column in _OF_A_CALL.items()}, **contents}
+            entry = {"type": "call", **{name: row[column] for name, column in _OF_A_CALL.items()}, **contents}
+            yield entry | _under_rules(row, selection)
+
+
+def _under_rules(row: dict[str, Any], selection: Selection) -> Entry:
+    """The rules that applied, and every decision if there was more than one."""
+    entry = {}
+    if row["rules"]:
+        entry["rules"] = row["rules"]
+    shown = ["by", "at", "approved", "role", "edits"]
+    if selection.shows_contents:
+        shown.append("reason")
+    if len(row["decisions"] or ()) > 1:
+        entry["decisions"] = [{name: each[name] for name in shown} for each in row["decisions"]]
+    return entry
 
 
 def _with_contents(batch: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     parts = (chars // BATCH_CHARS for chars in itertools.accumulate(row["chars"] for row in batch))
     for _, numbered in itertools.groupby(zip(parts, batch, strict=True), operator.itemgetter(0)):
         rows = {row["pk"]: row for _, row in numbered}
-        found = {each.pop("pk"): each for each in Call.objects.filter(pk__in=rows).values("pk", *_CONTENTS)}
+        read = Call.objects.filter(pk__in=rows).values("pk", "original_inputs", *_CONTENTS)
+        found = {each.pop("pk"): each for each in read}
         for contents in found.values():
+            if contents["original_inputs"] is None:
+                del contents["original_inputs"]
             contents["timeline"] = timeline.in_words(contents["timeline"])
         yield from ((row, found.get(key, {})) for key, row in rows.items())
 

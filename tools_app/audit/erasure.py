@@ -18,11 +18,12 @@ from oauth2_provider.models import get_application_model
 from tools_app.audit import mentions
 from tools_app.audit.mentions import ERASED
 from tools_app.calls import states
+from tools_app.calls.approving import decisions
 from tools_app.calls.timeline import Kind
 from tools_app.credentials import attempts, connections
 from tools_app.definition.errors import Conflict, Forbidden, NotFound, Unavailable
 from tools_app.files import store
-from tools_app.models import ApplicationUser, AuditEvent, Call, Connection, FileUse, Progress, StoredFile
+from tools_app.models import ApplicationUser, Approver, AuditEvent, Call, Connection, FileUse, Progress, StoredFile
 from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
 from tools_app.setup.sources import sessions as source_sessions
@@ -40,6 +41,9 @@ _NULLS = (
     "blocked_on",
     "memory",
     "resolved",
+    "original_inputs",
+    "corrections",
+    "counted",
     "progress",
     "result",
     "items",
@@ -194,14 +198,17 @@ def _delete_files(person: Person, report: Report) -> None:
 
 def _empty_calls(person: Person, report: Report) -> None:
     ended = person.calls().filter(finished_at__isnull=False)
-    while batch := list(ended.only("timeline")[:BATCH]):
+    while batch := list(ended.only("timeline", "decisions")[:BATCH]):
         for call in batch:
+            call.decisions = decisions.without(call.decisions, {"role": Approver.USER}, ERASED)
+            for decision in call.decisions or ():
+                decision["reason"] = ""  # A reviewer's reason may speak of the person.
             call.timeline = [[when, status, ""] for when, status, *_ in call.timeline]
         calls = Call.objects.filter(pk__in=[call.pk for call in batch])
         with transaction.atomic():
             Progress.objects.filter(call__in=calls).delete()
             FileUse.objects.filter(call__in=calls).delete()
-            Call.objects.bulk_update(batch, ["timeline"])
+            Call.objects.bulk_update(batch, ["timeline", "decisions"])
             calls.filter(Q(decided_by_name=person.name) | Q(approver="user")).exclude(decided_by_name="").update(
                 decided_by=None, decided_by_name=ERASED
             )

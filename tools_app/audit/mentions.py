@@ -13,6 +13,7 @@ from django.db.models.functions import Cast, Replace
 from oauth2_provider.models import get_application_model
 
 from tools_app.calls import timeline
+from tools_app.calls.approving import decisions
 from tools_app.calls.telling import model_output
 from tools_app.definition import plain_json
 from tools_app.models import ApplicationUser, AuditEvent, Call, Change, RefusedCall, SourceTool, Status
@@ -135,15 +136,17 @@ def _as_words(spellings: set[str]) -> re.Pattern[str]:
 
 def _noted(calls: CallQuerySet, person: dict[str, str]) -> CallQuerySet:
     written = plain_json.dumps(person)[1:-1]
-    return calls.alias(text=Cast("timeline", TextField())).filter(text__contains=written)
+    texts = {"moves": Cast("timeline", TextField()), "decided": Cast("decisions", TextField())}
+    return calls.alias(**texts).filter(Q(moves__contains=written) | Q(decided__contains=written))
 
 
 def _from_timelines(calls: CallQuerySet, person: dict[str, str]) -> None:
     for key in list(_noted(calls, person).values_list("pk", flat=True)):
         with transaction.atomic():  # A move takes the same lock, and so doesn't write the name back.
             row = Call.objects.select_for_update().filter(pk=key)
-            for entries in row.values_list("timeline", flat=True):
-                row.update(timeline=timeline.without(entries, person, ERASED))
+            for entries, decided in row.values_list("timeline", "decisions"):
+                cleared = timeline.without(entries, person, ERASED)
+                row.update(timeline=cleared, decisions=decisions.without(decided, person, ERASED))
 
 
 def _from_parents(decided: CallQuerySet) -> None:

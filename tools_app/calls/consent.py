@@ -5,7 +5,7 @@ from typing import Any
 
 from tools_app import catalog
 from tools_app.calls import states
-from tools_app.calls.checking import approvals
+from tools_app.calls.approving import decisions
 from tools_app.calls.running import dispatch
 from tools_app.calls.timeline import Fact, Kind
 from tools_app.catalog.imported import ImportedTool
@@ -127,5 +127,5 @@ def go_on(call: Call) -> bool:
 
 def _deny(call: Call, attempt: ConsentAttempt, reason: str) -> bool:
     """Deny the call if the consent page listed it. The user has said nothing about any other."""
-    decision = approvals.decision(False, by=attempt.user, basis=Basis.PERSON, reason=reason)
+    decision = decisions.as_fields(False, by=attempt.user, basis=Basis.PERSON, reason=reason)
     return str(call.pk) in attempt.call_ids and states.move(call, Status.DENIED, **decision)

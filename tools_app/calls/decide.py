@@ -4,20 +4,20 @@ A door that takes tokens passes its `Caller` as `by`, and the token then needs t
 model which holds an ordinary token from approving its own calls. A page passes the user who is signed in.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from django.db import transaction
 from django.utils import timezone
 
 from tools_app import catalog
 from tools_app.calls import states, timing
-from tools_app.calls.checking import approvals
+from tools_app.calls.approving import approvals, corrections, decisions, demands, recording
 from tools_app.calls.running import dispatch
 from tools_app.calls.timeline import Fact, Kind
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Conflict, Forbidden, Refusal
 from tools_app.models import Agent, Approver, Call, RememberedApproval, Status
-from tools_app.models.call import Basis, reviewer_groups
+from tools_app.models.call import Basis, CallQuerySet, reviewer_groups
 from tools_app.models.fields import User
 from tools_app.people import scopes
 from tools_app.people.sign_on import people
@@ -31,11 +31,28 @@ def has_scope_to_decide(by: Caller | User) -> bool:
     return SCOPE in Caller.of(by).scopes
 
 
+def may_see(call: Call, user: User) -> bool:
+    """Whether the call is `user`'s own, or has been put to one of their groups."""
+    return call.user_id == user.pk or _is_in_a_group_asked(call, user)
+
+
 def may_decide(call: Call, user: User) -> bool:
     """Whether `user` is somebody whose approval the call asks, or asked, for."""
     if call.approver == Approver.REVIEWER:
-        return call.user_id != user.pk and call.reviewer_group_id in reviewer_groups(user)
+        return call.user_id != user.pk and _is_in_a_group_asked(call, user)
     return bool(call.user_id == user.pk)
+
+
+def waiting_for(user: User) -> CallQuerySet:
+    """The calls that need this person's answer. One that they have approved may still wait for others."""
+    calls = Call.objects.brief().with_status([Status.AWAITING_APPROVAL]).decidable_by(user)
+    groups = reviewer_groups(user)
+    begun = calls.filter(approver=Approver.REVIEWER, decisions__isnull=False, demands__isnull=False)
+    return calls.exclude(pk__in=[call.pk for call in begun if not demands.awaits(call, user, groups)])
+
+
+def _is_in_a_group_asked(call: Call, user: User) -> bool:
+    return bool(call.groups_asked) and not set(call.groups_asked).isdisjoint(reviewer_groups(user))
 
 
 def must_sign_in(call: Call, user: User) -> bool:
@@ -49,32 +66,49 @@ def approve(
     by: Caller | User,
     reason: str = "",
     remember: bool = False,
+    changes: Mapping[str, Any] | None = None,
+    edits: int | None = None,
     start: Callable[[Call], None] = dispatch.start,
 ) -> Call:
-    """Approve the call and start it. Approving again is harmless, and `remember` is ignored where it can't apply."""
+    """Approve the call, and start it unless it needs more approvals. Approving again is harmless.
+
+    `changes` corrects inputs, and `edits` is the call's `edits` as the approver saw them. `remember` is ignored
+    where it can't apply.
+    """
     by = _user_who_decides(by)
-    decision = approvals.decision(True, by=by, basis=Basis.PERSON, reason=_checked(reason))
+    decision = decisions.as_fields(True, by=by, basis=Basis.PERSON, reason=_checked(reason))
+
+    def on_record(moved: Call) -> None:
+        if may_remember:
+            _remember(moved)
+        if moved.status == Status.QUEUED:
+            start(moved)
+
     while True:
         _require_own_wait(call)
+        is_waiting = call.status == Status.AWAITING_APPROVAL
+        is_a_repeat = decisions.has_approved(call, by) and corrections.are_made(call, changes or {})
+        if is_a_repeat and call.status != Status.DENIED and not (is_waiting and may_decide(call, by)):
+            return call
         _require_decider(call, by)
-        if call.status != Status.AWAITING_APPROVAL:
-            if call.approved and call.status != Status.DENIED:
+        if not is_a_repeat:
+            _require_seen(call, edits)
+        if not is_waiting:
+            is_approved = call.approved and all(demand.is_met for demand in demands.of(call))
+            if is_approved and call.status != Status.DENIED and not changes:
                 return call
             return _contradicts(call, "approved")
-        if not states.expire_if_overdue(call):
-            with transaction.atomic():
-                if states.move(call, Status.QUEUED, Fact.by(by, Kind.APPROVED), **decision):
-                    if remember:
-                        _remember(call)
-                    start(call)
-                    return call
+        may_remember = remember and approvals.can_be_remembered(call)
+        approval = recording.Approval(by, decision, changes or {}, on_record)
+        if not states.expire_if_overdue(call) and recording.record(call, approval):
+            return call
         call = _read_again(call)
 
 
 def deny(call: Call, *, by: Caller | User, reason: str = "") -> Call:
     """Deny the call. Its user may also deny one that waits for their consent. Denying again is harmless."""
     by = _user_who_decides(by)
-    decision = approvals.decision(False, by=by, basis=Basis.PERSON, reason=_checked(reason))
+    decision = decisions.as_fields(False, by=by, basis=Basis.PERSON, reason=_checked(reason))
     while True:
         _require_own_wait(call)
         if not (call.status == Status.AWAITING_AUTHORIZATION and call.user_id == by.pk):
@@ -136,6 +170,13 @@ def _require_decider(call: Call, user: User) -> None:
         )
 
 
+def _require_seen(call: Call, edits: int | None) -> None:
+    """Nobody approves inputs that they haven't seen."""
+    if (edits or 0) != call.edits:
+        detail = "Somebody has corrected its inputs since you saw them, so nothing was approved. Look at them again."
+        raise Conflict(detail, code="call_edited")
+
+
 def _contradicts(call: Call, decision: str) -> Call:
     raise Conflict(f"The call can't be {decision}: its status is {call.status}.")
 
@@ -151,8 +192,6 @@ def _checked(reason: str) -> str:
 
 
 def _remember(call: Call) -> None:
-    if call.approver != Approver.USER or not approvals.can_be_remembered(call):
-        return
     if call.tool_revision:
         tool = catalog.find(call.tool_id)
         if not (tool and tool.revision == call.tool_revision):

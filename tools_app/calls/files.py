@@ -16,7 +16,6 @@ from tools_app.definition.plain_json import Path
 from tools_app.definition.tool import ExuluTool
 from tools_app.files import allowance, inline, store
 from tools_app.models import Call, FileUse, StoredFile
-from tools_app.models.call import reviewer_groups
 from tools_app.models.fields import User
 from tools_app.runtime import database
 from tools_app.runtime.masking import STARS, Mask
@@ -204,7 +203,7 @@ def readable(file_id: object, user: User) -> StoredFile:
     row = StoredFile.objects.whole().filter(pk=str(file_id)).first()
     if row and (
         row.owner_id == user.pk
-        or row.uses.filter(is_input=True, call__reviewer_group__in=reviewer_groups(user)).exists()
+        or Call.objects.reviewed_by(user).filter(pk__in=row.uses.filter(is_input=True).values("call")).exists()
     ):
         return row
     raise NotFound("There is no such file of yours.")

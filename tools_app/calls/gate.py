@@ -4,14 +4,18 @@ import contextlib
 import functools
 import logging
 import traceback
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from django.db import transaction
 
 from tools_app import catalog
 from tools_app.agents import access, language_model
+from tools_app.agents.rules.judging import Finding
 from tools_app.calls import files, states
-from tools_app.calls.checking import approvals, outdated, resolving
+from tools_app.calls.approving import approvals
+from tools_app.calls.checking import outdated, resolving, rules
 from tools_app.calls.checking.outdated import ToolChanged
 from tools_app.calls.order import ORIGINS
 from tools_app.credentials import connections, kinds
@@ -19,7 +23,7 @@ from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Conflict, InvalidInputs, NotFound, Refusal
 from tools_app.definition.tool import Credential, ExuluTool
-from tools_app.models import Call, Connection, Origin, Status
+from tools_app.models import Approver, Call, Connection, Origin, Status
 from tools_app.models.encryption import EncryptionKeyError
 from tools_app.people import standing
 from tools_app.runtime import bridge, callbacks, database, masking
@@ -49,6 +53,23 @@ class Verdict:
     fields: dict[str, Any] = field(default_factory=dict)
     plan: Plan | None = None
     files: Collection[str] = ()  # The ids of the files that the call takes.
+    applied: Sequence[Finding] = ()  # The rules that apply, and that the call doesn't list yet.
+    # If the call must be added to a total, this does so and gives the verdict that holds. Raises `Refusal`.
+    # It must be called inside the transaction that writes the call.
+    count: Callable[[], "Verdict"] | None = None
+
+
+@dataclass(frozen=True)
+class _Checked:
+    """A call whose inputs are valid."""
+
+    call: Call
+    setup: access.Setup
+    stored: resolving.Stored
+    inputs: resolving.Resolved
+    approver: Approver | None  # Whom the tool's own policy asks.
+    plan: Plan
+    files: Collection[str]
 
 
 def setup_for(call: Call, tool: ExuluTool) -> access.Setup:
@@ -72,12 +93,12 @@ def _require_standing(call: Call) -> None:
     standing.require_application(user)
 
 
-def examine(call: Call, setup: access.Setup) -> Verdict:
-    """Resolve the inputs, and work out whether the call must wait for approval or consent. Raises `Refusal`."""
+def examine(call: Call, setup: access.Setup, corrected: resolving.Stored | None = None) -> Verdict:
+    """Resolve the inputs, judge them by the rules, and work out whether the call must wait. Raises `Refusal`."""
     tool = setup.tool
     if outdated.is_outdated(call, tool, setup.row):
         raise ToolChanged(outdated.TOOL_CHANGED)
-    stored = _stored_inputs(call)
+    stored = corrected or stored_inputs(call)
     _, secrets_sent = secret_inputs.hide(stored.sent, tool)
     mask = masking.Mask(setup.settings.secrets, sent=secrets_sent)
     context = _context(call, setup)
@@ -101,18 +122,34 @@ def examine(call: Call, setup: access.Setup) -> Verdict:
     connection = None
     if tool.credential:
         connection = _connection(call, tool.credential)
-    fields = approvals.changes_to_decision(call, setup, approver)
-    must_ask = fields.get("approved", True) is None
-    if must_ask or tool.retries or tool.resumable:
-        resolving.require_storable(inputs)
-    fields |= resolving.changes_to_record(call, inputs, stored)
+    plan = Plan(tool, inputs.value, context, mask, connection)
+    checked = _Checked(call, setup, stored, inputs, approver, plan, taken)
+    if setup.rules or call.counted:
+        return _judged(checked, rules.judge(call, setup, inputs.with_stars()))
+    return _verdict(checked, [])
 
-    if must_ask:
-        return Verdict(Status.AWAITING_APPROVAL, fields, files=taken)
-    if tool.credential and connection is None:
-        return Verdict(Status.AWAITING_AUTHORIZATION, fields | kinds.asking_for(tool.credential), files=taken)
+
+def _judged(checked: _Checked, judgement: rules.Judgement) -> Verdict:
+    verdict = _verdict(checked, judgement.enforced())
+    verdict = replace(verdict, fields=verdict.fields | judgement.changes_to_record(), applied=judgement.newly_applied)
+    if judgement.is_counted:
+        return verdict
+    return replace(verdict, count=lambda: _judged(checked, judgement.counted()))
+
+
+def _verdict(checked: _Checked, enforced: list[Finding]) -> Verdict:
+    call, setup, tool = checked.call, checked.setup, checked.setup.tool
+    approval = approvals.standing(call, setup, checked.approver, enforced)
+    if approval.must_ask or tool.retries or tool.resumable:
+        resolving.require_storable(checked.inputs)
+    fields = approval.fields | resolving.changes_to_record(call, checked.inputs, checked.stored)
+
+    if approval.must_ask:
+        return Verdict(Status.AWAITING_APPROVAL, fields, files=checked.files)
+    if tool.credential and checked.plan.connection is None:
+        return Verdict(Status.AWAITING_AUTHORIZATION, fields | kinds.asking_for(tool.credential), files=checked.files)
     fields["settings_used"] = setup.settings.shown
-    return Verdict(Status.RUNNING, fields, Plan(tool, inputs.value, context, mask, connection), taken)
+    return Verdict(Status.RUNNING, fields, checked.plan, checked.files)
 
 
 def examine_again(call: Call, tool: ExuluTool | None = None) -> Verdict:
@@ -120,20 +157,47 @@ def examine_again(call: Call, tool: ExuluTool | None = None) -> Verdict:
     if call.step and call.has_lost_its_parent():
         return Verdict(Status.CANCELLED)
     try:
-        tool = tool or _tool_of(call)
+        tool = tool or tool_of(call)
         if call.started_at and not tool.resumable and Call.objects.steps_of(call.pk).exists():
             raise ToolChanged("The tool is no longer resumable, so it would repeat what its steps have done.")
         return examine(call, setup_for(call, tool))
     except Refusal as refusal:
-        if isinstance(refusal, NotFound):
-            code = "not_allowed"
-        else:
-            code = refusal.code
-        message = f"{states.not_run(call)} {refusal.detail}"
-        return Verdict(Status.FAILED, states.failure(code, message, refusal.true_reason))
+        return _failed(call, refusal)
 
 
-def _tool_of(call: Call) -> ExuluTool:
+def carry_out(call: Call, verdict: Verdict, **fields: Any) -> Verdict | None:
+    """Move a call that has waited as the verdict says, and return the one that held. None if another was first."""
+    with contextlib.ExitStack() as stack:
+        if verdict.count:
+            stack.enter_context(transaction.atomic())
+            if not states.lock(call):
+                return None
+            verdict = _counted(call, verdict.count)
+        if not states.move(call, verdict.status, **verdict.fields, **fields):
+            return None
+    rules.note(verdict.applied)
+    return verdict
+
+
+def _counted(call: Call, count: Callable[[], Verdict]) -> Verdict:
+    try:
+        with transaction.atomic():
+            return count()
+    except Refusal as refusal:
+        return _failed(call, refusal)
+
+
+def _failed(call: Call, refusal: Refusal) -> Verdict:
+    code = refusal.code
+    if isinstance(refusal, NotFound):
+        code = "not_allowed"
+    fields = states.failure(code, f"{states.not_run(call)} {refusal.detail}", refusal.true_reason)
+    if isinstance(refusal, rules.Denied):
+        return Verdict(Status.FAILED, fields | rules.naming(call, refusal.applied), applied=refusal.applied)
+    return Verdict(Status.FAILED, fields)
+
+
+def tool_of(call: Call) -> ExuluTool:
     if call.tool_revision and not catalog.find(call.tool_id):
         raise ToolChanged("Its source no longer has the tool.")
     return access.tool_named(call.tool_id, call.agent_id)
@@ -170,7 +234,7 @@ def _require_good_fixed_inputs(call: Call, setup: access.Setup, refusal: Invalid
             raise access.not_configured(setup.tool, call.agent_id, need) from None
 
 
-def _stored_inputs(call: Call) -> resolving.Stored:
+def stored_inputs(call: Call) -> resolving.Stored:
     try:
         return resolving.read(call)
     except EncryptionKeyError as error:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from django.contrib.auth import get_user_model
 
+from tools_app.calls.checking import rules
 from tools_app.calls.order import Order
 from tools_app.definition.errors import RateLimited, Refusal
 from tools_app.definition.plain_json import storable
@@ -17,7 +18,7 @@ TRIM_EVERY = 100
 # MCP clients try a GET as a matter of course. The others protect a server in trouble, which shouldn't write more.
 UNLOGGED_STATUSES = (405, 500, 503)
 # The reasons for these codes are about the set-up, so any reader may see them. Others may quote what the caller sent.
-OPEN_CODES = ("not_found", "not_configured", "needs_person", "insufficient_scope", "quota_exceeded")
+OPEN_CODES = ("not_found", "not_configured", "needs_person", "insufficient_scope", "quota_exceeded", "rule_denied")
 
 
 @contextlib.contextmanager
@@ -25,6 +26,8 @@ def logged(order: Order) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
+        if isinstance(refusal, rules.Denied):
+            rules.note(refusal.applied)
         log(refusal, order.user, order.origin, order.agent_id, order.tool_id)
         raise
 

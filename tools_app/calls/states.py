@@ -12,6 +12,8 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from tools_app.calls import timeline, timing
+from tools_app.calls.approving import decisions
+from tools_app.calls.checking import totals
 from tools_app.calls.timeline import NO_FACT, Fact, Kind
 from tools_app.calls.watching import wakeups
 from tools_app.models import Approver, Call, Status, Webhook
@@ -24,7 +26,7 @@ _NEWS = {*_WAITS, *FINAL}
 _FROM_A_WAIT = {Status.QUEUED, Status.FAILED, Status.DENIED, Status.CANCELLED, Status.EXPIRED}
 
 MOVES: dict[str, set[Status]] = {
-    # It can move to the same status, when it is passed to another reviewer group.
+    # It can move to the same status, when it needs a further approval, or is passed to another reviewer group.
     Status.AWAITING_APPROVAL: {*_FROM_A_WAIT, Status.AWAITING_APPROVAL},
     Status.AWAITING_AUTHORIZATION: _FROM_A_WAIT,
     Status.QUEUED: {Status.RUNNING, *_WAITS, Status.FAILED, Status.CANCELLED, Status.EXPIRED},
@@ -54,7 +56,8 @@ def move(
     """Change the call's status, unless anybody has done so since it was read. If that works, `call` is updated too."""
     if status not in MOVES.get(call.status, ()):
         raise ValueError(f"A call can't go from {call.status} to {status}.")
-    with _timeline_as_stored(call):
+    with _names_as_stored(call):
+        fields |= decisions.changes_to_list(call, fields)
         changes = {**_entering(call, status, fact, fields), "version": call.version + 1, "joinable": False}
         # The version covers status and attempt, and also a call that left a state and came back to it.
         if not _write(call, changes, where={"id": call.pk, "version": call.version, **(only_if or {})}):
@@ -64,28 +67,40 @@ def move(
     return True
 
 
+def lock(call: Call) -> bool:
+    """Lock the row until the transaction ends, and say whether it is still as it was read. Sums are locked after it."""
+    return (
+        Call.objects.select_for_update().filter(pk=call.pk, version=call.version).values_list("pk").first() is not None
+    )
+
+
 @contextlib.contextmanager
-def _timeline_as_stored(call: Call) -> Iterator[None]:
-    """A move writes the whole timeline. Somebody whom that names may have been erased since the call was read."""
+def _names_as_stored(call: Call) -> Iterator[None]:
+    """A move writes the timeline and the decisions whole. Somebody whom they name may have been erased meanwhile."""
     if not timeline.names_somebody(call.timeline):
         yield
         return
     with transaction.atomic():
         row = Call.objects.select_for_update().filter(pk=call.pk, version=call.version)
-        call.timeline = row.values_list("timeline", flat=True).first() or call.timeline
+        vars(call).update(row.values("timeline", "decisions").first() or {})
         yield
 
 
 def _write(call: Call, changes: dict[str, Any], where: dict[str, Any]) -> bool:
-    """A move that is news is stored together with its deliveries. With nobody to tell, it needs no transaction."""
-    if not _may_have_deliveries(changes):
+    """A move is stored together with its deliveries, and with what it gives back to totals. Most moves have neither."""
+    is_news = _may_have_deliveries(changes)
+    gives_back = totals.ends_unrun(call, changes)
+    if not (is_news or gives_back):
         return bool(compiled.update(Call, changes, where=where))
     with transaction.atomic():
         if not compiled.update(Call, changes, where=where):
             return False
-        moved = copy.copy(call)
-        vars(moved).update(changes)
-        call_moving.send(Call, call=moved)
+        if gives_back:
+            totals.give_back(call)
+        if is_news:
+            moved = copy.copy(call)
+            vars(moved).update(changes)
+            call_moving.send(Call, call=moved)
         return True
 
 

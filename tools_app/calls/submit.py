@@ -20,7 +20,7 @@ from django.db import IntegrityError, connection, transaction
 from tools_app import catalog
 from tools_app.agents import access
 from tools_app.calls import files, gate, refusals, states
-from tools_app.calls.checking import quotas, rate_limit
+from tools_app.calls.checking import quotas, rate_limit, rules
 from tools_app.calls.order import Order
 from tools_app.calls.repeating import repeats, twins
 from tools_app.calls.repeating.listeners import Listener
@@ -44,6 +44,11 @@ class _Draft:
     call: Call
     verdict: gate.Verdict
     setup: access.Setup
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is a call of its own, even while an identical one waits."""
+        return bool(self.call.idempotency_key or self.call.step)
 
     @property
     def status(self) -> Status:
@@ -178,17 +183,24 @@ def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Cal
         if earlier:
             return earlier
 
-    verdict = gate.examine(call, setup)
-    # With its approval remembered meanwhile, a retry would otherwise run beside the call that still waits.
-    may_join = verdict.status in WAITING or verdict.fields.get("basis") == Basis.REMEMBERED
-    stands_alone = call.idempotency_key or call.step
-    if may_join and not stands_alone:
+    draft = _Draft(order, call, gate.examine(call, setup), setup)
+    if _may_join(draft):
         earlier = repeats.already_waiting(call)
         if earlier:
             return earlier
     call.background = order.background or tool.background
-    call.joinable = verdict.status in WAITING and not stands_alone
-    return _Draft(order, call, verdict, setup)
+    return draft
+
+
+def _may_join(draft: _Draft) -> bool:
+    """Whether an identical call may be waiting, even if this one could run. A retry must not run beside it."""
+    verdict = draft.verdict
+    if draft.stands_alone:
+        return False
+    if verdict.status in WAITING or verdict.fields.get("basis") == Basis.REMEMBERED:
+        return True
+    # It may have been held by a total, which this one has yet to be added to, or by a rule that goes by the clock.
+    return bool(verdict.count) or any(rule.after or "now" in rule.when for rule in draft.setup.rules)
 
 
 def _record(draft: _Draft, parent: Run | None = None) -> tuple[Call, Run | None]:
@@ -210,38 +222,46 @@ def _record(draft: _Draft, parent: Run | None = None) -> tuple[Call, Run | None]
 
 def _store(draft: _Draft, parent: Run | None) -> tuple[Call, Run | None]:
     """Write the call's row. A job is sent to the workers, and a call that may run at once comes with its run."""
-    call, status, plan = draft.call, draft.status, draft.verdict.plan
-    if status in (*WAITING, Status.QUEUED):
-        _require_findable(draft.order)
+    call = draft.call
     try:
-        _write(draft)
+        draft = _write(draft)
     except IntegrityError:
         earlier = repeats.made_at_the_same_moment(call)
         if earlier:
             return repeats.confirmed(earlier, call), None
         raise
+    rules.note(draft.verdict.applied)
     if draft.order.listener and twins.withdraw_if_left(call, draft.order.listener):
         return call, None
-    if status == Status.QUEUED:
+    if draft.status == Status.QUEUED:
         dispatch.start(call)
-    if plan and status == Status.RUNNING:
-        return call, Run(call, plan, parent)
+    if draft.verdict.plan and draft.status == Status.RUNNING:
+        return call, Run(call, draft.verdict.plan, parent)
     return call, None
 
 
-def _write(draft: _Draft) -> None:
-    """The row, its place in a quota and its files are written together. Most calls have only the row."""
-    call, setup, verdict = draft.call, draft.setup, draft.verdict
-    is_counted = quotas.applies(call, setup.row)
+def _write(draft: _Draft) -> _Draft:
+    """The row, its share of totals and of a quota, and its files are written together. Most calls have only the row.
+
+    A total may hold or deny the call, so this returns the draft as it was written.
+    """
+    call, setup = draft.call, draft.setup
+    has_quota = quotas.applies(call, setup.row)
     with contextlib.ExitStack() as stack:
         # Inside the caller's transaction, a savepoint keeps a lost race from breaking it.
-        if connection.in_atomic_block or verdict.files or is_counted:
+        if connection.in_atomic_block or draft.verdict.files or draft.verdict.count or has_quota:
             stack.enter_context(transaction.atomic())
-        states.create(call, draft.status, has_webhooks=setup.has_webhooks, **verdict.fields)
-        if is_counted:
+        if draft.verdict.count:
+            draft = dataclasses.replace(draft, verdict=draft.verdict.count())
+        if draft.status in (*WAITING, Status.QUEUED):
+            _require_findable(draft.order)
+        call.joinable = draft.status in WAITING and not draft.stands_alone
+        states.create(call, draft.status, has_webhooks=setup.has_webhooks, **draft.verdict.fields)
+        if has_quota:
             quotas.count(call, setup.row)
-        if verdict.files:
-            files.link(call, verdict.files, is_input=True)
+        if draft.verdict.files:
+            files.link(call, draft.verdict.files, is_input=True)
+    return draft
 
 
 def _require_findable(order: Order) -> None:

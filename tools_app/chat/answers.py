@@ -70,8 +70,10 @@ def _answered(call: Call, caller: Caller, part: Part, approved: bool, reason: st
     if not (part.approval and part.approval.id == str(call.pk) and _asks_its_user(call)):
         return call
     if part.tool != call.tool_id or not _has_inputs(call, inputs.read(part.input)):
+        if call.edits:
+            return call  # A reviewer has corrected it since it was shown, so the user is asked again.
         return decide.turn_down(call, by=caller.user, reason="The approval was for other inputs than the call has")
-    return decide.approve(call, by=caller, reason=reason)
+    return decide.approve(call, by=caller, reason=reason, edits=call.edits)
 
 
 def _has_inputs(call: Call, shown: dict[str, Any]) -> bool:

@@ -163,6 +163,8 @@ class Turn:
             part_id = f"{NESTED}{call.pk}"
             chunks.append(ui.ToolInputAvailableChunk(tool_call_id=part_id, tool_name=call.tool_id, input=call.inputs))
             chunks.append(_standing(part_id, call))
+        elif call.edits:
+            chunks.append(ui.ToolInputAvailableChunk(tool_call_id=part_id, tool_name=call.tool_id, input=call.inputs))
         described = representation.as_json(call, self.caller)
         action = {**(described["action"] or {}), "call_id": str(call.pk), "tool_call_id": part_id}
         return [

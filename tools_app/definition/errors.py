@@ -84,6 +84,14 @@ class Forbidden(Refusal):
     status, code = 403, "forbidden"
 
 
+class RuleDenied(Refusal):
+    status, code = 403, "rule_denied"
+
+    @property
+    def model_output(self) -> str:
+        return f"{super().model_output} Tell the user, and do not try to get around the rule."
+
+
 class NotFound(Refusal):
     status, code = 404, "not_found"
 

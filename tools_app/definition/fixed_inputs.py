@@ -45,6 +45,20 @@ def misplaced(tool: ExuluTool, fixed: Mapping[str, Any]) -> Iterator[tuple[str, 
             yield name, f"It lies inside {outer}, which is fixed as a whole."
 
 
+def why_not_editable(tool: ExuluTool, name: str, fixed: Mapping[str, Any]) -> str:
+    """Why an approver can't be allowed to correct this input. It is empty if they can."""
+    found = tool._parser.place_of(name)
+    if not found:
+        return "The tool has no such input."
+    if secret_inputs.covers(tool, found[0]):
+        return "It is a secret, which approvers don't see."
+    if tool._parser.takes_files and found[1].holds_files():
+        return "It is a file, and each file belongs to one user."
+    if any(f"{name}.".startswith(f"{each}.") or each.startswith(f"{name}.") for each in fixed):
+        return "It is fixed, or holds an input that is."
+    return ""
+
+
 def problems(tool: ExuluTool, fixed: Mapping[str, Any]) -> dict[str, str]:
     """What is wrong with each name or its value, for a form or a manifest."""
     found = dict(misplaced(tool, fixed))

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
 from pydantic import BaseModel, ConfigDict
@@ -50,4 +50,7 @@ class Outcome(ToolResult):
     action: dict[str, Any] | None = None
     error: dict[str, str] | None = None
     model_output: str = ""
+    rules: list[str] = field(default_factory=list)  # The names of those that have applied.
+    # The inputs that approvers have corrected. Each has an `input`, with its `old` and `new` value.
+    corrections: list[dict[str, Any]] = field(default_factory=list)
     source_reply: SourceReply | None = None

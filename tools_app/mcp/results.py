@@ -4,6 +4,7 @@ from typing import Any
 
 import mcp_types as types
 
+from tools_app.calls.telling import model_output
 from tools_app.models import Approver, Status
 
 Described = dict[str, Any]
@@ -29,12 +30,14 @@ def text(*texts: str, is_error: bool, **more: Any) -> types.CallToolResult:
 
 
 def of(call: Described, *, is_job: bool = False, is_earlier: bool = False) -> types.CallToolResult:
-    meta = {"exulu/call": {name: call[name] for name in ("id", "status", "job", "action", "error")}}
+    meta = {"exulu/call": {name: call[name] for name in ("id", "status", "job", "action", "error", "rules")}}
     if call["action"]:
         held = "has"
         if call["action"].get("call"):
             held = "is under way, but a call that it made has"
-        return text(f"The call {held} not run yet. {_what_to_do(call)} Afterwards, {_AGAIN}", is_error=True, meta=meta)
+        why = model_output.why_held(call["action"].get("reasons", []))
+        words = f"The call {held} not run yet. {_what_to_do(call)} Afterwards, {_AGAIN}{why}"
+        return text(words, is_error=True, meta=meta)
     if call["finished_at"] is None:
         if is_job:
             return text(
@@ -83,9 +86,10 @@ def _what_to_do(call: Described) -> str:
     if action["type"] == "authorization":
         return f"Ask the user to connect their {action['provider']} account at {action['url']} ."
     if action["approver"] == Approver.REVIEWER:
+        waits = f"It waits for {model_output.approval_needed(action['approver'], action.get('approvals'))}."
         if action["url"]:
-            return f"It waits for a reviewer's approval. Its page is {action['url']} ."
-        return "It waits for a reviewer's approval."
+            return f"{waits} Its page is {action['url']} ."
+        return waits
     if action["url"]:
         return f"Ask the user to approve it at {action['url']} ."
     return "It waits for the user's approval."

@@ -10,12 +10,13 @@ from tools_app.models.changes import Change
 from tools_app.models.connection import Connection, ConsentAttempt
 from tools_app.models.file import FileTotal, FileUse, StoredFile
 from tools_app.models.identity import GroupLink, Identity, SignInLink
-from tools_app.models.quota import QuotaUse
 from tools_app.models.refused_call import RefusedCall
 from tools_app.models.remembered_approval import RememberedApproval
 from tools_app.models.role import Role
+from tools_app.models.rule import Rule, RuleCount, RuleStamp
 from tools_app.models.sent_form import SentForm
 from tools_app.models.source import ProposedTool, Source, SourceDocument, SourceSession, SourceState, SourceTool
+from tools_app.models.sum import Sum
 from tools_app.models.suspension import Suspension, Tool
 from tools_app.models.totals import DailyTotal, OutcomeTotal, TotalsMark
 from tools_app.models.variable import Variable
@@ -44,10 +45,12 @@ __all__ = [
     "Policy",
     "Progress",
     "ProposedTool",
-    "QuotaUse",
     "RefusedCall",
     "RememberedApproval",
     "Role",
+    "Rule",
+    "RuleCount",
+    "RuleStamp",
     "SentForm",
     "SignInLink",
     "Skill",
@@ -59,6 +62,7 @@ __all__ = [
     "Stall",
     "Status",
     "StoredFile",
+    "Sum",
     "Suspension",
     "Ticket",
     "TokenName",

@@ -13,7 +13,10 @@ from tools_app.models.agent import Agent
 from tools_app.models.fields import VerbatimJSONField
 
 # These fields have code of their own in the tool's form, in manifests and in the history.
-_SPECIAL_FIELDS = ("id", "agent", "tool_id", "config", "variables", "fixed", "groups", "quota_calls", "quota_per")
+_SPECIAL_FIELDS = (
+    *("id", "agent", "tool_id", "config", "variables"),
+    *("fixed", "editable", "groups", "quota_calls", "quota_per"),
+)
 
 
 class Policy(models.TextChoices):
@@ -49,6 +52,7 @@ class AgentTool(models.Model):
     variables = VerbatimJSONField(default=dict, blank=True)  # Param name: the variable's primary key.
     # Inputs that callers don't choose. The name of one inside another has dots, as in `body.labels`.
     fixed = VerbatimJSONField("fixed inputs", default=dict, db_default={}, blank=True)
+    editable = VerbatimJSONField("inputs that an approver may correct", default=list, db_default=[], blank=True)
     # The primary keys of the groups that it is limited to. A deleted group stays listed, so that deleting the last one
     # closes the tool, and doesn't open it to everybody.
     groups = VerbatimJSONField("only for the groups", default=list, db_default=[], blank=True)

@@ -65,7 +65,7 @@ class CallQuerySet(models.QuerySet["Call"]):
     def brief(self) -> "CallQuerySet":
         """Leave out every column that can be large, for work on many calls at once."""
         results = ("progress", "result", "items", "files", "job", "source_reply", "short_fields")
-        return self.light().defer("inputs", "context_items", "memory", *results)
+        return self.light().defer("inputs", "original_inputs", "corrections", "context_items", "memory", *results)
 
     def unfinished(self) -> "CallQuerySet":
         return self.filter(finished_at=None)
@@ -81,12 +81,24 @@ class CallQuerySet(models.QuerySet["Call"]):
         return self.filter(parent=parent_id, step__gt=0).order_by("step")
 
     def visible_to(self, user: User) -> "CallQuerySet":
-        return self.filter(Q(user=user) | Q(reviewer_group__in=reviewer_groups(user)))
+        return self.filter(Q(user=user) | _put_to(reviewer_groups(user)))
 
     def decidable_by(self, user: User) -> "CallQuerySet":
         as_user = Q(approver=Approver.USER, user=user)
-        as_reviewer = Q(approver=Approver.REVIEWER, reviewer_group__in=reviewer_groups(user)) & ~Q(user=user)
+        as_reviewer = Q(approver=Approver.REVIEWER) & _put_to(reviewer_groups(user)) & ~Q(user=user)
         return self.filter(as_user | as_reviewer, blocked_on__isnull=True)
+
+    def reviewed_by(self, user: User) -> "CallQuerySet":
+        return self.filter(_put_to(reviewer_groups(user)))
+
+
+def _put_to(groups: list[int]) -> Q:
+    """The condition that one of these groups is, or was, asked to review the call."""
+    asked = Q(reviewer_group__in=groups)
+    if not groups:
+        return asked
+    among_others = Q(other_groups__regex=f" ({'|'.join(map(str, groups))}) ")
+    return asked | (Q(other_groups__gt="") & among_others)  # With the first condition, the partial index is used.
 
 
 def reviewer_groups(user: User) -> list[int]:
@@ -153,6 +165,7 @@ class Call(models.Model):
     # Whose approval it was last asked for, and what was decided. A new request clears the decision.
     approver = models.CharField(max_length=10, choices=Approver, blank=True)
     reviewer_group = models.ForeignKey(Group, models.SET_NULL, null=True, related_name="+", db_index=False)
+    other_groups = models.TextField(blank=True, default="", db_default="")  # Rules may ask several, as in " 3 7 ".
     approved = models.BooleanField(null=True)
     basis = models.CharField(max_length=10, choices=Basis, blank=True)
     decided_by = models.ForeignKey(
@@ -161,6 +174,15 @@ class Call(models.Model):
     decided_by_name = models.CharField(max_length=255, blank=True)
     decided_at = models.DateTimeField(null=True)
     reason = models.TextField(blank=True)
+    decisions = VerbatimJSONField(null=True)  # All that people have made. See `calls.approving.decisions`.
+
+    # What rules and approvers have done to it.
+    rules = VerbatimJSONField(null=True)  # The names of those that have applied, watched ones too.
+    demands = VerbatimJSONField(null=True)  # The approvals that it needs, if a rule asks for any.
+    counted = VerbatimJSONField(null=True)  # What it has added to totals. See `calls.checking.totals`.
+    edits = models.PositiveIntegerField(default=0, db_default=0)  # Each correction by an approver raises it.
+    original_inputs = VerbatimJSONField(null=True)  # What `inputs` was before the first correction.
+    corrections = VerbatimJSONField(null=True)  # Each corrected input, also of the calls that it has made.
 
     # What came of it, with secrets masked.
     settings_used = VerbatimJSONField(null=True)
@@ -223,6 +245,9 @@ class Call(models.Model):
                 condition=Q(reviewer_group__isnull=False),
                 name="exulu_call_reviewer",
             ),
+            models.Index(fields=["other_groups"], condition=Q(other_groups__gt=""), name="exulu_call_other_groups"),
+            # These are the calls that didn't run as soon as they were made. A rule's `after` looks among them.
+            models.Index(fields=["user", "finished_at"], condition=Q(version__gt=1), name="exulu_call_ran_later"),
             models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="exulu_call_parent"),
             # These four serve the admin's search.
             models.Index(fields=["error_code", "created_at"], condition=Q(error_code__gt=""), name="exulu_call_error"),
@@ -250,6 +275,12 @@ class Call(models.Model):
     def is_waiting(self) -> bool:
         """Whether it waits for a person."""
         return self.status in WAITING
+
+    @property
+    def groups_asked(self) -> list[int]:
+        """The groups that are, or were, asked to review it."""
+        first = [self.reviewer_group_id] if self.reviewer_group_id else []
+        return [*first, *map(int, self.other_groups.split())]
 
     @property
     def revision(self) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import messages
+from django.contrib.auth.models import Group
 from django.db.models import CharField, Value
 from django.db.models.functions import Coalesce, Length, Substr
 from django.http import HttpRequest, HttpResponse
@@ -15,14 +16,15 @@ from django.urls import reverse
 
 from tools_app import catalog
 from tools_app.calls import decide, files
-from tools_app.calls.checking import approvals, outdated
+from tools_app.calls.approving import approvals, decisions, demands
+from tools_app.calls.checking import outdated
 from tools_app.calls.telling import outcomes
 from tools_app.definition.errors import Refusal
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Approver, Call, RememberedApproval, Status
 from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
-from tools_app.pages import unsent
+from tools_app.pages import correcting, unsent
 from tools_app.pages.base import no_such_call, page, to_sign_on
 from tools_app.pages.shown_inputs import ShownInput, shown_inputs
 
@@ -86,13 +88,40 @@ class Card:
         return bool(self.call.user_id == self.viewer.pk)
 
     def can_decide(self) -> bool:
+        is_asked = self.call.status == Status.AWAITING_APPROVAL and decide.may_decide(self.call, self.viewer)
+        return is_asked and not decisions.has_approved(self.call, self.viewer)
+
+    def may_still_deny(self) -> bool:
+        """A reviewer who has approved may think better of it, while the call waits for others."""
         return self.call.status == Status.AWAITING_APPROVAL and decide.may_decide(self.call, self.viewer)
+
+    def reasons(self) -> list[str]:
+        if self.call.status == Status.AWAITING_APPROVAL:
+            return demands.reasons(self.call)
+        return []
+
+    def reviews(self) -> list[tuple[str, demands.Demand]]:
+        """Each group that a rule asks, with how far it has got."""
+        if not (self.call.status == Status.AWAITING_APPROVAL and self.call.demands):
+            return []
+        asked = [demand for demand in demands.in_play(self.call) if demand.group]
+        names = dict(Group.objects.filter(pk__in=[demand.group for demand in asked]).values_list("pk", "name"))
+        return [(names.get(demand.group or 0, "a deleted group"), demand) for demand in asked]
+
+    def decisions(self) -> list[decisions.Decision]:
+        return decisions.of(self.call)
+
+    def corrections(self) -> list[correcting.Corrected]:
+        return correcting.made(self.call)
+
+    def editable(self) -> list[correcting.Editable]:
+        return correcting.editable(self.call, self.tool, self.row)
 
     def must_sign_in(self) -> bool:
         return self.can_decide() and decide.must_sign_in(self.call, self.viewer)
 
     def can_remember(self) -> bool:
-        return self.call.approver == Approver.USER and approvals.can_be_remembered(self.call)
+        return approvals.can_be_remembered(self.call)
 
     def outcome(self) -> str:
         return outcomes.in_words(self.call, is_own=self.is_own(), can_decide=self.can_decide())
@@ -151,11 +180,18 @@ def call_page(request: HttpRequest, call_id: UUID) -> HttpResponse:
     if request.method == "POST":
         if _must_sign_in(request, [call]):
             return to_sign_on(request)
-        if _decide(request, [call]):
+        if _decide(request, [call], may_correct=True):
             return redirect("tools_app:call", call.pk)
+        call.refresh_from_db()
     elif call.is_waiting and call.blocked_on:
         return redirect("tools_app:call", call.blocked_on["action"]["call"])
-    context = {"card": Card(call, request.user), "call": call, "typed": unsent.typed(request)}
+    card, typed = Card(call, request.user), unsent.typed(request)
+    context = {
+        "card": card,
+        "call": call,
+        "typed": typed,
+        "editable": correcting.as_typed(card.editable(), typed, call),
+    }
     return render(request, "tools_app/call.html", context)
 
 
@@ -172,7 +208,7 @@ def inbox(request: HttpRequest) -> HttpResponse:
         elif _decide(request, ticked):
             return _show_outcomes(chosen)
     awaiting_approval = calls.with_status([Status.AWAITING_APPROVAL])
-    waiting = awaiting_approval.decidable_by(request.user)
+    waiting = decide.waiting_for(request.user).order_by("created_at")
     own, typed = calls.filter(user=request.user.pk), unsent.typed(request)
     with_reviewers = awaiting_approval.filter(user=request.user.pk, approver=Approver.REVIEWER)
     decided = _ids(request.GET.get("decided", "").split("."))
@@ -216,23 +252,29 @@ def _must_sign_in(request: HttpRequest, calls: list[Call]) -> bool:
     return any(call.is_waiting and decide.must_sign_in(call, request.user) for call in calls)
 
 
-def _decide(request: HttpRequest, calls: list[Call]) -> bool:
-    """Apply the form's decision to each call that can take it. Returns False if the form itself was refused."""
+def _decide(request: HttpRequest, calls: list[Call], *, may_correct: bool = False) -> bool:
+    """Apply the form's decision to each call that can take it. Returns False if what was typed has been refused."""
     form = DecisionForm(request.POST)
     if not form.is_valid():
         messages.error(request, " ".join(str(error) for errors in form.errors.values() for error in errors))
         return False
     decision, reason = form.cleaned_data["decision"], form.cleaned_data["reason"]
     for call in calls:
+        changes = {}
         try:
             if decision == "approve":
-                decide.approve(call, by=request.user, reason=reason, remember=form.cleaned_data["remember"])
+                if may_correct:
+                    changes = correcting.changes_in(request.POST, Card(call, request.user).editable())
+                edits, remember = correcting.edits_seen(request.POST, call), form.cleaned_data["remember"]
+                decide.approve(call, by=request.user, reason=reason, remember=remember, changes=changes, edits=edits)
             elif decision == "deny":
                 decide.deny(call, by=request.user, reason=reason)
             else:
                 decide.cancel(call, by=request.user, reason=reason)
         except Refusal as refusal:
             messages.error(request, f"{call.tool_id}: {refusal.detail}")
+            if may_correct and correcting.was_typed_in(request.POST):
+                return False
     return True
 
 

@@ -15,14 +15,15 @@ from django.views.decorators.clickjacking import xframe_options_deny
 
 from tools_app.definition import config
 
-KEPT_FIELDS = ("call", "reason", "remember", "name", "days", "username", "email")  # A password is never kept.
+# A password is never kept. `input` and `edits` begin the names of an approver's corrections.
+KEPT_FIELDS = ("call", "reason", "remember", "input", "edits", "name", "days", "username", "email")
 MAX_KEPT_CHARS = 50_000
 _KEY = "exulu_unsent"
 
 
 def keep(request: HttpRequest, why: str) -> None:
     """Keep what was typed until its page is next shown. Django carries the session over a sign-in."""
-    fields = {name: values for name, values in request.POST.lists() if name in KEPT_FIELDS}
+    fields = {name: values for name, values in request.POST.lists() if name.partition(".")[0] in KEPT_FIELDS}
     if fields and len(str(fields)) <= MAX_KEPT_CHARS:
         request.session[_KEY] = {"path": request.path, "fields": fields}
     messages.warning(request, f"{why}, so nothing was done. Please try again.")

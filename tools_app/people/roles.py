@@ -23,6 +23,7 @@ from tools_app.models import (
     Connection,
     GroupLink,
     RefusedCall,
+    Rule,
     Skill,
     Source,
     Suspension,
@@ -35,7 +36,10 @@ def _may(action: str, *models: Any) -> list[str]:
     return [f"{model._meta.app_label}.{action}_{model._meta.model_name}" for model in models]
 
 
-_EDITED = (Agent, AgentTool, Skill, Source, Variable, Suspension, Webhook, get_application_model(), ApplicationGrant)
+_EDITED = (
+    *(Agent, AgentTool, Rule, Skill, Source, Variable, Suspension, Webhook),
+    *(get_application_model(), ApplicationGrant),
+)
 _TOKENS = (get_access_token_model(), get_refresh_token_model())
 
 # Neither group may read calls' contents, nor change users and groups.

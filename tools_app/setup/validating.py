@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 
+from tools_app import catalog
 from tools_app.agents import variables, webhooks
-from tools_app.models import Agent, AgentTool, Skill, Source, Variable, Webhook
+from tools_app.agents.rules import checking as rule_checking
+from tools_app.definition import fixed_inputs
+from tools_app.models import Agent, AgentTool, Rule, Skill, Source, Variable, Webhook
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.setup.edits import Edit
 from tools_app.setup.sources import checking
@@ -49,6 +53,32 @@ def _agent(edit: Edit) -> Problems:
     return {}
 
 
+def _agent_tool(edit: Edit) -> Problems:
+    row = edit.new
+    tool = edit.changes("editable", "fixed") and row.editable and catalog.find(row.tool_id)
+    if not tool:
+        return {}
+    for name in row.editable:
+        problem = fixed_inputs.why_not_editable(tool, name, row.fixed)
+        if problem:
+            return {"editable": f"An approver can't correct {name!r}. {problem}"}
+    return {}
+
+
+def _group(edit: Edit) -> Problems:
+    """A condition names a group by its name, and would silently stop applying to its members."""
+    if edit.old and edit.changes("name"):
+        for rule in Rule.objects.filter(when__contains="groups"):
+            named = rule_checking.groups_named(rule)
+            if edit.old.name in named and edit.new.name not in named:
+                return {"name": f"The rule {rule} names this group. Add the new name to its condition first."}
+    return {}
+
+
+def _rule(edit: Edit) -> Problems:
+    return rule_checking.problems(edit.new, edit.old)
+
+
 def _unique_name(edit: Edit) -> Problems:
     row = edit.new
     if edit.changes("name") and type(row).objects.filter(name=row.name).exclude(pk=row.pk).exists():
@@ -76,6 +106,9 @@ def _webhook(edit: Edit) -> Problems:
 
 _RULES: dict[Any, Callable[[Edit], Problems]] = {
     Agent: _agent,
+    AgentTool: _agent_tool,
+    Group: _group,
+    Rule: _rule,
     Skill: _unique_name,
     Variable: _variable,
     Source: _source,

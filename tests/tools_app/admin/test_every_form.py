@@ -19,6 +19,7 @@ from tools_app.models import (
     ApplicationGrant,
     Change,
     GroupLink,
+    Rule,
     Skill,
     Source,
     Tool,
@@ -89,6 +90,18 @@ FORMS = {
             "tools": "mine_*",
         },
     ),
+    "rule": (
+        Rule,
+        {},
+        {
+            "tools": "search, s*",
+            "when": "1 > 0",
+            "reviewer_group": ["legal"],
+            "approvals": "3",
+            "watch": True,
+            "total_per": ["a month"],
+        },
+    ),
     "backend": (
         Application,
         {"name": "Shop"},
@@ -153,6 +166,13 @@ agents:
         fixed: {site: docs, order: old}
         quota: {calls: 5, per: month}
         config: {limit: 2.0, safe: true, prefix: " a ", boosts: {b: 1, a: true}, key: key}
+rules:
+  long:
+    tools: [search]
+    when: "size(inputs.note) > 5 ||\n  true"
+    total: {over: 5.50, per: day, by: inputs.site}
+    then: review
+    reviewer_group: finance
 webhooks:
   ops: {format: slack, url_variable: slack, events: [call.finished, call.awaiting_approval], tools: [b, a]}
 """
@@ -162,6 +182,7 @@ CONTROLS = """() => {
   for (const it of document.querySelectorAll("#content form[method=post] :is(input, select, textarea):enabled")) {
     const name = it.name || it.id;
     if (!name || ["hidden", "submit", "file"].includes(it.type)) continue; // These show nothing that is stored.
+    if (it.closest(".exulu-choice") && it.hidden) continue; // A list stands in for it.
     if (it.closest(".exulu-filters, .selector-filter, .selector-available")) continue;
     let kind = it.type;
     let value = it.value;

@@ -8,7 +8,7 @@ from tests.support.provider import Provider
 from tests.support.waiting import wait_for
 from tools_app import OAuthConfig, ToolContext
 from tools_app.calls.repeating import listeners
-from tools_app.models import Agent, AgentTool, Call
+from tools_app.models import Agent, AgentTool, Call, Rule
 
 
 @pytest.fixture
@@ -246,3 +246,25 @@ def test_a_process_that_never_chats_never_imports_pydantic_ai(deploy):
     code = "import sys, exulu_platform.asgi, exulu_platform.urls; print({'pydantic_ai', 'mcp'} & set(sys.modules))"
 
     assert deploy().python(code) == "set()"
+
+
+def test_a_rule_denies_or_holds_a_call_and_a_corrected_one_is_shown_again(chat, model, paid, rita):
+    AgentTool.objects.update(editable=["amount"])
+    Rule.objects.create(pk="cap", tools=["pay"], when="inputs.amount > 999", then="deny", reason="Never that much.")
+    Rule.objects.create(pk="check", tools=["pay"], then="review", reviewer_group=rita.groups.get())
+    model.script = [[Use("pay", {"amount": 5000})], [Use("pay", {"amount": 200})]]
+    chat.say("Pay.")
+    assert "Never that much." in str(model.requests[-1]["messages"][-1])
+    chat.answer(True)
+    assert (chat.action["approver"], chat.action["reasons"]) == ("reviewer", ["The rule check applies to this call."])
+
+    Api.of(rita).decide("approve", {"id": chat.action["call_id"]}, changes={"amount": 150})
+    chat.answer(True)  # This only asks for another look.
+
+    [shown] = [chunk["input"] for chunk in chat.chunks if chunk["type"] == "tool-input-available"]
+    assert (shown, chat.action["approver"], paid) == ({"amount": 150}, "user", [])
+    chat.answer(True)  # This client still shows 200.
+    assert (chat.action["approver"], paid) == ("user", [])
+    next(part for part in chat.parts if part.get("state") == "approval-requested")["input"] = shown
+    assert "amount is 150, and not 200." in chat.answer(True)
+    assert paid == [150]

@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from tests.support.api import Api, problem
 from tools_app import Refusal
-from tools_app.calls.checking import quotas
+from tools_app.calls.checking import sums
 from tools_app.calls.upkeep import sweep
-from tools_app.models import AgentTool, Call, QuotaUse, RefusedCall
+from tools_app.models import AgentTool, Call, RefusedCall, Sum
 from tools_app.setup import manifest
 
 
@@ -69,7 +69,7 @@ def test_past_the_quota_the_model_is_told_when_it_renews(api, offer, bob, settin
     tool = offer(pay, row={"quota_calls": 2, "quota_per": "month"})
     assert [api.call(tool)["status"] for _ in range(2)] == ["succeeded"] * 2
     reply = api.execute(tool)
-    renewal = quotas.end_of("month", timezone.now())
+    renewal = sums.end_of("month", timezone.now())
     assert problem(reply) == (429, "quota_exceeded")
     assert (
         f"2 calls a month for this tool is used up. It renews at {renewal:%Y-%m}-01 00:00 UTC"
@@ -87,7 +87,7 @@ def test_repeats_joined_calls_refusals_and_the_second_check_count_nothing(api, o
     assert (api.call(tool)["id"], api.call(tool, {"amount": 2}, key="k")["id"]) == (joined["id"], keyed["id"])
     assert problem(api.execute(tool, {"amount": 3})) == (429, "quota_exceeded")
     assert [api.decide("approve", call).json()["result"] for call in (joined, keyed)] == ["paid 1", "paid 2"]
-    assert QuotaUse.objects.get().calls == 2
+    assert Sum.objects.get().units == 2
 
 
 def test_each_of_an_applications_users_has_a_quota_of_their_own(transactional_db, offer, shop):
@@ -99,10 +99,10 @@ def test_each_of_an_applications_users_has_a_quota_of_their_own(transactional_db
 def test_the_quota_renews_and_old_counts_are_swept(api, offer):
     tool = offer(pay, row={"quota_calls": 1, "quota_per": "hour"})
     api.call(tool)
-    QuotaUse.objects.update(expires_at=datetime(2020, 1, 1, tzinfo=UTC))
+    Sum.objects.update(expires_at=datetime(2020, 1, 1, tzinfo=UTC))
     assert api.call(tool)["status"] == "succeeded"
     sweep.sweep()
-    assert QuotaUse.objects.get().expires_at > timezone.now()
+    assert Sum.objects.get().expires_at > timezone.now()
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_the_quota_renews_and_old_counts_are_swept(api, offer):
 def test_periods_follow_the_projects_clock(settings, zone, per, moment, end):
     settings.TIME_ZONE = zone
     with timezone.override(ZoneInfo("Pacific/Auckland")):
-        assert quotas.end_of(per, datetime.fromisoformat(moment)) == datetime.fromisoformat(end)
+        assert sums.end_of(per, datetime.fromisoformat(moment)) == datetime.fromisoformat(end)
 
 
 def test_groups_cost_no_statement_and_a_quota_one(api, offer, ada, finance, statements):

@@ -17,7 +17,7 @@ from tests.support.api import Api
 from tests.support.waiting import wait_for
 from tools_app import ToolContext, ToolError, UserKey
 from tools_app.calls.watching import waits
-from tools_app.models import Agent, AgentTool, Call
+from tools_app.models import Agent, AgentTool, Call, Rule
 from tools_app.runtime import database
 
 MODERN = "2026-07-28"
@@ -322,3 +322,18 @@ def test_asking_for_a_jobs_result_leaves_the_next_request_a_new_job(connect, off
 
     assert "To go on waiting" in meanwhile.content[0].text
     assert len(jobs) == 2
+
+
+def test_a_rule_tells_the_model_why_it_denies_or_holds_a_call(connect, offer, finance):
+    offer(lambda: "done", id="wipe")
+    session = connect()
+    rule = Rule.objects.create(pk="careful", tools=["wipe"], then="deny", reason="It can't be undone.")
+    is_error, text = session.call("wipe")
+    assert (is_error, "nothing was run. A rule denies it: It can't be undone." in text) == (True, True)
+
+    vars(rule).update(then="review", reviewer_group_id=finance.pk, approvals=2)
+    rule.save()
+
+    _, text = session.call("wipe")
+    assert "It waits for 2 reviewers' approvals, of which it has 0." in text
+    assert text.endswith("It is held by a rule: It can't be undone.")

@@ -17,7 +17,7 @@ from tests.support.waiting import wait_for
 from tools_app import ToolContext
 from tools_app.calls import decide
 from tools_app.calls.notifying import courier, posting
-from tools_app.models import Call, Delivery, Variable, Webhook
+from tools_app.models import Call, Delivery, Rule, Variable, Webhook
 from tools_app.models.webhook import Event
 from tools_app.setup import manifest
 from tools_app.signals import call_waiting
@@ -370,3 +370,18 @@ def test_a_manifest_names_what_is_wrong(hook, variable, given, words):
     with pytest.raises(manifest.ManifestError, match=words) as raised:
         manifest.apply(f"webhooks: {{ops: {{url: 'https://hooks.example.com', {given}}}}}")
     assert not [secret for secret in ("cGFzdGVk", "hunter2") if secret in str(raised.value)]
+
+
+def test_each_approval_that_a_rule_asks_for_is_news(api, offer, hook, receiver, rita, finance):
+    hook(receiver.url)
+    Rule.objects.create(pk="two", tools=["pay"], reviewer_group=finance, approvals=2, reason="Four eyes.")
+    rita.email = ""
+    rita.save()
+    call = api.call(offer(pay))
+    tried()
+    Api.of(rita).decide("approve", call)
+    tried(2)
+
+    news = [each["body"]["data"] for each in receiver.got]
+    assert [each["action"]["approvals"] for each in news] == [{"given": 0, "needed": 2}, {"given": 1, "needed": 2}]
+    assert (news[0]["rules"], news[0]["action"]["reasons"]) == (["two"], ["Four eyes."])

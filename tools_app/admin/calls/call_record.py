@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.db.models import CharField
 from django.db.models.functions import Right, Substr
 from django.urls import reverse
 
 from tools_app import catalog
 from tools_app.calls import files, timeline
+from tools_app.calls.approving import decisions, demands
 from tools_app.definition.plain_json import storable
 from tools_app.models import AgentTool, Call, Status
 
@@ -23,9 +25,9 @@ SUMMARY = (
     *("tool_id", "agent_id", "username", "external_user_id", "origin", "background", "step"),
     *("status", "error_code", "created_at", "started_at", "finished_at"),
 )
-_JSON = ("inputs", "result", "source_reply", "items", "context_items", "settings_used")
+_JSON = ("inputs", "original_inputs", "result", "source_reply", "items", "context_items", "settings_used")
 _EXCERPTED = (*_JSON, "job", "error_message", "traceback")
-LARGE = (*_EXCERPTED, "whole_result", "whole_items", "progress", "resolved", "ciphertext", "memory")
+LARGE = (*_EXCERPTED, "whole_result", "whole_items", "progress", "resolved", "ciphertext", "memory", "corrections")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ def context(call: Call, *, with_contents: bool) -> dict[str, Any]:
         "call": call,
         "row": AgentTool.objects.filter(agent=call.agent_id, tool_id=call.tool_id).first(),
         "moves": [_move(call, *move) for move in timeline.in_words(call.timeline)],
+        "decisions": decisions.of(call),
+        "awaited": Group.objects.filter(pk__in=demands.groups_awaited(call)),
+        "approvals": demands.progress(call),
         "steps": relatives.steps_of(call.pk)[:SHOWN_STEPS],
         "parents": relatives.filter(pk=call.parent_id) if call.parent_id else [],
         "children": children[:SHOWN_CHILDREN],

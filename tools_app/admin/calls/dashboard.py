@@ -11,6 +11,7 @@ from tools_app.admin.calls import activity
 from tools_app.admin.calls.call_record import SUMMARY
 from tools_app.admin.calls.call_search import FOR_A_PERSON, FOR_A_WORKER
 from tools_app.admin.common.editor import Editor
+from tools_app.admin.rules import pages as rule_pages
 from tools_app.admin.sign_on import attention as sign_on_attention
 from tools_app.admin.sources import attention
 from tools_app.admin.tools import states
@@ -42,6 +43,8 @@ def context(user: User) -> dict[str, Any]:
     if user.has_perm("tools_app.view_webhook") or user.has_perm("tools_app.change_webhook"):
         parts["failing"] = courier.failing()
         parts["gone"] = gone_receivers.switched_off()
+    if user.has_perm("tools_app.view_rule") or user.has_perm("tools_app.change_rule"):
+        parts["failing_rules"] = _failing_rules()
     if Editor(user).may_view:
         parts["unready"] = _unready()
     if setup.is_on() and (Editor(user).may_view or user.has_perm("auth.change_group")):
@@ -55,6 +58,14 @@ def context(user: User) -> dict[str, Any]:
             "row": _a_tool_that_is_on(),
         }
     return parts
+
+
+def _failing_rules() -> list[tuple[str, str]]:
+    """Each with its latest problem."""
+    problems: dict[str, str] = {}
+    for rule, problem in rule_pages.failures().values_list("rule", "problem")[:COUNTED]:
+        problems.setdefault(rule, problem)
+    return list(problems.items())[:SHOWN]
 
 
 def _a_tool_that_is_on() -> AgentTool | None:

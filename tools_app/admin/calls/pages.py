@@ -16,6 +16,7 @@ from tools_app.admin.calls.call_search import CallSearch
 from tools_app.admin.calls.listing import LogAdmin, as_uuid, may_read_contents
 from tools_app.admin.common import own_pages
 from tools_app.calls import decide
+from tools_app.calls.approving import decisions
 from tools_app.calls.telling import outcomes
 from tools_app.definition.errors import Refusal
 from tools_app.files import downloads
@@ -55,7 +56,8 @@ class CallAdmin(LogAdmin):
             messages.warning(request, f"There is no call {object_id[:64]}.")
             return redirect(f"{self.admin_site.name}:tools_app_call_changelist")
         shown = call_record.context(call, with_contents=may_read_contents(request))
-        return self.page(request, "call", may_decide=decide.may_decide(call, request.user), **shown)
+        may_decide = decide.may_decide(call, request.user) and not decisions.has_approved(call, request.user)
+        return self.page(request, "call", may_decide=may_decide, **shown)
 
     def file_view(self, request: HttpRequest, pk: UUID, file_id: UUID) -> HttpResponseBase:
         if not (self.has_view_permission(request) and may_read_contents(request)):

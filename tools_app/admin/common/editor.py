@@ -3,8 +3,9 @@ from functools import cached_property
 
 from django.contrib.auth.models import Group
 
-from tools_app.models import AgentTool, Variable
+from tools_app.models import AgentTool, Rule, Variable
 from tools_app.models.fields import User
+from tools_app.people import permissions
 
 
 @dataclass
@@ -34,3 +35,13 @@ class Editor:
     @cached_property
     def groups(self) -> list[tuple[int, str]]:
         return list(Group.objects.order_by("name").values_list("pk", "name"))
+
+    @cached_property
+    def may_view_rules(self) -> bool:
+        return permissions.may_view(self.user, Rule)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        if self.may_view_rules:
+            return list(Rule.objects.select_related("reviewer_group"))
+        return []

@@ -26,6 +26,20 @@ class TextField(forms.CharField):
         return super().has_changed(self.to_python(initial), data)
 
 
+class NamesField(forms.CharField):
+    """Ids or patterns, with commas or spaces between them."""
+
+    widget = forms.TextInput({"class": "vLargeTextField"})
+
+    def prepare_value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return ", ".join(value)
+        return value
+
+    def clean(self, value: Any) -> list[str]:
+        return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
+
+
 def text_area(rows: int = 2, **attrs: str) -> forms.Textarea:
     return forms.Textarea({"rows": rows, "class": "exulu-text", **attrs})
 

@@ -13,9 +13,11 @@ from tools_app import catalog
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, digest, text_area
 from tools_app.admin.common.versioned import FieldGroup, WriterForm, stamp
+from tools_app.admin.rules import picking
 from tools_app.admin.tools.fixed import FixedInputs, Row
 from tools_app.admin.tools.params import Setting
 from tools_app.agents import settings
+from tools_app.agents.rules import sentences, tokens
 from tools_app.definition import fixed_inputs, plain_json
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Policy
@@ -61,9 +63,16 @@ class ToolForm(WriterForm):
         help_text="Nobody else sees the tool, except superusers. With none ticked, it is for all the agent's users.",
     )
 
+    editable = forms.MultipleChoiceField(
+        label="An approver may correct",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="The call is then checked again, and others who had approved it are asked again.",
+    )
+
     class Meta:
         model = AgentTool
-        fields = ("enabled", *_PLAIN_FIELDS, "groups", *_QUOTA_FIELDS)
+        fields = ("enabled", *_PLAIN_FIELDS, "editable", "groups", *_QUOTA_FIELDS)
         formfield_callback = _form_field
         labels = {"description": "Description for the model", "quota_calls": "Quota for each user"}
         help_texts = {"quota_calls": "How many calls each user may make. Empty means no limit."}
@@ -87,6 +96,7 @@ class ToolForm(WriterForm):
             return
         self._describe_policy(editor)
         self._describe_limits(editor)
+        self._describe_rules(editor)
         self._add_settings(editor)
         self._add_fixed_inputs()
         quota = FieldGroup(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")
@@ -126,6 +136,24 @@ class ToolForm(WriterForm):
         fields["quota_calls"].widget.attrs["min"] = 1
         fields["quota_per"].choices = Period.choices
         fields["quota_per"].widget.attrs["aria-label"] = "The quota's period"
+
+    def _describe_rules(self, editor: Editor) -> None:
+        row = self.instance
+        covering = [rule for rule in editor.rules if rule.covers(row.agent_id, row.tool_id)]
+        self.rules = [(rule, sentences.in_words(rule)) for rule in covering]
+        self.may_view_rules = editor.may_view_rules
+        self.may_add_rule = editor.user.has_perm("tools_app.add_rule")
+        names = list(row.editable)
+        if self.tool:
+            offered = (".".join(path) for path in picking.inputs_of([self.tool]) if tokens.ITEM not in path)
+            names += [name for name in offered if not fixed_inputs.why_not_editable(self.tool, name, row.fixed)]
+        fields: dict[str, Any] = self.fields
+        fields["editable"].choices = [(name, name) for name in dict.fromkeys(names)]
+
+    def clean_editable(self) -> list[str]:
+        """Those that were stored keep their order, so that an untouched form changes nothing."""
+        ticked = self.cleaned_data["editable"]
+        return list(dict.fromkeys([*(name for name in self.instance.editable if name in ticked), *ticked]))
 
     def clean_groups(self) -> list[int]:
         return sorted(set(self.cleaned_data["groups"]))

@@ -2,23 +2,10 @@ from typing import Any
 
 from django import forms
 
+from tools_app.admin.common.forms import NamesField
 from tools_app.admin.common.versioned import WriterForm
 from tools_app.agents import webhooks
 from tools_app.models.webhook import Event
-
-
-class NamesField(forms.CharField):
-    """Ids or patterns, with commas or spaces between them."""
-
-    widget = forms.TextInput({"class": "vLargeTextField"})
-
-    def prepare_value(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return ", ".join(value)
-        return value
-
-    def clean(self, value: Any) -> list[str]:
-        return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
 
 
 class WebhookForm(WriterForm):

@@ -19,6 +19,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from tools_app.calls.approving import decisions
 from tools_app.calls.checking.outdated import ToolChanged
 from tools_app.definition import plain_json, secret_inputs
 from tools_app.definition.errors import InvalidInputs
@@ -26,7 +27,6 @@ from tools_app.definition.inputs import defaults
 from tools_app.definition.inputs.defaults import Default
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call, encryption
-from tools_app.models.call import Basis
 from tools_app.runtime.masking import STARS
 
 MAX_DEFAULTS = 100_000
@@ -39,6 +39,7 @@ class Stored:
 
     sent: dict[str, Any]
     defaults: list[Default] | None  # They are None until the call has been resolved.
+    is_corrected: bool = False  # An approver has just changed `sent`, and the row doesn't have that yet.
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,13 @@ class Resolved:
     @property
     def is_too_large_to_store(self) -> bool:
         return len(self.defaults) > MAX_DEFAULTS
+
+    def with_stars(self) -> dict[str, Any]:
+        """The inputs as `on_record` will give them."""
+        shown, _ = secret_inputs.hide(self.tidied, self.tool)
+        if self.defaults:
+            shown = defaults.filled_in(shown, [each.with_stars() for each in self.defaults])
+        return dict(shown)
 
     def copy(self) -> object:
         """Another `value`, for code that must not be able to change what will run."""
@@ -71,6 +79,13 @@ def read(call: Call) -> Stored:
     return Stored(sent, kept)
 
 
+def tidied(call: Call, stored: Stored) -> dict[str, Any]:
+    """What was sent, after tidying. What is encrypted has been tidied already."""
+    if call.ciphertext or not call.resolved:
+        return stored.sent
+    return dict(call.resolved.get("tidied", stored.sent))
+
+
 def resolve(call: Call, tool: ExuluTool, stored: Stored) -> Resolved:
     """Validate the inputs, with the defaults that are on record. Raises `InvalidInputs` or `ToolChanged`."""
     fresh = _validated(tool, stored.sent)
@@ -78,7 +93,7 @@ def resolve(call: Call, tool: ExuluTool, stored: Stored) -> Resolved:
         return fresh
 
     as_before = _with_values(fresh, stored.defaults)
-    if call.approved and call.basis == Basis.PERSON:
+    if decisions.standing(call) and not stored.is_corrected:
         # An approval covers what the approver saw, and a deployment may have given a default another meaning.
         is_same_tool = call.resolved["schema"] == _digest(tool)
         if not (is_same_tool and _in_any_order(_plain(as_before.defaults)) == _in_any_order(_plain(stored.defaults))):
@@ -96,16 +111,16 @@ def changes_to_record(call: Call, resolved: Resolved, stored: Stored) -> dict[st
     """The fields to write with the call's next status. There are none once it is resolved, unless its tool changes."""
     if resolved.is_too_large_to_store:
         return {}
-    if stored.defaults is not None and _are_same(resolved.defaults, stored.defaults):
+    if stored.defaults is not None and _are_same(resolved.defaults, stored.defaults) and not stored.is_corrected:
         return {}
 
     record: dict[str, Any] = {
-        "defaults": [[each.place, STARS if each.is_hidden else each.value] for each in resolved.defaults],
+        "defaults": [[each.place, each.with_stars().value] for each in resolved.defaults],
         "schema": _digest(resolved.tool),
     }
-    tidied, _ = secret_inputs.hide(resolved.tidied, resolved.tool)
-    if tidied != call.inputs:
-        record["tidied"] = tidied
+    shown, _ = secret_inputs.hide(resolved.tidied, resolved.tool)
+    if shown != call.inputs:
+        record["tidied"] = shown
 
     hidden = [each for each in resolved.defaults if each.is_hidden]
     if not (hidden or call.ciphertext):

@@ -7,6 +7,7 @@ from django.contrib.auth import get_user_model
 from django.core import mail
 from django.template.loader import render_to_string
 
+from tools_app.calls.approving import decisions, demands
 from tools_app.definition.config import page_url
 from tools_app.models import Call, Delivery
 from tools_app.models.fields import User
@@ -17,7 +18,8 @@ def reviewers_of(call: Call, **only: object) -> list[User]:
     """One for each address. A site that sends no mail has none."""
     if settings.EMAIL_BACKEND.endswith(".dummy.EmailBackend"):
         return []
-    members = get_user_model()._default_manager.filter(groups=call.reviewer_group_id, **only)
+    members = get_user_model()._default_manager.filter(groups__in=demands.groups_awaited(call), **only)
+    members = members.exclude(pk__in=[each.user for each in decisions.standing(call) if each.user])
     by_address = {_address(each): each for each in members if each.is_active and each.pk != call.user_id}
     return [member for address, member in by_address.items() if address]
 
@@ -28,7 +30,8 @@ def send(delivery: Delivery) -> str:
     reviewer = call and next(iter(reviewers_of(call, pk=delivery.reviewer_id)), None)
     if not (call and reviewer):
         return ""
-    body = render_to_string("tools_app/reviewer_mail.txt", {"call": call, "url": page_url("call", call.pk)})
+    about = {"url": page_url("call", call.pk), "reasons": demands.reasons(call), "approvals": demands.progress(call)}
+    body = render_to_string("tools_app/reviewer_mail.txt", {"call": call, **about})
     database.release()
     try:
         mail.send_mail(f"Approval needed: {call.tool_id} on {call.agent_id}", body, None, [_address(reviewer)])

@@ -6,6 +6,8 @@ from typing import Any
 from tools_app.models import Approver, Status
 from tools_app.models.webhook import TEST_EVENT
 
+MAX_CHARS = 600  # Slack takes 3,000 in a block, and escaping makes five of one at worst.
+
 
 def body(news: dict[str, Any]) -> dict[str, Any]:
     """Names are in a plain-text block, where Slack reads no markup, link or mention. Only our own link is markup."""
@@ -27,16 +29,24 @@ def _words(event: str, call: dict[str, Any]) -> tuple[str, str]:
     who = call["external_user_id"] or call["user"] or "A program"
     what = f"{call['tool']} on the agent {call['agent']}"
     if call["status"] == Status.AWAITING_APPROVAL:
-        whose = "They"
-        if call["action"]["approver"] == Approver.REVIEWER:
-            whose = "A reviewer"
-        return f"{who} asks to run {what}. {whose} must approve it.", "Approve or deny"
+        action = call["action"]
+        sentences = [f"{who} asks to run {what}.", *action.get("reasons", ()), _who_must_approve(action)]
+        return " ".join(sentences)[:MAX_CHARS], "Approve or deny"
     if call["status"] == Status.AWAITING_AUTHORIZATION:
         return f"{who} must connect {call['action']['provider']} before {what} can run.", "Connect"
     return (
         f"The call of {what} by {call['external_user_id'] or call['user'] or 'a program'} has ended: {call['status']}.",
         "",
     )
+
+
+def _who_must_approve(action: dict[str, Any]) -> str:
+    if action["approver"] != Approver.REVIEWER:
+        return "They must approve it."
+    approvals = action.get("approvals")
+    if approvals and approvals["needed"] > 1:
+        return f"{approvals['needed']} reviewers must approve it, and {approvals['given']} did so far."
+    return "A reviewer must approve it."
 
 
 def _escaped(text: str) -> str:

@@ -141,11 +141,12 @@ def claim(
 
 
 def _enter(call: Call, verdict: gate.Verdict) -> Run | None:
-    fields = dict(verdict.fields)
+    fields: dict[str, Any] = {}
     if call.blocked_on:
         fields["blocked_on"] = None
-    if states.move(call, verdict.status, **fields) and verdict.plan:
-        return Run(call, verdict.plan)
+    final = gate.carry_out(call, verdict, **fields)
+    if final and final.plan:
+        return Run(call, final.plan)
     return None
 
 

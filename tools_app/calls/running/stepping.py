@@ -19,7 +19,7 @@ from django.db import IntegrityError, transaction
 
 from tools_app import catalog
 from tools_app.calls import direct, pausing, states, submit
-from tools_app.calls.checking import rate_limit
+from tools_app.calls.checking import rate_limit, rules
 from tools_app.calls.order import Order
 from tools_app.calls.repeating import repeats
 from tools_app.calls.running.run import Run
@@ -198,6 +198,8 @@ def _refused(order: Order, refusal: Refusal) -> Call:
     """A refusal is recorded as a failed step. Otherwise a replay might make the step, after the tool did without it."""
     call = _described(order)
     call.inputs = {}  # They were never accepted, and may hold a secret or a whole file.
+    if isinstance(refusal, rules.Denied):
+        call.rules = refusal.rules
     with contextlib.suppress(IntegrityError), transaction.atomic():  # Another attempt was first.
         states.create(call, Status.FAILED, **states.failure(refusal.code, f"It was not run. {refusal.detail}"))
     return Call.objects.steps_of(call.parent_id).get(step=order.step)

@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import httpx2
+from django.utils.text import Truncator
 
 from tools_app.calls import timeline
 from tools_app.calls.timeline import Kind
+from tools_app.calls.approving import demands
 from tools_app.definition import config, plain_json
 from tools_app.models import Approver, Call, Status
 
 FILES_NAMED = 100
+CORRECTIONS_NAMED, VALUE_CHARS = 20, 500
 
 _MAY_HAVE_HAPPENED = "Its action may have happened, in whole or in part. Do not repeat it without checking."
 _PARTLY_DONE = "The call as a whole may have done part of its work. Do not repeat it without checking."
@@ -32,9 +35,28 @@ def of(call: Call, limit: int | None = None) -> str:
         text = _joined(reply, _short_fields(call, is_cut), text)  # No cut reaches what comes first.
     else:
         text = with_source_reply(text, call)
+    text = _joined(corrections(call), text)
     if limit is not None:
         text = cut(text, limit)
     return _joined(text, files)
+
+
+def corrections(call: Call) -> str:
+    """A model that wasn't told would report what it had asked for, or ask for the rest."""
+    if not call.corrections:
+        return ""
+    lines = ["An approver has corrected what was asked for:"]
+    for each in call.corrections[-CORRECTIONS_NAMED:]:
+        old, new = (Truncator(plain_json.dumps(each[side])).chars(VALUE_CHARS) for side in ("old", "new"))
+        where = f" of {each['tool']}" if "tool" in each else ""
+        lines.append(f"- {each['input']}{where} is {new}, and not {old}.")
+    return "\n".join([*lines, "Only the corrected values count. Tell the user, and do not ask for the difference."])
+
+
+def why_held(reasons: list[str]) -> str:
+    if not reasons:
+        return ""
+    return f" It is held by a rule: {' '.join(reasons)}"
 
 
 def with_source_reply(failure: str, call: Call) -> str:
@@ -89,7 +111,15 @@ def _words(call: Call) -> str:
             return f"The call is queued as job {call.pk}. {_NOT_AGAIN}"
         case Status.RUNNING:
             return f"The call is still running as job {call.pk}. {_NOT_AGAIN}"
-    return f"{_wait(call)} {_NOT_AGAIN}"
+    return f"{_wait(call)} {_NOT_AGAIN}{why_held(_reasons(call))}"
+
+
+def _reasons(call: Call) -> list[str]:
+    if call.blocked_on:
+        return list(call.blocked_on["action"].get("reasons", ()))
+    if call.status == Status.AWAITING_APPROVAL:
+        return demands.reasons(call)
+    return []
 
 
 def because(reason: str) -> str:
@@ -115,9 +145,10 @@ def _wait(call: Call) -> str:
         return f"{_pause(call.blocked_on)} The call will then go on by itself."
 
     if call.status == Status.AWAITING_APPROVAL:
+        need = approval_needed(call.approver, demands.progress(call))
         if call.started_at:
-            return f"The call has begun, and waits for {_approval(call.approver)} to go on by itself."
-        return f"The call has not run: it waits for {_approval(call.approver)}, and will then run by itself."
+            return f"The call has begun, and waits for {need} to go on by itself."
+        return f"The call has not run: it waits for {need}, and will then run by itself."
 
     cause = ""
     need = "connect their account"
@@ -137,7 +168,7 @@ def _pause(blocked_on: Mapping[str, Any]) -> str:
     """What a paused call waits for."""
     action = blocked_on["action"]
     if action["type"] == "approval":
-        need = _approval(action["approver"])
+        need = approval_needed(action["approver"], action.get("approvals"))
     elif "key" in action:
         need = "the user to enter their key, never in this chat"
     else:
@@ -150,7 +181,9 @@ def _pause(blocked_on: Mapping[str, Any]) -> str:
     return f"The call is under way, and its step {blocked_on['step']} has not run: that waits for {need}."
 
 
-def _approval(approver: str) -> str:
+def approval_needed(approver: str, approvals: Mapping[str, int] | None) -> str:
+    if approver == Approver.REVIEWER and approvals and approvals["needed"] > 1:
+        return f"{approvals['needed']} reviewers' approvals, of which it has {approvals['given']}"
     if approver == Approver.REVIEWER:
         return "a reviewer's approval"
     return "the user's approval"

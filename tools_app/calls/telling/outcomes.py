@@ -1,6 +1,9 @@
 """What has become of a call, in a sentence or two for a person. `model_output.py` says it to a model."""
 
 from tools_app.calls import timeline
+from django.template.defaultfilters import pluralize
+
+from tools_app.calls.approving import demands
 from tools_app.models import Approver, Call, Status
 
 MAY_HAVE_HAPPENED = "It had already started, so its action may have happened, in whole or in part."
@@ -52,12 +55,22 @@ def in_words(call: Call, *, is_own: bool, can_decide: bool) -> str:
         case Status.AWAITING_APPROVAL if can_decide:
             return "It waits for your approval."
         case Status.AWAITING_APPROVAL if call.approver == Approver.REVIEWER:
-            return "It waits for a reviewer."
+            return _waits_for_reviewers(call)
         case Status.AWAITING_APPROVAL:
             return "It waits for its user."
         case Status.QUEUED:
             return "It has yet to start."
     return "It is running."
+
+
+def _waits_for_reviewers(call: Call) -> str:
+    progress = demands.progress(call)
+    left = progress["needed"] - progress["given"]
+    if progress["given"]:
+        return f"It waits for {left} more reviewer{pluralize(left)}."
+    if left > 1:
+        return f"It waits for {left} reviewers."
+    return "It waits for a reviewer."
 
 
 def cancelled(call: Call) -> str:
@@ -68,6 +81,8 @@ def _failure(call: Call, *, is_own: bool) -> str:
     cause = _CAUSES.get(call.error_code)
     if call.error_code == "restored":  # The backup may be older than the call's start.
         return f"{cause} Its action may have happened."
+    if call.error_code == "rule_denied":  # Its message is the administrator's, and is for anybody.
+        return call.error_message
     if not call.started_at:
         return f"It did not run. {cause}" if cause else call.error_message
     if not is_own:  # How a tool failed, like its result, is only for the call's user.

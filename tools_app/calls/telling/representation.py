@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from tools_app.calls import decide, timeline
-from tools_app.calls.checking import approvals
+from tools_app.calls.approving import approvals, decisions, demands
 from tools_app.calls.running import values
 from tools_app.calls.telling import model_output
 from tools_app.definition.config import page_url
@@ -20,6 +20,7 @@ def as_json(call: Call, viewer: Caller) -> dict[str, Any]:
     action = _action(call, own)
     if action and action["type"] == "approval":
         is_asked = not call.blocked_on and own == (call.approver == Approver.USER)
+        is_asked = is_asked and not decisions.has_approved(call, viewer.user)
         is_able = decide.has_scope_to_decide(viewer) and not decide.must_sign_in(call, viewer.user)
         action["can_decide"] = is_asked and is_able
     return {
@@ -31,9 +32,13 @@ def as_json(call: Call, viewer: Caller) -> dict[str, Any]:
         "status": call.status,
         "inputs": call.inputs,
         "fixed_inputs": [".".join(path) for path, _ in call.fixed or ()],
+        "edits": call.edits,
+        "original_inputs": call.original_inputs,
+        "rules": call.rules or [],
         **(_results(call) if own else _WITHHELD),
         "action": action,
         "decision": _decision(call),
+        "decisions": [_listed(each) for each in decisions.of(call)],
         "conversation": call.conversation or None,
         "idempotency_key": call.idempotency_key or None,
         "parent": str(call.parent_id) if call.parent_id else None,
@@ -55,6 +60,8 @@ def as_outcome(call: Call) -> Outcome:
         action=_action(call, own=True),
         error=_error(call),
         model_output=model_output.of(call),
+        rules=call.rules or [],
+        corrections=call.corrections or [],
         source_reply=call.source_reply,
     )
 
@@ -109,6 +116,7 @@ def for_news(call: Call) -> dict[str, Any]:
         "user": call.username or None,
         "external_user_id": call.external_user_id or None,
         "parent": str(call.parent_id) if call.parent_id else None,
+        "rules": call.rules or [],
     }
 
 
@@ -151,19 +159,25 @@ def _approval(call: Call, own: bool) -> dict[str, Any]:
         "url": page_url("call", call.pk) if has_login else None,
         "expires_at": as_time(call.expires_at),
         "approver": call.approver,
-        "can_remember": call.approver == Approver.USER and approvals.can_be_remembered(call),
+        "can_remember": approvals.can_be_remembered(call),
+        "reasons": demands.reasons(call),
+        "approvals": demands.progress(call),
     }
 
 
 def _decision(call: Call) -> dict[str, Any] | None:
     if call.approved is None:
         return None
+    return _listed(decisions.of(call)[-1])
+
+
+def _listed(decision: decisions.Decision) -> dict[str, Any]:
     return {
-        "by": call.decided_by_name or None,
-        "at": as_time(call.decided_at),
-        "reason": call.reason or None,
-        "approved": call.approved,
-        "basis": call.basis,
+        "by": decision.by or None,
+        "at": as_time(decision.time),
+        "reason": decision.reason or None,
+        "approved": decision.approved,
+        "basis": decision.basis,
     }
 
 

@@ -23,7 +23,8 @@ from tools_app.files import store
 from tools_app.models import (
     Call,
     ConsentAttempt,
-    QuotaUse,
+    RuleCount,
+    Sum,
     RememberedApproval,
     Stall,
     Status,
@@ -130,7 +131,8 @@ def _tidy() -> None:
     short_lived = (RememberedApproval, ConsentAttempt, Ticket, WebhookPause)
     lapsed = [model.objects.filter(expires_at__lt=now) for model in short_lived]
     # A process whose clock is behind may still be counting in a period that has just ended.
-    lapsed.append(QuotaUse.objects.filter(expires_at__lt=now - timing.LONGEST_WAIT))
+    lapsed.append(Sum.objects.filter(expires_at__lt=now - timing.LONGEST_WAIT))
+    lapsed.append(RuleCount.objects.filter(day__lt=timezone.localdate() - RuleCount.KEPT))
     old_stalls = Stall.objects.filter(created_at__lt=now - Stall.KEPT)
     for stale in *lapsed, Worker.objects.filter(alive_until__lt=now), old_stalls:
         if stale.exists():  # We read first, since a delete would take SQLite's write lock on every sweep.

@@ -49,7 +49,7 @@ class Parser(abc.ABC):
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self._shape = Shape([schema], schema.get("$defs", {}), is_foreign=self.passes_null)
+        self.shape = Shape([schema], schema.get("$defs", {}), is_foreign=self.passes_null)
         self.takes_files = f"'{SCHEMA_MARK}': True" in str(schema)
 
     @abc.abstractmethod
@@ -59,18 +59,25 @@ class Parser(abc.ABC):
     def parse(self, sent: dict[str, Any]) -> Any:
         return self.parse_and_tidy(sent)[0]
 
+    def tidy(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """Only mend the slips, which runs none of the developer's code. Raises `InvalidInputs`."""
+        tidier = Tidier()
+        tidied: dict[str, Any] = tidier.tidy(sent, self.shape, ())
+        refuse(tidier.errors)
+        return tidied
+
     def with_files_changed(self, sent: dict[str, Any], change: file_places.Change) -> dict[str, Any]:
-        return dict(file_places.changed(sent, self._shape, change))
+        return dict(file_places.changed(sent, self.shape, change))
 
     def refuse_rounded(self, sent: dict[str, Any]) -> None:
         """For inputs that are written out before they are parsed, which would hide that a number has lost digits."""
         tidier = Tidier()
-        tidier.tidy(sent, self._shape, ())
+        tidier.tidy(sent, self.shape, ())
         refuse(each for each in tidier.errors if each["message"] == ROUNDED)
 
     def place_of(self, dotted: str) -> tuple[tuple[str, ...], Shape] | None:
         """The path and shape of the field that a name such as `body.labels` means, if the schema lists it."""
-        return _place_of(dotted, self._shape)
+        return _place_of(dotted, self.shape)
 
 
 class ModelParser(Parser):
@@ -82,7 +89,7 @@ class ModelParser(Parser):
 
     def parse_and_tidy(self, sent: dict[str, Any]) -> tuple[BaseModel, dict[str, Any]]:
         tidier = Tidier()
-        tidied = tidier.tidy(sent, self._shape, ())
+        tidied = tidier.tidy(sent, self.shape, ())
         text = plain_json.dumps(tidied)
         try:
             inputs = validators.of(self._model, fail_fast=len(text) > LARGE_CHARS)(text)

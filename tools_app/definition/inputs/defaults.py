@@ -12,6 +12,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, RootModel, Secret, Secr
 from pydantic.fields import FieldInfo
 
 from tools_app.definition import plain_json
+from tools_app.runtime.masking import STARS
 
 Place = list[str | int]  # Such as ["tables", 0, "dry_run"].
 
@@ -23,6 +24,11 @@ class Default(NamedTuple):
     place: Place
     value: Any
     is_hidden: bool = False  # It holds a secret, or its field has `exclude=True`.
+
+    def with_stars(self) -> "Default":
+        if self.is_hidden:
+            return self._replace(value=STARS)
+        return self
 
 
 class _Field(NamedTuple):

@@ -18,6 +18,7 @@ JSON_TYPES: dict[type, str] = {
     plain_json.Rounded: "number",
 }
 _ANY = frozenset({*JSON_TYPES.values(), "null"})
+_NUMERALS = frozenset({"number", "integer", "string", "null"})
 _VALUES = ("date", "time", "duration", "uuid")  # How the names of formats begin that aren't free text.
 _NOT_TEXT = (*_VALUES, "uri", "email", "ipv")
 
@@ -56,6 +57,9 @@ class Shape:
         # Whether a number's digits must arrive whole, because the tool gets a Decimal or an int.
         floats = [each for each in self._options if "number" in _types(each) and DECIMAL not in each]
         self.is_exact = self.takes_numbers and not floats
+        # Whether a string here is a number that is written in quotes, so that it keeps its digits.
+        is_decimal = any(DECIMAL in each or each.get("format") == "decimal" for each in self._options)
+        self.takes_decimals = is_decimal or (is_foreign and len(floats) > 0 and self.types <= _NUMERALS)
         is_ours_to_read = not is_foreign and not any(OWN_READING in each for each in self._options)
         self.takes_times = is_ours_to_read and bool(self.formats & {"date", "date-time", "time"})
         # Values of these types need no tidying here.
@@ -87,6 +91,27 @@ class Shape:
     def names(self) -> set[str]:
         """The fields of all of `objects`."""
         return {name for each in self.objects for name in each.fields}
+
+    def field(self, name: str) -> "Shape | None":
+        """The shape of a field, whichever of `objects` holds it. It is None if none of them lists or describes it."""
+        shapes = [each.fields.get(name, each.extra) for each in self.objects]
+        found = [shape for shape in shapes if shape]
+        if len(found) > 1:
+            return self.inner([schema for shape in found for schema in shape._schemas])
+        return next(iter(found), None)
+
+    def holds_files(self) -> bool:
+        """Whether a file may be here, or at any depth inside."""
+        found = [self]
+        for shape in found:  # The list grows meanwhile.
+            inside = [field for each in shape.objects for field in (*each.fields.values(), each.extra) if field]
+            found += [each for each in dict.fromkeys([*inside, *shape.items]) if each not in found]
+        return any(shape.takes_files for shape in found)
+
+    def item(self, index: int) -> "Shape | None":
+        if not self.items:
+            return None
+        return self.items[min(index, len(self.items) - 1)]
 
     @cached_property
     def is_tagged(self) -> bool:

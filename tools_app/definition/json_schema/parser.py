@@ -35,7 +35,7 @@ class SchemaParser(Parser):
 
     def parse_and_tidy(self, sent: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         tidier = Tidier()
-        tidied = tidier.tidy(sent, self._shape, ())
+        tidied = tidier.tidy(sent, self.shape, ())
         text = plain_json.dumps(tidied)
         inputs: dict[str, Any] = json.loads(text)  # The round trip gives the tool a copy of its own, of plain types.
         refuse(_each_once(tidier.errors, self._errors(inputs, is_large=len(text) > LARGE_CHARS)))
@@ -65,7 +65,7 @@ class SchemaParser(Parser):
                 refuse([error_at(path, f"{file.NO_SUCH_FILE}.")])
             return found
 
-        return dict(file_places.changed(inputs, self._shape, as_file))
+        return dict(file_places.changed(inputs, self.shape, as_file))
 
 
 class ExactParser(SchemaParser):

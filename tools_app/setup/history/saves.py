@@ -9,12 +9,23 @@ from typing import Any
 from django.db.models import Count, Window
 from django.db.models.functions import RowNumber
 
-from tools_app.models import Agent, AgentTool, ApplicationGrant, GroupLink, Skill, Source, Suspension, Variable, Webhook
+from tools_app.models import (
+    Agent,
+    AgentTool,
+    ApplicationGrant,
+    GroupLink,
+    Rule,
+    Skill,
+    Source,
+    Suspension,
+    Variable,
+    Webhook,
+)
 from tools_app.models.changes import Action
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
 
-MODELS = (Variable, Source, Agent, AgentTool, Skill, Suspension, ApplicationGrant, Webhook, GroupLink)
+MODELS = (Variable, Source, Agent, AgentTool, Skill, Suspension, ApplicationGrant, Webhook, GroupLink, Rule)
 # To have no such row is the same as to have one with the defaults, so making one is a change like any other.
 OPTIONAL_ROWS = (AgentTool, ApplicationGrant, GroupLink)
 

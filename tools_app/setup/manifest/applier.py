@@ -10,6 +10,7 @@ from django.contrib.auth.models import Group
 from django.db import models
 
 from tools_app.definition.errors import Forbidden
+from tools_app.models import Rule
 from tools_app.models.fields import User
 from tools_app.setup.manifest.reading import Entry
 from tools_app.setup.writer import Invalid, NotPermitted, Writer
@@ -39,6 +40,7 @@ class Applier:
     settled: dict[str, list[str]] = field(default_factory=dict)
     changes: list[str] = field(default_factory=list)  # Those that comparing the set-up before and after won't show.
     notes: list[str] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)  # Those that it has added or changed.
     deleted: list[tuple[str, ...]] = field(default_factory=list)  # Each is a path in the file.
 
     @property

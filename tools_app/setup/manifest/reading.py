@@ -81,6 +81,12 @@ class Entry:
             return []
         return [self._child(str(index), each) for index, each in enumerate(self.node.value)]
 
+    def names(self) -> list[str]:
+        """A list of ids or patterns. A single one needs no brackets."""
+        if self.is_scalar and not self.is_null:
+            return [self.text().strip()]
+        return list(dict.fromkeys(each.text().strip() for each in self.items()))
+
     def text(self) -> str:
         """The value as text, exactly as it was written."""
         if not isinstance(self.node, yaml.ScalarNode):

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tools_app import catalog
+from tools_app.agents import rules
+from tools_app.agents.rules import checking as rule_checking
 from tools_app.catalog import imported
 from tools_app.definition import fixed_inputs
 from tools_app.definition.tool import ExuluTool
@@ -25,7 +27,8 @@ def what_would_break(source: Source, *, declined: bool = False) -> dict[int, lis
     """By the key of each proposal that would break something. `declined` looks at the declined proposals."""
     names = dict(source.tools.exclude(pk__in=list(catalog.in_code())).values_list("pk", "name"))
     rows = defaultdict(list)
-    for row in AgentTool.objects.filter(enabled=True, tool_id__in=source.tools.values("pk")).order_by("agent_id"):
+    switched_on = AgentTool.objects.filter(enabled=True, tool_id__in=source.tools.values("pk"))
+    for row in switched_on.annotate(stamp=rules.current_stamp()).order_by("agent_id"):
         rows[names.get(row.tool_id)].append(row)
     setup, found = imported.setup_for(source), defaultdict(list)
     proposals = source.proposals.filter(is_declined=declined).exclude(difference=Difference.GONE)
@@ -43,5 +46,21 @@ def _fixed_inputs(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
             yield f"Its fixed input {name} would not fit. {problem}"
 
 
+def _editable_inputs(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
+    for name in row.editable:
+        problem = fixed_inputs.why_not_editable(tool, name, row.fixed)
+        if problem:
+            yield f"Approvers could no longer correct {name}. {problem}"
+
+
+def _rules(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
+    today = catalog.find(row.tool_id)
+    for rule in rules.covering(row.stamp, row.agent_id, row.tool_id):  # type: ignore[attr-defined]
+        known = rule_checking.lacks(rule, today) if today else []
+        lost = [read for read in rule_checking.lacks(rule, tool) if read not in known]
+        if lost:
+            yield f"The rule {rule} reads {', '.join(lost)}, which would be gone or have another type."
+
+
 # Each is given the tool as it is proposed, and one agent's settings for it. It yields a sentence for each problem.
-_CHECKS: list[Callable[[ExuluTool, AgentTool], Iterator[str]]] = [_fixed_inputs]
+_CHECKS: list[Callable[[ExuluTool, AgentTool], Iterator[str]]] = [_fixed_inputs, _editable_inputs, _rules]

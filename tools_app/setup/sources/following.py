@@ -16,13 +16,13 @@ from tools_app.models import (
     Call,
     Connection,
     ConsentAttempt,
-    QuotaUse,
     RememberedApproval,
     Source,
     SourceDocument,
     SourceState,
     SourceTool,
     Status,
+    Sum,
     Variable,
     changes,
 )
@@ -88,7 +88,7 @@ def _inherit_nothing(source: Source) -> None:
     moment = succession.took_over_at(source.pk)
     if moment is None or moment < source.history.latest().history_date:  # It is the first, or it was restored.
         return
-    QuotaUse.objects.filter(tool_id__in=_tool_ids(source)).delete()
+    Sum.objects.filter(tool_id__in=_tool_ids(source)).delete()
     with writer.consequence(Kind.SOURCE_REPLACED, at=moment) as change:
         for row in change.locked(AgentTool.objects.filter(tool_id__in=_tool_ids(source))).order_by("pk"):
             change.delete(row)

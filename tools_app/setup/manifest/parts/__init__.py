@@ -1,6 +1,6 @@
 """The sections of a manifest. To add one, write a module that has a `SECTION`, and list it here."""
 
-from tools_app.setup.manifest.parts import agents, applications, groups, skills, sources, variables, webhooks
+from tools_app.setup.manifest.parts import agents, applications, groups, rules, skills, sources, variables, webhooks
 
 # A part may refer to those above it. They are applied in this order, and pruned in the reverse.
 SECTIONS = {
@@ -10,5 +10,6 @@ SECTIONS = {
     "groups": groups.SECTION,
     "applications": applications.SECTION,
     "agents": agents.SECTION,
+    "rules": rules.SECTION,
     "webhooks": webhooks.SECTION,
 }

@@ -25,7 +25,7 @@ from tools_app.setup.writer import Invalid, NotPermitted
 Known = Mapping[str, ExuluTool]
 
 _PLAIN = {field.name: field for field in plain_fields()}
-_KEYS = (*_PLAIN, "groups", "quota", "config", "config_from_env", "fixed")
+_KEYS = (*_PLAIN, "groups", "quota", "config", "config_from_env", "fixed", "editable")
 
 
 def apply(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
@@ -89,6 +89,8 @@ def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) 
         row.quota_calls, row.quota_per = _quota(given["quota"])
     if "fixed" in given:
         row.fixed = _fixed(tool, given["fixed"])
+    if "editable" in given:
+        row.editable = given["editable"].names()
     _configure(applier, row, tool, given)
 
 
@@ -248,6 +250,7 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
         **plain,
         "config": config,
         "fixed": row.fixed,
+        "editable": row.editable,
         # A deleted group gets a name too. An empty list would open the tool to everybody.
         "groups": sorted(groups.get(key, f"Deleted group {key}") for key in row.groups),
         "quota": quota,

@@ -1,0 +1,161 @@
+"""Finds the places in a CEL expression where it reads an input, and what it compares each with.
+
+The CEL library gives no access to an expression's tree, so this reads its tokens. It is given only what has compiled.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+ITEM = "[]"  # In a path, this stands for any item of a list.
+Path = tuple[str, ...]
+
+_TOKEN = re.compile(
+    r"""
+      (?P<blank> \s+ | //[^\n]* )
+    | (?P<string>
+          (?:[rR][bB]?|[bB][rR]) (?P<raw>"{3}|'{3}|["']) .*? (?P=raw)
+        | [bB]? (?P<quote>"{3}|'{3}|["']) (?:\\.|[^\\])*? (?P=quote)
+      )
+    | (?P<number> 0[xX][0-9a-fA-F]+[uU]? | \d*\.?\d+(?:[eE][-+]?\d+)?[uU]? )
+    | (?P<boolean> (?:true|false)\b )
+    | (?P<name> [A-Za-z_]\w* )
+    | (?P<sign> == | != | <= | >= | && | \|\| | . )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+LITERALS = ("string", "number", "boolean")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_LOOPS = ("all", "exists", "exists_one", "map", "filter")
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str = "end"
+    text: str = ""
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One place where an expression reads an input, or a variable of a loop."""
+
+    start: int
+    end: int
+    path: Path | None  # It is None for a variable whose list isn't simply an input.
+    expected: str  # The JSON type of what it is compared with, "numeral" inside `double()`, or else empty.
+    function: str  # The function whose only argument it is, if any.
+
+
+class Tokens:
+    def __init__(self, expression: str) -> None:
+        found = (Token(str(it.lastgroup), it[0], it.start(), it.end()) for it in _TOKEN.finditer(expression))
+        self.all = [token for token in found if token.kind != "blank"]
+
+    def __getitem__(self, index: int) -> Token:
+        if 0 <= index < len(self.all):
+            return self.all[index]
+        return Token()
+
+    def are(self, index: int, *texts: str) -> bool:
+        return all(self[index + offset].text == text for offset, text in enumerate(texts))
+
+    def readings(self) -> Iterator[Reading]:
+        roots: dict[str, Path | None] = {"inputs": ()}
+        paths_by_end: dict[int, Path | None] = {}
+        for index, token in enumerate(self.all):
+            if token.kind != "name" or self.are(index - 1, "."):
+                continue
+            if self._names_a_loops_variable(index):
+                roots[token.text] = _longer(paths_by_end.get(index - 3), (ITEM,))
+            elif token.text in roots and not self.are(index + 1, "("):
+                steps, end = self._steps(index + 1)
+                paths_by_end[end] = _longer(roots[token.text], steps)
+                function = self._function_around(index, end)
+                expected = "numeral" if function == "double" else self._compared_with(index, end)
+                yield Reading(token.start, self[end - 1].end, paths_by_end[end], expected, function)
+
+    def _names_a_loops_variable(self, index: int) -> bool:
+        """As the `x` does in `.all(x, ...)`."""
+        return self[index - 2].text in _LOOPS and self.are(index - 3, ".") and self.are(index + 1, ",")
+
+    def _steps(self, index: int) -> tuple[Path, int]:
+        """The names in `.body["line-items"][0]`, and the index of the token after them."""
+        steps = []
+        while True:
+            inner = self[index + 1]
+            is_an_index = self.are(index, "[", inner.text, "]")
+            if self.are(index, ".") and inner.kind == "name" and not self.are(index + 2, "("):
+                steps.append(inner.text)
+                index += 2
+            elif is_an_index and inner.kind == "number":
+                steps.append(ITEM)
+                index += 3
+            elif is_an_index and inner.kind == "string":
+                steps.append(text_in(inner))
+                index += 3
+            else:
+                return tuple(steps), index
+
+    def _function_around(self, start: int, end: int) -> str:
+        is_alone = self.are(start - 1, "(") and self.are(end, ")")
+        if is_alone and self[start - 2].kind == "name" and not self.are(start - 3, "."):
+            return self[start - 2].text
+        return ""
+
+    def _compared_with(self, start: int, end: int) -> str:
+        if self[end].text in _COMPARISONS:
+            return self._type_at(end + 1)
+        if self.are(end, "in", "["):
+            return self._type_at(end + 2)
+        if self.are(end, "in", "user", ".", "groups"):
+            return "string"
+        if self[start - 1].text in _COMPARISONS and self[end].text not in (".", "["):
+            if self.are(start - 4, "user", "."):
+                return self._type_at(start - 4)
+            if self[start - 2].kind in LITERALS:
+                return self[start - 2].kind
+        return ""
+
+    def _type_at(self, index: int) -> str:
+        """The type of the literal, or of the user's attribute, that begins here."""
+        if self.are(index, "-"):
+            return "number"
+        if self[index].kind in LITERALS and not self.are(index + 1, "."):
+            return self[index].kind
+        if self.are(index, "user", ".") and self[index + 2].text != "groups" and not self.are(index + 3, "."):
+            return "string"
+        return ""
+
+
+def _longer(path: Path | None, steps: Path) -> Path | None:
+    if path is None:
+        return None
+    return (*path, *steps)
+
+
+def text_in(token: Token) -> str:
+    """The text between a string's quotes."""
+    try:
+        return str(json.loads(token.text))
+    except ValueError:
+        return token.text.strip("'\"")
+
+
+def written(path: Path, root: str = "inputs") -> str:
+    """The path as CEL."""
+    text = root
+    for step in path:
+        if step == ITEM:
+            text += "[0]"
+        elif re.fullmatch(r"(?!(in|null|true|false)$)[A-Za-z_]\w*", step, re.ASCII):
+            text += f".{step}"
+        else:
+            text += f"[{quoted(step)}]"
+    return text
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
