@@ -82,4 +82,4 @@ async def _ratio(one: stage.Stage, other: stage.Stage, **options: str) -> float:
     async with one.connect() as to_one, other.connect() as to_other:
         pairs = [(await timed(to_one), await timed(to_other)) for _ in range(SAMPLES)]
     ours, theirs = (statistics.median(each) for each in zip(*pairs, strict=True))
-    return ours / theirs
+    return float(ours / theirs)

@@ -24,8 +24,11 @@ SET_UP = {
             "then": "deny",
         },
         "large": {
-            "tools": ["pay"], "when": "inputs.amount > 100",
-            "then": "review", "reviewer_group": "finance", "approvals": 2,
+            "tools": ["pay"],
+            "when": "inputs.amount > 100",
+            "then": "review",
+            "reviewer_group": "finance",
+            "approvals": 2,
         },
     },
 }

@@ -167,9 +167,8 @@ class _EarlierCalls:
             self._first[user, conversation] = first
         if not all(call.conversation for call in calls):
             recent = run.filter(created_at__gte=calls[0].created_at - WITHOUT_A_CONVERSATION).order_by("-created_at")
-            for started_at, user in sorted(
-                recent.values_list("started_at", "user")[:MAX_EARLIER_CALLS], key=itemgetter(0)
-            ):
+            starts: Any = recent.values_list("started_at", "user")[:MAX_EARLIER_CALLS]
+            for started_at, user in sorted(starts, key=itemgetter(0)):
                 self._times[user].append(started_at)
 
     def has_run_before(self, call: Call) -> bool:

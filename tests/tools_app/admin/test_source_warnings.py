@@ -166,3 +166,16 @@ def test_a_long_description_shows_its_first_sentence(server, connect, api, ada, 
 
     assert '<details class="description"><summary>Creates an issue in a repository. <' in page
     assert page.count("Note: it notifies people.") == 60
+
+
+@pytest.mark.parametrize("fields", [{"total": {"type": "number"}}, {"amount": TEXT}], ids=["renamed", "retyped"])
+def test_a_sync_that_breaks_a_rule_says_so_before_it_is_accepted(server, connect, root, fields):
+    server.add("pay", fields={"amount": {"type": "number"}})
+    connect(server.address)
+    manifest.apply("rules: {large: {tools: ['notes_*'], when: inputs.amount > 100, then: deny}}")
+    server.add("pay", fields=fields)
+
+    call_command("sync", "notes", stdout=(printed := io.StringIO()))
+
+    for told in root.get(PAGE).text, printed.getvalue():
+        assert "The rule large reads inputs.amount, which would be gone or have another type." in told

@@ -59,8 +59,8 @@ def warnings(rule: Rule) -> Iterator[str]:
         if lacking:
             named = ", ".join(lacking[:5]) + (", …" if lacking[5:] else "")
             yield f"It reads an input that some of its tools don't have, so it may apply to all their calls: {named}."
-    named = groups_named(rule)
-    for name in sorted(named - set(Group.objects.filter(name__in=named).values_list("name", flat=True))):
+    groups = groups_named(rule)
+    for name in sorted(groups - set(Group.objects.filter(name__in=groups).values_list("name", flat=True))):
         yield f"There is no group {name!r}, so nobody is in it."
     if rule.reviewer_group:
         members = rule.reviewer_group.user_set.filter(is_active=True).count()
@@ -174,10 +174,12 @@ def _of_names(rule: Rule, old: Rule | None, field: str) -> str:
     added = [name for name in names if not is_a_pattern(name) and name not in getattr(old, field, ())]
     if not added:
         return ""
+    awaited: tuple[str, ...] = ()
     if field == "agents":
-        kind, known, awaited = "agent", list(Agent.objects.values_list("pk", flat=True)), ()
+        kind, known = "agent", list(Agent.objects.values_list("pk", flat=True))
     else:
-        kind, known, awaited = "tool", catalog.select().ids, _prefixes_of_sources_without_tools()
+        kind, known = "tool", catalog.select().ids
+        awaited = _prefixes_of_sources_without_tools()
     for name in added:
         if name not in known and not name.startswith(awaited):
             nearest = difflib.get_close_matches(name[:100], known, n=1)

@@ -29,7 +29,9 @@ class Seen:
         self.unlisted: dict[str, set[str]] = {}  # The fields that the schema doesn't list, by their name in lower case.
         self.inputs = self._converted(inputs, tool._parser.shape)
         self._groups_of_user = groups_of_user
-        email = call.user and getattr(call.user, call.user.get_email_field_name(), "")
+        email = ""
+        if call.user:
+            email = getattr(call.user, call.user.get_email_field_name(), "")
         self._values = {
             "inputs": self.inputs,
             "user.username": call.username,

@@ -83,11 +83,10 @@ def changes_to_record(call: Call, demands: list[Demand]) -> dict[str, Any]:
 
 
 def _asking(groups: list[int]) -> dict[str, Any]:
-    first, *others = groups or [None]
-    spaced = ""
-    if others:
-        spaced = f" {' '.join(map(str, others))} "
-    return {"reviewer_group_id": first, "other_groups": spaced}
+    others = ""
+    if len(groups) > 1:
+        others = f" {' '.join(map(str, groups[1:]))} "
+    return {"reviewer_group_id": next(iter(groups), None), "other_groups": others}
 
 
 def in_play(call: Call) -> list[Demand]:

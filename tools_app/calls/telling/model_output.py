@@ -7,8 +7,8 @@ import httpx2
 from django.utils.text import Truncator
 
 from tools_app.calls import timeline
-from tools_app.calls.timeline import Kind
 from tools_app.calls.approving import demands
+from tools_app.calls.timeline import Kind
 from tools_app.definition import config, plain_json
 from tools_app.models import Approver, Call, Status
 

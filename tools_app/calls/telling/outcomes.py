@@ -1,8 +1,8 @@
 """What has become of a call, in a sentence or two for a person. `model_output.py` says it to a model."""
 
-from tools_app.calls import timeline
 from django.template.defaultfilters import pluralize
 
+from tools_app.calls import timeline
 from tools_app.calls.approving import demands
 from tools_app.models import Approver, Call, Status
 

@@ -23,11 +23,11 @@ from tools_app.files import store
 from tools_app.models import (
     Call,
     ConsentAttempt,
-    RuleCount,
-    Sum,
     RememberedApproval,
+    RuleCount,
     Stall,
     Status,
+    Sum,
     Ticket,
     WebhookPause,
     Worker,

@@ -30,7 +30,8 @@ def what_would_break(source: Source, *, declined: bool = False) -> dict[int, lis
     switched_on = AgentTool.objects.filter(enabled=True, tool_id__in=source.tools.values("pk"))
     for row in switched_on.annotate(stamp=rules.current_stamp()).order_by("agent_id"):
         rows[names.get(row.tool_id)].append(row)
-    setup, found = imported.setup_for(source), defaultdict(list)
+    setup = imported.setup_for(source)
+    found: dict[int, list[Breakage]] = defaultdict(list)
     proposals = source.proposals.filter(is_declined=declined).exclude(difference=Difference.GONE)
     for proposal in proposals.defer("schema", "shown", "detail"):
         for row in rows.get(proposal.name, ()):
