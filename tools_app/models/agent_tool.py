@@ -14,7 +14,7 @@ from tools_app.models.fields import VerbatimJSONField
 
 # These fields have code of their own in the tool's form, in manifests and in the history.
 _SPECIAL_FIELDS = (
-    *("id", "agent", "tool_id", "config", "variables"),
+    *("tool_id", "config", "variables"),
     *("fixed", "editable", "groups", "quota_calls", "quota_per"),
 )
 
@@ -32,10 +32,9 @@ class Period(models.TextChoices):
     MONTH = "month", "a month"
 
 
-class AgentTool(models.Model):
-    """One tool's switch, settings and policy on one agent. It outlives a tool or param that leaves the code."""
+class ToolSettings(models.Model):
+    """One tool's switch, settings and policy. They outlive a tool or param that leaves the code."""
 
-    agent = models.ForeignKey(Agent, models.CASCADE, related_name="tools")
     tool_id = models.CharField("tool", max_length=64)
     enabled = models.BooleanField("switched on", default=False)
     approval = models.CharField(max_length=10, choices=Policy, default=Policy.DEFAULT)
@@ -61,14 +60,8 @@ class AgentTool(models.Model):
         "quota's period", max_length=5, choices=Period, default=Period.DAY, db_default=Period.DAY, blank=True
     )
 
-    history = HistoricalRecords(bases=[changes.Record])
-
     class Meta:
-        ordering = ("agent_id", "tool_id")
-        constraints = (models.UniqueConstraint(fields=["agent", "tool_id"], name="exulu_one_row_per_agent_tool"),)
-
-    def __str__(self) -> str:
-        return f"{self.tool_id} on {self.agent_id}"
+        abstract = True
 
     @property
     def quota_in_words(self) -> str:
@@ -78,9 +71,24 @@ class AgentTool(models.Model):
         return f"{self.quota_calls:,} call{pluralize(self.quota_calls)} {Period(self.quota_per).label}"
 
 
+class AgentTool(ToolSettings):
+    """A tool on one agent. This is the row that a call reads."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="tools")
+
+    history = HistoricalRecords(bases=[changes.Record])
+
+    class Meta:
+        ordering = ("agent_id", "tool_id")
+        constraints = (models.UniqueConstraint(fields=["agent", "tool_id"], name="exulu_one_row_per_agent_tool"),)
+
+    def __str__(self) -> str:
+        return f"{self.tool_id} on {self.agent_id}"
+
+
 def plain_fields() -> list[Any]:
     """The settings that need no other code. Each gets a control, a manifest key and a history from its definition."""
-    return [field for field in AgentTool._meta.concrete_fields if field.name not in _SPECIAL_FIELDS]
+    return [field for field in ToolSettings._meta.concrete_fields if field.name not in _SPECIAL_FIELDS]
 
 
 @receiver(pre_delete, sender=AgentTool)
