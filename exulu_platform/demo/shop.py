@@ -14,6 +14,24 @@ PRODUCTS = {
     "PROD-003": ("Paper filters, 100", Decimal("4.90")),
 }
 
+# The card numbers are those that payment services publish for tests, and no such social security number is issued.
+CUSTOMERS = {
+    "C-1001": {
+        "name": "Mara Lindqvist",
+        "email": "mara@example.com",
+        "notes": "Prefers a coarse grind. Paid by phone with the card 4111 1111 1111 1111.",
+        "card_number": "4111111111111111",
+        "ssn": "000-12-3456",
+    },
+    "C-1002": {
+        "name": "Tomas Okafor",
+        "email": "tomas@example.com",
+        "notes": "Sent back a kettle. The refund went to 5555-5555-5555-4444.",
+        "card_number": "5555555555554444",
+        "ssn": "000-65-4321",
+    },
+}
+
 EURO_RATES = {"EUR": Decimal(1), "USD": Decimal("1.10")}
 
 PAGES = {

@@ -35,6 +35,16 @@ paths:
         - {name: sku, in: path, required: true, description: "The product's number, such as PROD-001.", schema: {type: string}}
       responses:
         "200": {description: How many were cancelled., content: {application/json: {}}}
+  /customers/{customer_id}:
+    get:
+      operationId: getCustomer
+      summary: Read a customer's record
+      description: Gives a customer's name, our notes on them, and how they pay.
+      tags: [customers]
+      parameters:
+        - {name: customer_id, in: path, required: true, description: "Such as C-1001.", schema: {type: string}}
+      responses:
+        "200": {description: The record., content: {application/json: {}}}
   /credits:
     post:
       operationId: giveCredit

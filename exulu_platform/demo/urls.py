@@ -6,6 +6,7 @@ urlpatterns = [
     path("catalog/prices/<str:sku>", views.price),
     path("catalog/products", views.products),
     path("reservations/<str:sku>", views.reservations),
+    path("customers/<str:customer_id>", views.customer),
     path("credits", views.credit),
     path("openapi.yaml", views.document),
     path("calendar/events", views.events),

@@ -31,6 +31,14 @@ def products(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"products": found})
 
 
+def customer(request: HttpRequest, customer_id: str) -> HttpResponse:
+    if not shop.has_key(request):
+        return JsonResponse({"error": "Wrong API key."}, status=401)
+    if customer_id not in shop.CUSTOMERS:
+        return JsonResponse({"error": "No such customer."}, status=404)
+    return JsonResponse({"id": customer_id, **shop.CUSTOMERS[customer_id]})
+
+
 @csrf_exempt
 @require_http_methods(["DELETE"])
 def reservations(request: HttpRequest, sku: str) -> HttpResponse:

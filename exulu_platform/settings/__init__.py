@@ -49,6 +49,7 @@ globals().update(
         EXULU_OIDC_ADMIN_GROUP=str,
         EXULU_OIDC_AUDIENCE=str,
         EXULU_OIDC_CLIENTS=env.names,
+        EXULU_OIDC_TRUSTED_CLAIMS=env.names,
         EXULU_OIDC_DOMAINS=env.names,
         EXULU_OIDC_MAX_DAYS=env.positive_count,
         EXULU_PASSWORD_LOGIN=env.boolean,

@@ -4,8 +4,8 @@ import functools
 import itertools
 import logging
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from django.contrib.auth import get_user_model
@@ -29,7 +29,7 @@ from tools_app.runtime import compiled
 logger = logging.getLogger(__name__)
 
 _ROW_FIELDS = (
-    *("id", "enabled", "approval", "reviewer_group_id", "config", "variables", "fixed"),
+    *("id", "enabled", "approval", "reviewer_group_id", "config", "variables", "fixed", "from_user"),
     *("editable", "groups", "quota_calls", "quota_per"),
 )
 
@@ -56,6 +56,7 @@ class Setup:
     settings: settings.Settings
     has_webhooks: bool  # It is read with the rest, so that writing a new call needs no query to find out.
     rules: tuple[Rule, ...]  # Those that cover it.
+    identity: Mapping[str, str] = field(default_factory=dict)  # What it is told of its caller. The gate adds this.
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def offers(agent: Agent, user: User | None, among: Collection[str] | None = None
     ready = (row for row in rows if not any(availability.obstacles_for_new_users(row, tools.get(row.tool_id))))
     return [
         Offer(
-            fixed_inputs.as_offered(tools[row.tool_id], row.fixed),
+            fixed_inputs.as_offered(tools[row.tool_id], row.all_fixed),
             row,
             rules.covering(row.stamp, agent.pk, row.tool_id),
         )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tools_app.agents import from_user
 from tools_app.definition import fixed_inputs
 from tools_app.definition.params import ConfigParam
 from tools_app.definition.tool import ExuluTool
@@ -40,6 +41,7 @@ def problems(tool: ExuluTool, row: AgentTool, variables: Variables) -> list[str]
         if need:
             found.append(need)
     found += [f"its fixed input {name!r} to be removed" for name, _ in fixed_inputs.misplaced(tool, row.fixed)]
+    found += [f"its input {name!r} to be no longer the caller's" for name in from_user.problems(tool, row)]
     if tool.source:  # For a tool in code this runs the developer's validators, so the gate and the admin do it.
         found += for_fixed_values(tool, row)
     found += [repr(param.name) for param in needed_by_others(tool, row)]

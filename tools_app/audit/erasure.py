@@ -41,6 +41,7 @@ _NULLS = (
     "blocked_on",
     "memory",
     "resolved",
+    "fixed",
     "original_inputs",
     "corrections",
     "counted",

@@ -61,10 +61,11 @@ async def schema_for_model(tool: ExuluTool, agent: str) -> dict[str, Any]:
     """The schema for `tool.tool`, without the inputs that are fixed on the agent."""
 
     def read() -> dict[str, Any]:
-        row = AgentTool.objects.filter(agent=str(getattr(agent, "pk", agent)), tool_id=tool.id).only("fixed").first()
+        rows = AgentTool.objects.filter(agent=str(getattr(agent, "pk", agent)), tool_id=tool.id)
+        row = rows.only("fixed", "from_user").first()
         fixed = {}
         if row:
-            fixed = row.fixed
+            fixed = row.all_fixed
         return fixed_inputs.as_offered(tool, fixed).json_schema
 
     return await database.query(read)

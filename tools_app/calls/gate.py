@@ -11,7 +11,7 @@ from typing import Any
 from django.db import transaction
 
 from tools_app import catalog
-from tools_app.agents import access, language_model
+from tools_app.agents import access, from_user, language_model
 from tools_app.agents.rules.judging import Finding
 from tools_app.calls import files, states
 from tools_app.calls.approving import approvals
@@ -78,6 +78,9 @@ def setup_for(call: Call, tool: ExuluTool) -> access.Setup:
     setup = access.setup_for(call.user, call.agent_id, tool, needs_switch=ORIGINS[call.origin].needs_switch)
     if call.user is not None:
         _require_standing(call)
+    identity = from_user.values_for(call.user, tool, setup.row)
+    if identity:
+        return replace(setup, identity=identity)
     return setup
 
 
@@ -96,7 +99,7 @@ def _require_standing(call: Call) -> None:
 def examine(call: Call, setup: access.Setup, corrected: resolving.Stored | None = None) -> Verdict:
     """Resolve the inputs, judge them by the rules, and work out whether the call must wait. Raises `Refusal`."""
     tool = setup.tool
-    if outdated.is_outdated(call, tool, setup.row):
+    if not outdated.is_made_for(call, tool.revision, from_user.placed(tool, setup.row, setup.identity)):
         raise ToolChanged(outdated.TOOL_CHANGED)
     stored = corrected or stored_inputs(call)
     _, secrets_sent = secret_inputs.hide(stored.sent, tool)
@@ -226,6 +229,8 @@ def _crashed(call: Call, error: BaseException) -> Verdict:
 
 def _require_good_fixed_inputs(call: Call, setup: access.Setup, refusal: InvalidInputs) -> None:
     """No caller can mend a fixed input that is wrong by itself. One that only clashes with theirs is for them."""
+    for name in fixed_inputs.blamed(refusal, list(setup.row.from_user)):
+        raise from_user.unfit(name, setup.row.from_user[name]) from None
     if fixed_inputs.blamed(refusal, list(setup.row.fixed)):
         with _developers_code(setup.tool):
             wrong = fixed_inputs.problems(setup.tool, setup.row.fixed)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from tools_app import catalog
-from tools_app.agents import access
+from tools_app.agents import access, from_user
 from tools_app.calls import files
 from tools_app.calls.repeating.listeners import Listener
 from tools_app.definition import fixed_inputs, plain_json, secret_inputs
@@ -138,7 +138,7 @@ class Order:
     def _completed(self, sent: dict[str, Any], call: Call, setup: access.Setup) -> dict[str, Any]:
         """The inputs with those that an administrator has fixed, and with an id for each file."""
         call.tool_revision = setup.tool.revision
-        call.fixed = fixed_inputs.placed(setup.tool, setup.row.fixed) or None
+        call.fixed = from_user.placed(setup.tool, setup.row, setup.identity) or None
         if call.fixed:
             sent = fixed_inputs.put_in(sent, call.fixed)
         if setup.tool._parser.takes_files:

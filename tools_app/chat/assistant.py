@@ -16,7 +16,7 @@ from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, ModelRequestRe
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from tools_app.agents import access, language_model, tool_search
+from tools_app.agents import access, from_user, language_model, tool_search
 from tools_app.calls.order import Order
 from tools_app.calls.repeating.listeners import Listener
 from tools_app.chat import searching
@@ -26,6 +26,7 @@ from tools_app.definition.model import AgentModel
 from tools_app.definition.schema import Schema
 from tools_app.models import Agent, Call, Origin
 from tools_app.models.fields import User
+from tools_app.people import identity
 from tools_app.runtime import database, masking
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ class Assistant:
     def of(cls, user: User | None, agent_id: str, conversation: str | None) -> "Assistant":
         """Get the agent ready to answer this user. Raises `Refusal`."""
         agent = access.agent_for(user, agent_id)
+        identity.as_stored(user)  # Read now, because `fixed_for` is used on the event loop.
         model = language_model.model_of(agent)
         if model is None:
             raise Conflict(
@@ -94,7 +96,7 @@ class Assistant:
     def fixed_for(self, tool_id: str) -> fixed_inputs.Placed:
         offer = self.offer_of(tool_id)
         if offer:
-            return fixed_inputs.placed(offer.tool, offer.row.fixed)
+            return from_user.placed_unchecked(offer.tool, offer.row, self.user)
         return ()
 
     def as_asked(self, tool_id: str, shown: Any) -> Any:

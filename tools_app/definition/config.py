@@ -37,6 +37,7 @@ class ExuluConfig:
     oidc_admin_group: str = ""
     oidc_audience: str = ""
     oidc_clients: Sequence[str] = ()
+    oidc_trusted_claims: Sequence[str] = ()
     oidc_domains: Sequence[str] = ()
     oidc_max_days: int = 30
     password_login: bool = True

@@ -2,7 +2,7 @@
 
 from tools_app.models import changes
 from tools_app.models.agent import Agent, Skill
-from tools_app.models.agent_tool import AgentTool, Policy
+from tools_app.models.agent_tool import AgentTool, Policy, UserValue
 from tools_app.models.application import ApplicationGrant, ApplicationUser, TokenName
 from tools_app.models.audit import AuditEvent
 from tools_app.models.call import Approver, Call, Origin, Progress, Status
@@ -68,6 +68,7 @@ __all__ = [
     "TokenName",
     "Tool",
     "TotalsMark",
+    "UserValue",
     "Variable",
     "Webhook",
     "WebhookPause",

@@ -15,7 +15,7 @@ from tools_app.models.fields import VerbatimJSONField
 # These fields have code of their own in the tool's form, in manifests and in the history.
 _SPECIAL_FIELDS = (
     *("tool_id", "config", "variables"),
-    *("fixed", "editable", "groups", "quota_calls", "quota_per"),
+    *("fixed", "from_user", "editable", "groups", "quota_calls", "quota_per"),
 )
 
 
@@ -24,6 +24,15 @@ class Policy(models.TextChoices):
     NEVER = "never", "No approval"
     USER = "user", "The user approves"
     REVIEWER = "reviewer", "A reviewer approves"
+
+
+class UserValue(models.TextChoices):
+    """What a tool or a source can be told of its caller."""
+
+    EXTERNAL_ID = "external_id", "id in their application"
+    USERNAME = "username", "username"
+    EMAIL = "email", "email address"
+    APPLICATION = "application", "application's name"
 
 
 class Period(models.TextChoices):
@@ -51,6 +60,8 @@ class ToolSettings(models.Model):
     variables = VerbatimJSONField(default=dict, blank=True)  # Param name: the variable's primary key.
     # Inputs that callers don't choose. The name of one inside another has dots, as in `body.labels`.
     fixed = VerbatimJSONField("fixed inputs", default=dict, db_default={}, blank=True)
+    # Fixed inputs whose value is the caller's. An input's name: a `UserValue`.
+    from_user = VerbatimJSONField("inputs that are the caller's", default=dict, db_default={}, blank=True)
     editable = VerbatimJSONField("inputs that an approver may correct", default=list, db_default=[], blank=True)
     # The primary keys of the groups that it is limited to. A deleted group stays listed, so that deleting the last one
     # closes the tool, and doesn't open it to everybody.
@@ -62,6 +73,11 @@ class ToolSettings(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def all_fixed(self) -> dict[str, Any]:
+        """Every input that callers don't choose. Those that are the caller's have None for a value."""
+        return {**self.fixed, **dict.fromkeys(self.from_user)}
 
     @property
     def quota_in_words(self) -> str:

@@ -20,6 +20,7 @@ class Identity(models.Model):
     subject = models.CharField(max_length=255)
     vouched_at = models.DateTimeField("last vouched for")
     domain = models.CharField(max_length=255, blank=True, default="", db_default="")  # Their last claim `hd`.
+    unverified = VerbatimJSONField(null=True)  # Their username and address, if the provider gave them unverified.
 
     named_groups = VerbatimJSONField(default=list)  # As the provider last gave them, whether or not they exist here.
     named_at = models.DateTimeField(null=True)

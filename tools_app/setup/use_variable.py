@@ -13,7 +13,7 @@ from tools_app.models import AgentTool, Variable
 from tools_app.models.fields import User
 
 IN_WORDS = "the permission “Can change the settings of tools that are given a variable”"
-GUARDED_TOOL_FIELDS = ("config", "variables", "fixed")
+GUARDED_TOOL_FIELDS = ("config", "variables", "fixed", "from_user")
 
 
 def refusal(why: str) -> Forbidden:

@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 
 from tools_app import catalog
-from tools_app.agents import variables, webhooks
+from tools_app.agents import from_user, variables, webhooks
 from tools_app.agents.rules import checking as rule_checking
 from tools_app.definition import fixed_inputs
 from tools_app.models import Agent, AgentTool, Rule, Skill, Source, Variable, Webhook
@@ -55,11 +55,14 @@ def _agent(edit: Edit) -> Problems:
 
 def _agent_tool(edit: Edit) -> Problems:
     row = edit.new
-    tool = edit.changes("editable", "fixed") and row.editable and catalog.find(row.tool_id)
+    names_inputs = row.editable or row.from_user
+    tool = names_inputs and edit.changes("editable", "fixed", "from_user") and catalog.find(row.tool_id)
     if not tool:
         return {}
+    for name, problem in from_user.problems(tool, row).items():
+        return {"from_user": f"{name!r} can't be the caller's. {problem}"}
     for name in row.editable:
-        problem = fixed_inputs.why_not_editable(tool, name, row.fixed)
+        problem = fixed_inputs.why_not_editable(tool, name, row.all_fixed)
         if problem:
             return {"editable": f"An approver can't correct {name!r}. {problem}"}
     return {}

@@ -38,6 +38,7 @@ TOOL = {
     "quota_calls": "9",
     "fixed-site": "mine",
     "fixed-order": ["new"],
+    "from_user-owner": ["Email address"],
     "fixed_inputs": '{\n  "note": ""\n}',
 }
 # For each page: its model, its row, and an edit of each kind of control. A list holds the labels to choose.
@@ -164,6 +165,7 @@ agents:
         reviewer_group: finance
         groups: [finance]
         fixed: {site: docs, order: old}
+        from_user: {owner: username}
         quota: {calls: 5, per: month}
         config: {limit: 2.0, safe: true, prefix: " a ", boosts: {b: 1, a: true}, key: key}
 rules:
@@ -269,6 +271,7 @@ def search_inputs():
         site: str
         order: Literal["old", "new"]
         note: str
+        owner: str
 
     return Inputs
 

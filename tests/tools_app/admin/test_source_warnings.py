@@ -179,3 +179,19 @@ def test_a_sync_that_breaks_a_rule_says_so_before_it_is_accepted(server, connect
 
     for told in root.get(PAGE).text, printed.getvalue():
         assert "The rule large reads inputs.amount, which would be gone or have another type." in told
+
+
+def test_a_sync_that_breaks_an_input_of_the_callers_says_so_and_the_form_mends_it(server, connect, root):
+    server.add("look", fields={"owner": TEXT})
+    connect(server.address, row={"from_user": {"owner": "email"}})
+    server.add("look", fields={"user": TEXT})
+    call_command("sync", "notes", stdout=io.StringIO())
+    row = f"/admin/tools_app/agenttool/{AgentTool.objects.get().pk}"
+
+    assert "Its input owner could no longer be the caller&#x27;s." in root.get(PAGE).text
+    press(root, "accept-all")
+    assert "The tool has no such input." in root.get(f"{row}/change/").text
+    root.submit(f"{row}/change/", {"from_user-owner": "", "from_user-user": "username"})
+
+    assert AgentTool.objects.get().from_user == {"user": "username"}
+    assert "the caller&#x27;s username" in root.get(f"{row}/history/").text

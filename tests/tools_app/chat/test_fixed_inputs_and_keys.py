@@ -87,3 +87,15 @@ def test_a_key_is_entered_on_our_page_and_the_turn_goes_on(chat, model, offer, a
 
     assert chat.answer(True) == "Sent ***"
     assert "adas-key" not in str([model.requests, chat.messages])
+
+
+def test_an_input_that_is_the_callers_is_approved_by_them_and_never_seen_by_the_model(chat, model, ran):
+    AgentTool.objects.update(fixed={"body.labels": []}, from_user={"owner": "email"})
+    model.script = [Use("report")]
+    chat.say("Report")
+    assert asked(chat)["owner"] == "ada@example.com"
+
+    assert chat.answer(True) == "Reported."
+
+    assert ran == [("ada@example.com", [], None)]
+    assert "owner" not in str(model.requests)

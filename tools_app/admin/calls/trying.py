@@ -23,7 +23,7 @@ from tools_app.definition import fixed_inputs, secret_inputs
 from tools_app.definition.config import page_url
 from tools_app.definition.errors import InvalidInputs, Refusal
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Agent, AgentTool, Call, Origin
+from tools_app.models import Agent, AgentTool, Call, Origin, UserValue
 from tools_app.runtime.masking import STARS
 
 
@@ -49,7 +49,7 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
         inputs = _starred(_as_sent(earlier, tool, row), tool)
     else:
         inputs = {}
-    schema = fixed_inputs.as_offered(tool, row.fixed).json_schema
+    schema = fixed_inputs.as_offered(tool, row.all_fixed).json_schema
     form = InputsForm(schema, request.POST if is_sent else None, inputs=inputs)
     has_access = Agent.objects.usable_by(request.user).filter(pk=row.agent_id).exists()
     if form.is_valid():
@@ -70,6 +70,7 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
         "may_run": editor.may_change(row),
         "form": form,
         "fixed": {name: json.dumps(value, ensure_ascii=False) for name, value in row.fixed.items()}.items(),
+        "from_user": [(name, UserValue(kind).label) for name, kind in row.from_user.items()],
         "call": call,
         "call_inputs": json.dumps(inputs, ensure_ascii=False, indent=2),
         "files": files.for_pages(call, is_input=True) if call else [],
@@ -92,7 +93,7 @@ def _named(request: HttpRequest, parameter: str, calls: QuerySet[Call]) -> Call 
 
 def _as_sent(call: Call, tool: ExuluTool, row: AgentTool) -> Any:
     """Its inputs, without those that were fixed then or are fixed now."""
-    paths = [path for path, _ in (*(call.fixed or ()), *fixed_inputs.placed(tool, row.fixed))]
+    paths = [path for path, _ in (*(call.fixed or ()), *fixed_inputs.placed(tool, row.all_fixed))]
     if isinstance(call.inputs, dict):
         return fixed_inputs.taken_out(call.inputs, paths)
     return call.inputs

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.functional import cached_property
 from django.utils.text import Truncator
+from oauth2_provider.models import get_application_model
 
 from tools_app import catalog
 from tools_app.admin.common.editor import Editor
@@ -15,8 +16,9 @@ from tools_app.admin.common.forms import TextField, digest, text_area
 from tools_app.admin.common.versioned import FieldGroup, WriterForm, stamp
 from tools_app.admin.rules import picking
 from tools_app.admin.tools.fixed import FixedInputs, Row
+from tools_app.admin.tools.from_user import FromUser
 from tools_app.admin.tools.params import Setting
-from tools_app.agents import settings
+from tools_app.agents import from_user, settings
 from tools_app.agents.rules import sentences, tokens
 from tools_app.definition import fixed_inputs, plain_json
 from tools_app.definition.tool import ExuluTool
@@ -87,6 +89,7 @@ class ToolForm(WriterForm):
         self._stored_state = _state(self.instance)
         self.settings: list[Setting] = []
         self.fixed: FixedInputs | None = None
+        self.from_user = FromUser(None, [], {})
         for name in self.Meta.fields:
             self.fields[name].disabled = not self.may_change
         if switch_only:
@@ -99,6 +102,7 @@ class ToolForm(WriterForm):
         self._describe_rules(editor)
         self._add_settings(editor)
         self._add_fixed_inputs()
+        self._add_from_user()
         quota = FieldGroup(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")
         self.merge(*map(self._part, self.settings), quota)
 
@@ -146,7 +150,7 @@ class ToolForm(WriterForm):
         names = list(row.editable)
         if self.tool:
             offered = (".".join(path) for path in picking.inputs_of([self.tool]) if tokens.ITEM not in path)
-            names += [name for name in offered if not fixed_inputs.why_not_editable(self.tool, name, row.fixed)]
+            names += [name for name in offered if not fixed_inputs.why_not_editable(self.tool, name, row.all_fixed)]
         fields: dict[str, Any] = self.fields
         fields["editable"].choices = [(name, name) for name in dict.fromkeys(names)]
 
@@ -198,6 +202,21 @@ class ToolForm(WriterForm):
         if not (errors or problems):
             self.instance.fixed = fixed
 
+    def _add_from_user(self) -> None:
+        names = []
+        if self.fixed:
+            names = [row.name for row in self.fixed.rows]
+        self.from_user = FromUser(self.tool, names, self.instance.from_user)
+        for name, field in self.from_user.fields().items():
+            field.disabled = not self.may_configure
+            self.fields[name] = field
+
+    def _store_from_user(self) -> None:
+        self.instance.from_user = self.from_user.read(self.cleaned_data)
+        if self.tool:
+            for name, problem in from_user.problems(self.tool, self.instance).items():
+                self.add_error(self.from_user.field_names[name], problem)
+
     def clean(self) -> dict[str, Any] | None:
         if not self.may_change:
             raise ValidationError("You don't have the permission to change this tool.")
@@ -212,6 +231,8 @@ class ToolForm(WriterForm):
         # If they were left alone they aren't judged, so a tool that has outgrown them can still be switched off.
         if self.fixed and self._fixed_names.intersection(self.changed_data):
             self._store_fixed_inputs(self.fixed)
+        if set(self.from_user.field_names.values()).intersection(self.changed_data):
+            self._store_from_user()
         return super().clean()
 
     def _check_settings_together(self, tool: ExuluTool) -> None:
@@ -238,6 +259,20 @@ class ToolForm(WriterForm):
         if self.fixed:
             return [(row, self[row.field_name], self._misfits.get(row.name, "")) for row in self.fixed.rows]
         return []
+
+    def from_user_fields(self) -> list[tuple[forms.BoundField, str]]:
+        """Each with what is wrong with its stored value, if anything."""
+        misfits = {}
+        if self.tool:
+            misfits = from_user.problems(self.tool, self.instance)
+        return [(self[field], misfits.get(name, "")) for name, field in self.from_user.field_names.items()]
+
+    def applications_alike(self) -> list[str]:
+        """The names of the applications whose users the tool can't tell apart."""
+        keys = from_user.applications_alike(self.instance)
+        if len(keys) < 2:
+            return []
+        return sorted(get_application_model().objects.filter(pk__in=keys).values_list("name", flat=True))
 
     def other_misfits(self) -> list[str]:
         """What is wrong with the stored fixed inputs that have no row."""

@@ -17,7 +17,7 @@ from tools_app.definition.tool import ExuluTool
 from tools_app.models import AgentTool, Suspension
 from tools_app.runtime import callbacks
 
-_SET_UP = ("tool_id", "approval", "reviewer_group_id", "config", "variables", "fixed")
+_SET_UP = ("tool_id", "approval", "reviewer_group_id", "config", "variables", "fixed", "from_user")
 
 
 class State(models.TextChoices):
@@ -95,7 +95,7 @@ def lacking_settings(rows: Iterable[Any]) -> Iterator[tuple[Any, catalog.Summary
     suspended = _suspensions()
 
     def likeness(row: Any) -> tuple[str, str, str]:
-        if row.fixed or row.tool_id in suspended:
+        if row.fixed or row.from_user or row.tool_id in suspended:
             source = ""
         else:
             source = known[row.tool_id].source

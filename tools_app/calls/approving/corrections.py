@@ -30,7 +30,7 @@ def editable(call: Call, tool: ExuluTool, row: AgentTool) -> dict[str, Path]:
         return {}
     paths = {}
     for name in row.editable:
-        if not fixed_inputs.why_not_editable(tool, name, row.fixed):
+        if not fixed_inputs.why_not_editable(tool, name, row.all_fixed):
             [(path, _)] = fixed_inputs.placed(tool, {name: None})
             paths[name] = tuple(path)
     return paths

@@ -2,6 +2,7 @@
 
 import json
 
+from tools_app.agents import from_user
 from tools_app.definition import fixed_inputs
 from tools_app.definition.errors import Conflict
 from tools_app.definition.tool import ExuluTool
@@ -15,7 +16,7 @@ class ToolChanged(Conflict):
 
 
 def is_outdated(call: Call, tool: ExuluTool, row: AgentTool | None) -> bool:
-    fixed = fixed_inputs.placed(tool, row.fixed) if row else []
+    fixed = from_user.placed_unchecked(tool, row, call.user) if row else []
     return not is_made_for(call, tool.revision, fixed)
 
 

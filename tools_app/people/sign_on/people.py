@@ -15,11 +15,11 @@ from django.utils import timezone
 
 from tools_app.definition import config
 from tools_app.definition.errors import Conflict, Unauthenticated
-from tools_app.models import ApplicationUser, Identity, changes
+from tools_app.models import ApplicationUser, Identity, UserValue, changes
 from tools_app.models.changes import Action, Door
 from tools_app.models.fields import User
 from tools_app.people import revoking
-from tools_app.people.sign_on import groups, setup
+from tools_app.people.sign_on import claims, groups, setup
 from tools_app.people.sign_on.statements import Statement
 
 REVIEW_HOURS = 12
@@ -75,7 +75,7 @@ def sign_in(statement: Statement) -> User:
         identity = _locked(identity)
         _record(identity, statement, statement.groups or [])
         if identity.user.is_active and not identity.user.has_usable_password():
-            _update_profile(identity.user, statement)
+            _update_profile(identity, statement)
     return _active(identity.user)
 
 
@@ -99,7 +99,7 @@ def link(user: User, subject: str) -> Identity:
         # The link to a former provider makes way. What that one gave is put right at the next sign-in.
         new = {"issuer": setup.issuer(), "subject": subject, "vouched_at": timezone.now(), "named_at": None}
         if not Identity.objects.filter(user=user).exclude(issuer=setup.issuer()).update(**new):
-            Identity.objects.create(user=user, **new)
+            Identity.objects.create(user=user, unverified={}, **new)
         changes.note(Identity.objects.get(user=user), Action.CREATED, {"user": [None, user.get_username()]})
     identity = _find(subject)
     if identity is None:
@@ -178,6 +178,7 @@ def _record(identity: Identity, statement: Statement, names: list[str] | None) -
         groups.follow(identity, names)
         identity.named_at = statement.made_at
     identity.save()
+    claims.note(identity, statement)
 
 
 def _enrol(statement: Statement) -> Identity:
@@ -194,9 +195,11 @@ def _enrol(statement: Statement) -> Identity:
             user = get_user_model()(**_profile(statement) | {_name_field().name: _username(statement, suffix)})
             user.set_unusable_password()
             user.save()
-            return Identity.objects.create(
+            made = Identity.objects.create(
                 user=user, issuer=setup.issuer(), subject=statement.subject, vouched_at=statement.made_at
             )
+            claims.note(made, statement, written=claims.CLAIMS)
+            return made
         identity = _find(statement.subject)
         if identity:  # Another request was first.
             return identity
@@ -237,7 +240,8 @@ def _profile(statement: Statement) -> dict[str, str]:
     return {name: value for name, value in details.items() if 0 < len(value) <= room.get(name, 0)}
 
 
-def _update_profile(user: User, statement: Statement) -> None:
+def _update_profile(identity: Identity, statement: Statement) -> None:
+    user = identity.user
     news = {name: value for name, value in _profile(statement).items() if getattr(user, name) != value}
     if not news:
         return
@@ -245,6 +249,9 @@ def _update_profile(user: User, statement: Statement) -> None:
         with transaction.atomic():
             type(user)._default_manager.filter(pk=user.pk).update(**news)
         changes.note(user, Action.CHANGED, {name: [getattr(user, name), value] for name, value in news.items()})
+        if user.get_email_field_name() in news:
+            user.refresh_from_db(fields=list(news))
+            claims.note(identity, statement, written=[UserValue.EMAIL.value])
 
 
 def _fields() -> dict[str, Any]:

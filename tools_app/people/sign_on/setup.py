@@ -15,6 +15,7 @@ _NEEDED = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
 _OPTIONAL = (
     "oidc_audience",
     "oidc_clients",
+    "oidc_trusted_claims",
     "oidc_domains",
     "oidc_admin_group",
     "oidc_groups_claim",
@@ -36,6 +37,11 @@ def issuer() -> str:
 def clients() -> set[str]:
     """The provider's clients whose access tokens need none of our scopes."""
     return _listed(config.current().oidc_clients) - {NO_CLIENTS}
+
+
+def trusted_claims() -> set[str]:
+    """The claims that, by the operator's word, people can't choose for themselves at the provider."""
+    return _listed(config.current().oidc_trusted_claims)
 
 
 def domains() -> set[str]:

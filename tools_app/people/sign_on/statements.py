@@ -38,6 +38,7 @@ class Statement:
     username: str
     email: str
     is_email_doubted: bool
+    is_email_verified: bool  # Many providers say neither.
     first_name: str
     last_name: str
 
@@ -61,6 +62,8 @@ def from_code(code: str, *, redirect_uri: str, verifier: str, nonce: str) -> Sta
         rest = _signed_profile(rest, audience=client_id)
     if rest.get("sub") != statement.subject:
         raise Unauthenticated("The provider's profile is of another person than its ID token.")
+    if statement.email and rest.get("email") != statement.email:
+        rest.pop("email_verified", None)  # It speaks of another address.
     return _statement(rest | token.claims)
 
 
@@ -200,6 +203,7 @@ def _statement(claims: dict[str, Any]) -> Statement:
         username=_text(claims.get("preferred_username")),
         email=_text(claims.get("email")),
         is_email_doubted=claims.get("email_verified") in (False, "false"),
+        is_email_verified=claims.get("email_verified") in (True, "true"),
         first_name=_text(claims.get("given_name")),
         last_name=_text(claims.get("family_name")),
     )

@@ -8,7 +8,7 @@ from typing import Any
 from django.contrib.auth.models import Group
 from django.utils.text import capfirst
 
-from tools_app.models import Agent, AgentTool, Source, Variable
+from tools_app.models import Agent, AgentTool, Source, UserValue, Variable
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
 from tools_app.setup.sources.settings import is_needed
@@ -44,7 +44,7 @@ class Differences:
                 del after[capfirst(field.verbose_name)]
             return [Difference(label, None, text) for label, text in after.items() if text]
         before = dict(self._lines(model, old))
-        fixed_inputs = {f"{_FIXED}{name}" for version in (old, new) for name in version.get("fixed", ())}
+        fixed_inputs = {f"{_FIXED}{name}" for version in (old, new) for name in _fixed_names(version)}
         found = []
         for label in {**before, **after}:
             if before.get(label) != after.get(label):
@@ -64,6 +64,8 @@ class Differences:
                 yield from ((f"Setting {name}", json.dumps(it, ensure_ascii=False)) for name, it in value.items())
             elif field.name == "fixed":
                 yield from ((f"{_FIXED}{name}", json.dumps(it, ensure_ascii=False)) for name, it in value.items())
+            elif field.name == "from_user":
+                yield from ((f"{_FIXED}{name}", f"the caller's {UserValue(it).label}") for name, it in value.items())
             elif field.name == "variables":
                 for name, key in value.items():
                     yield f"Setting {name}", f"the variable {self._name(Variable, key)}"
@@ -103,3 +105,7 @@ class Differences:
             self._names[model] = {record.id: f"{record.name} (deleted)" for record in gone}
             self._names[model] |= {row.pk: self.name(row) for row in model.objects.all()}
         return self._names[model].get(key, f"(deleted, number {key})")
+
+
+def _fixed_names(version: Version) -> list[str]:
+    return [*version.get("fixed", ()), *version.get("from_user", ())]

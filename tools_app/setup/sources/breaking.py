@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tools_app import catalog
-from tools_app.agents import rules
+from tools_app.agents import from_user, rules
 from tools_app.agents.rules import checking as rule_checking
 from tools_app.catalog import imported
 from tools_app.definition import fixed_inputs
@@ -47,9 +47,14 @@ def _fixed_inputs(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
             yield f"Its fixed input {name} would not fit. {problem}"
 
 
+def _from_user(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
+    for name, problem in from_user.problems(tool, row).items():
+        yield f"Its input {name} could no longer be the caller's. {problem}"
+
+
 def _editable_inputs(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
     for name in row.editable:
-        problem = fixed_inputs.why_not_editable(tool, name, row.fixed)
+        problem = fixed_inputs.why_not_editable(tool, name, row.all_fixed)
         if problem:
             yield f"Approvers could no longer correct {name}. {problem}"
 
@@ -64,4 +69,4 @@ def _rules(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
 
 
 # Each is given the tool as it is proposed, and one agent's settings for it. It yields a sentence for each problem.
-_CHECKS: list[Callable[[ExuluTool, AgentTool], Iterator[str]]] = [_fixed_inputs, _editable_inputs, _rules]
+_CHECKS: list[Callable[[ExuluTool, AgentTool], Iterator[str]]] = [_fixed_inputs, _from_user, _editable_inputs, _rules]

@@ -14,7 +14,7 @@ from tools_app import catalog
 from tools_app.definition import fixed_inputs, plain_json
 from tools_app.definition.params import ConfigParam
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Agent, AgentTool, Call, Policy
+from tools_app.models import Agent, AgentTool, Call, Policy, UserValue
 from tools_app.models.agent_tool import Period, plain_fields
 from tools_app.setup.manifest import reading
 from tools_app.setup.manifest.applier import Applier, placed
@@ -25,7 +25,7 @@ from tools_app.setup.writer import Invalid, NotPermitted
 Known = Mapping[str, ExuluTool]
 
 _PLAIN = {field.name: field for field in plain_fields()}
-_KEYS = (*_PLAIN, "groups", "quota", "config", "config_from_env", "fixed", "editable")
+_KEYS = (*_PLAIN, "groups", "quota", "config", "config_from_env", "fixed", "from_user", "editable")
 
 
 def apply(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
@@ -89,6 +89,8 @@ def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) 
         row.quota_calls, row.quota_per = _quota(given["quota"])
     if "fixed" in given:
         row.fixed = _fixed(tool, given["fixed"])
+    if "from_user" in given:
+        row.from_user = _from_user(tool, given["from_user"])
     if "editable" in given:
         row.editable = given["editable"].names()
     _configure(applier, row, tool, given)
@@ -195,6 +197,15 @@ def _fixed(tool: ExuluTool, entry: Entry) -> dict[str, Any]:
     return fixed
 
 
+def _from_user(tool: ExuluTool, entry: Entry) -> dict[str, str]:
+    """The mapping replaces the earlier one. The writer checks the rest."""
+    given = entry.fields()
+    for name, each in given.items():
+        if not tool._parser.place_of(name):
+            raise each.error(f"{tool.id} has no such input. {reading.hint(name, tool.json_schema['properties'])}")
+    return {name: each.choice(UserValue.values) for name, each in given.items()}
+
+
 def _fixed_value(tool: ExuluTool, name: str, entry: Entry) -> Any:
     """Where an input takes only text, `007` and `no` are text. Where it takes an object, `from_env` is a plain key."""
     place = tool._parser.place_of(name)
@@ -250,6 +261,7 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
         **plain,
         "config": config,
         "fixed": row.fixed,
+        "from_user": row.from_user,
         "editable": row.editable,
         # A deleted group gets a name too. An empty list would open the tool to everybody.
         "groups": sorted(groups.get(key, f"Deleted group {key}") for key in row.groups),
