@@ -18,6 +18,8 @@ class Agent(Shape):
 
 class Tool(Shape):
     id: str
+    """The name to call it by, which is its alias if it has one."""
+    tool_id: str | None = None
     name: str
     description: str
     type: str

@@ -15,9 +15,8 @@ from django.db.models import Case, Exists, F, FilteredRelation, Func, OuterRef, 
 from oauth2_provider.models import get_application_model
 
 from tools_app import catalog
-from tools_app.agents import rules, settings
+from tools_app.agents import offering, rules, settings
 from tools_app.agents.availability import Availability
-from tools_app.definition import fixed_inputs
 from tools_app.definition.errors import Conflict, NotFound
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, AgentTool, Rule, Suspension, Webhook
@@ -30,13 +29,13 @@ logger = logging.getLogger(__name__)
 
 _ROW_FIELDS = (
     *("id", "enabled", "approval", "reviewer_group_id", "config", "variables", "fixed", "from_user"),
-    *("editable", "groups", "quota_calls", "quota_per"),
+    *("hidden", "editable", "groups", "quota_calls", "quota_per"),
 )
 
 
 @dataclass(frozen=True)
 class Offer:
-    """A tool that is switched on and ready, as a listing shows it: without the inputs that are fixed."""
+    """A tool that is switched on and ready, as a listing shows it. Its real id is `row.tool_id`."""
 
     tool: ExuluTool
     row: AgentTool
@@ -78,37 +77,36 @@ def agent_for(user: User | None, agent_id: str) -> Agent:
 
 
 def offers(agent: Agent, user: User | None, among: Collection[str] | None = None) -> list[Offer]:
-    """The tools that `user` can run on an agent which they may use, sorted by id. `among` names a few to look at."""
-    switched_on = agent.tools.filter(enabled=True).order_by()
+    """The tools that `user` can run on an agent which they may use, by name. `among` has a few ids or aliases."""
+    switched_on = agent.tools.filter(enabled=True, hidden=False).order_by()
     if among is not None:
-        switched_on = switched_on.filter(tool_id__in=list(filter(_is_id, among)))
+        names = list(filter(_is_id, among))
+        switched_on = switched_on.filter(Q(tool_id__in=names) | Q(alias__in=names))
     suspension = Suspension.objects.filter(pk=OuterRef("tool_id"))
     annotated = switched_on.annotate(is_suspended=Exists(suspension), stamp=rules.current_stamp())
-    rows = sorted(annotated, key=lambda row: row.tool_id)
+    rows = sorted(annotated, key=lambda row: row.alias or row.tool_id)
     availability = Availability(rows, user=user, suspended={row.tool_id for row in rows if row.is_suspended})
     tools = catalog.find_many(row.tool_id for row in rows)
     ready = (row for row in rows if not any(availability.obstacles_for_new_users(row, tools.get(row.tool_id))))
-    return [
-        Offer(
-            fixed_inputs.as_offered(tools[row.tool_id], row.all_fixed),
-            row,
-            rules.covering(row.stamp, agent.pk, row.tool_id),
-        )
-        for row in ready
-    ]
+    made = []
+    for row in ready:
+        tool = offering.as_listed(tools[row.tool_id], row)
+        made.append(Offer(tool, row, rules.covering(row.stamp, agent.pk, row.tool_id)))
+    return made
 
 
 def search(
     agent: Agent, user: User | None, query: str, limit: int, is_wanted: Callable[[catalog.Summary], bool] | None = None
 ) -> list[Offer]:
     """The `offers` that best match the query, best first. Only the best hits are built and judged."""
-    rows = agent.tools.filter(enabled=True).exclude(tool_id__in=Suspension.objects.values("pk")).order_by()
+    rows = agent.tools.filter(enabled=True, hidden=False).order_by()
+    rows = rows.exclude(tool_id__in=Suspension.objects.values("pk"))
     availability = Availability([], user=user, suspended=[])
     # What is hidden from the user isn't ranked at all, so that it has no say in the order of the rest.
     limits = rows.exclude(groups=[]).values_list("groups", flat=True).distinct()
     rows = rows.exclude(groups__in=[groups for groups in limits if not availability.is_in_one_of(groups)])
-    descriptions = dict(rows.values_list("tool_id", "description"))
-    hits = (each.id for each in filter(is_wanted, catalog.rank(query, descriptions, agent_id=agent.pk)))
+    words = {tool_id: (alias, text) for tool_id, alias, text in rows.values_list("tool_id", "alias", "description")}
+    hits = (each.id for each in filter(is_wanted, catalog.rank(query, words, agent_id=agent.pk)))
     found, at_once = list[Offer](), limit
     while len(found) < limit and (ids := list(itertools.islice(hits, at_once))):
         ready = {offer.tool.id: offer for offer in offers(agent, user, ids)}
@@ -125,7 +123,7 @@ def tool_named(tool_id: str, agent_id: str) -> ExuluTool:
     raise _not_offered(tool_id, agent_id, reason)
 
 
-def setup_for(user: User | None, agent_id: str, tool: ExuluTool, *, needs_switch: bool) -> Setup:
+def setup_for(user: User | None, agent_id: str, tool: ExuluTool, *, needs_switch: bool, may_be_hidden: bool) -> Setup:
     """The tool with its settings, or a `Refusal` that says why `user` can't run it. With no user, anybody may.
 
     Without `needs_switch`, a tool in code that no administrator has touched on this agent counts as switched on. An
@@ -138,6 +136,8 @@ def setup_for(user: User | None, agent_id: str, tool: ExuluTool, *, needs_switch
     suspended = [tool.id] if stored.is_suspended else []
     availability = Availability([row], user=user, suspended=suspended, groups=stored.groups)
     obstacle = next(availability.obstacles(row, tool), None)
+    if row.hidden and not may_be_hidden:
+        raise _not_offered(tool.id, agent_id, "On this agent the tool is only for other tools.")
     if obstacle and not obstacle.needs:
         raise _not_offered(tool.id, agent_id, obstacle.reason.value)
     if obstacle:

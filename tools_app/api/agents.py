@@ -73,6 +73,7 @@ def _tool(offer: access.Offer) -> dict[str, Any]:
     tool, approval = offer.tool, approvals.in_general(offer.tool, offer.row, offer.rules)
     return {
         "id": tool.id,
+        "tool_id": offer.row.tool_id,
         "name": tool.name,
         "description": offer.description,
         "type": tool.type,

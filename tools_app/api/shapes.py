@@ -121,7 +121,8 @@ class Agent(BaseModel):
 
 
 class Tool(BaseModel):
-    id: str
+    id: str = Field(description="The name to call it by, which is its alias if it has one on this agent.")
+    tool_id: str = Field(description="Its real id, which its calls and rules have.")
     name: str
     description: str
     type: str

@@ -12,12 +12,13 @@ from asgiref.sync import sync_to_async
 from django.db import connection
 from pydantic import BaseModel
 
+from tools_app.agents import offering
 from tools_app.calls import files, submit
 from tools_app.calls.checking import stand_ins
 from tools_app.calls.order import Order
 from tools_app.calls.running import dispatch, run, values
 from tools_app.calls.telling import representation
-from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
+from tools_app.definition import file, plain_json, secret_inputs
 from tools_app.definition.config import ExuluConfig
 from tools_app.definition.errors import CallFailed, InvalidInputs, Refusal
 from tools_app.definition.file import File
@@ -58,15 +59,11 @@ async def call_for_model(tool: ExuluTool, agent: str, execution: Execution) -> O
 
 
 async def schema_for_model(tool: ExuluTool, agent: str) -> dict[str, Any]:
-    """The schema for `tool.tool`, without the inputs that are fixed on the agent."""
+    """The schema for `tool.tool`, as the agent lists it."""
 
     def read() -> dict[str, Any]:
-        rows = AgentTool.objects.filter(agent=str(getattr(agent, "pk", agent)), tool_id=tool.id)
-        row = rows.only("fixed", "from_user").first()
-        fixed = {}
-        if row:
-            fixed = row.all_fixed
-        return fixed_inputs.as_offered(tool, fixed).json_schema
+        row = AgentTool.objects.filter(agent=str(getattr(agent, "pk", agent)), tool_id=tool.id).first()
+        return offering.as_listed(tool, row or AgentTool()).json_schema
 
     return await database.query(read)
 

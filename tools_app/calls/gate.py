@@ -75,7 +75,10 @@ class _Checked:
 def setup_for(call: Call, tool: ExuluTool) -> access.Setup:
     if call.username and call.user is None:
         raise NotFound("The call's user no longer exists.")
-    setup = access.setup_for(call.user, call.agent_id, tool, needs_switch=ORIGINS[call.origin].needs_switch)
+    door = ORIGINS[call.origin]
+    setup = access.setup_for(
+        call.user, call.agent_id, tool, needs_switch=door.needs_switch, may_be_hidden=door.reaches_hidden_tools
+    )
     if call.user is not None:
         _require_standing(call)
     identity = from_user.values_for(call.user, tool, setup.row)

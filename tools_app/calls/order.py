@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from tools_app import catalog
-from tools_app.agents import access, from_user
+from tools_app.agents import access, from_user, offering
 from tools_app.calls import files
 from tools_app.calls.repeating.listeners import Listener
 from tools_app.definition import fixed_inputs, plain_json, secret_inputs
@@ -34,17 +34,20 @@ class OriginRules:
     needs_switch: bool = True  # If false, a tool in code runs unless an administrator has switched it off.
     counts_as_approved: bool = False  # It needs no approval from its user. A reviewer is still asked.
     needs_catalog: bool = True  # A call that will run later must be of a tool that the catalog can find.
+    reaches_hidden_tools: bool = False
 
 
 ORIGINS: dict[str, OriginRules] = {
     Origin.REST: OriginRules(),
-    Origin.ADMIN: OriginRules(),
+    Origin.ADMIN: OriginRules(reaches_hidden_tools=True),
     Origin.MCP: OriginRules(),
     Origin.CHAT: OriginRules(),
     Origin.MODEL: OriginRules(needs_switch=False),
-    Origin.DIRECT: OriginRules(is_metered=False, needs_switch=False, counts_as_approved=True),
-    Origin.TOOL: OriginRules(is_metered=False, needs_switch=False),
-    Origin.TEST: OriginRules(is_metered=False, needs_catalog=False),
+    Origin.DIRECT: OriginRules(
+        is_metered=False, needs_switch=False, counts_as_approved=True, reaches_hidden_tools=True
+    ),
+    Origin.TOOL: OriginRules(is_metered=False, needs_switch=False, reaches_hidden_tools=True),
+    Origin.TEST: OriginRules(is_metered=False, needs_catalog=False, reaches_hidden_tools=True),
 }
 
 
@@ -52,7 +55,7 @@ ORIGINS: dict[str, OriginRules] = {
 class Order:
     """A request for a call, before anything about it has been checked."""
 
-    tool: ExuluTool | str
+    tool: ExuluTool | str  # A client or a model may name it by its alias.
     agent_id: str
     user: User | None
     origin: Origin
@@ -74,6 +77,15 @@ class Order:
     @property
     def tool_id(self) -> str:
         return self.tool if isinstance(self.tool, str) else self.tool.id
+
+    def by_id(self) -> "Order":
+        """The same order with the tool's id in place of an alias. It makes a query.
+
+        A tool names its steps by id, so that renaming one for a model doesn't change what a replay asks for.
+        """
+        if isinstance(self.tool, ExuluTool) or self.origin == Origin.TOOL:
+            return self
+        return replace(self, tool=offering.id_behind(self.tool, self.agent_id))
 
     def draft(self) -> Call:
         """An unsaved call for this order. It has no inputs yet. Raises `Refusal`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from django.contrib.auth import get_user_model
 
+from tools_app.agents import offering
 from tools_app.calls.checking import rules
 from tools_app.calls.order import Order
 from tools_app.definition.errors import RateLimited, Refusal
@@ -46,7 +47,7 @@ def log(refusal: Refusal, user: User | None, origin: Origin, agent_id: str, tool
         row = RefusedCall.objects.create(
             username=username,
             agent_id=storable(agent_id[:64]),
-            tool_id=storable(tool_id[:64]),
+            tool_id=storable(offering.id_behind(tool_id, agent_id)[:64]),
             origin=origin,
             code=refusal.code,
             reason=storable(reason[:2000]),

@@ -26,7 +26,7 @@ from tools_app.calls.repeating import repeats, twins
 from tools_app.calls.repeating.listeners import Listener
 from tools_app.calls.running import dispatch, pool, shares
 from tools_app.calls.running.run import Run, current
-from tools_app.definition.errors import Conflict, DeclarationError, Unavailable
+from tools_app.definition.errors import Conflict, DeclarationError, NotFound, Unavailable
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call, Status
 from tools_app.models.call import WAITING, Basis
@@ -169,14 +169,13 @@ def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Cal
     if call.idempotency_key:
         earlier = repeats.with_same_key(call)
         if earlier:
+            if earlier.tool_id != call.tool_id:
+                order = order.by_id()
+                call.tool_id = order.tool_id
             order.add_inputs(call)
             return repeats.confirmed(earlier, call)
 
-    if isinstance(order.tool, ExuluTool):
-        tool = order.tool
-    else:
-        tool = access.tool_named(order.tool, order.agent_id)
-    setup = gate.setup_for(call, tool)
+    setup = _setup_for(order, call)
     order.add_inputs(call, setup)
     if its_twins:
         earlier = its_twins.take_one(call)
@@ -188,8 +187,24 @@ def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Cal
         earlier = repeats.already_waiting(call)
         if earlier:
             return earlier
-    call.background = order.background or tool.background
+    call.background = order.background or setup.tool.background
     return draft
+
+
+def _setup_for(order: Order, call: Call) -> access.Setup:
+    """A name is looked up as an alias only if it is no tool of the agent's, so that an id costs no query for that."""
+    if isinstance(order.tool, ExuluTool):
+        return gate.setup_for(call, order.tool)
+    try:
+        return gate.setup_for(call, access.tool_named(order.tool, order.agent_id))
+    except NotFound as unknown:
+        call.tool_id = order.by_id().tool_id
+        if call.tool_id == order.tool:
+            raise
+        try:
+            return gate.setup_for(call, access.tool_named(call.tool_id, order.agent_id))
+        except NotFound as refusal:  # Whoever may not use the tool doesn't learn what the alias stands for.
+            raise NotFound(unknown.detail, true_reason=refusal.true_reason) from None
 
 
 def _may_join(draft: _Draft) -> bool:

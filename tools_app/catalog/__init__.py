@@ -72,14 +72,15 @@ def find_many(tool_ids: Iterable[str]) -> dict[str, ExuluTool]:
     return found
 
 
-def rank(query: str, descriptions: Mapping[str, str], *, agent_id: str) -> Iterator[Summary]:
+def rank(query: str, words: Mapping[str, tuple[str, str]], *, agent_id: str) -> Iterator[Summary]:
     """Those of an agent's tools that match the query, best first. The query is plain words, and has no syntax.
 
-    `descriptions` has the id of each tool to look at, with the agent's own description of it or else "".
+    `words` has the id of each tool to look at, with the agent's alias and description for it, which may be empty. A
+    summary has the alias as its id.
     """
     parts: list[tuple[index.Index, set[str]]] = []
-    left, reworded = set(descriptions), list[Summary]()
-    with_own_words = {tool_id for tool_id, description in descriptions.items() if description}
+    left, reworded = set(words), list[Summary]()
+    with_own_words = {tool_id for tool_id, own_words in words.items() if any(own_words)}
     for key, tools in {"": _not_imported(), **summaries.of_sources()}.items():
         if any(each.id in left for each in tools):
             indexed = index.of(key, tools)
@@ -87,7 +88,9 @@ def rank(query: str, descriptions: Mapping[str, str], *, agent_id: str) -> Itera
             left -= own
             parts.append((indexed, own - with_own_words))
             for tool_id in sorted(own & with_own_words):
-                reworded.append(indexed.entries[tool_id].summary._replace(description=descriptions[tool_id]))
+                summary = indexed.entries[tool_id].summary
+                alias, description = words[tool_id]
+                reworded.append(summary._replace(id=alias or tool_id, description=description or summary.description))
     if reworded:
         parts.append((index.of(("agent", agent_id), tuple(reworded)), {each.id for each in reworded}))
     return index.ranked(query, parts)

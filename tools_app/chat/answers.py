@@ -10,7 +10,7 @@ from typing import Any
 from django.utils import timezone
 
 from tools_app import catalog
-from tools_app.agents import tool_search
+from tools_app.agents import offering, tool_search
 from tools_app.calls import decide, files
 from tools_app.calls.repeating import twins
 from tools_app.chat import long_numbers
@@ -69,7 +69,8 @@ def _answered(call: Call, caller: Caller, part: Part, approved: bool, reason: st
         return decide.turn_down(call, by=caller.user, reason=reason)
     if not (part.approval and part.approval.id == str(call.pk) and _asks_its_user(call)):
         return call
-    if part.tool != call.tool_id or not _has_inputs(call, inputs.read(part.input)):
+    is_its_tool = call.tool_id in (part.tool, offering.id_behind(part.tool, call.agent_id))
+    if not is_its_tool or not _has_inputs(call, inputs.read(part.input)):
         if call.edits:
             return call  # A reviewer has corrected it since it was shown, so the user is asked again.
         return decide.turn_down(call, by=caller.user, reason="The approval was for other inputs than the call has")
@@ -99,7 +100,7 @@ def _stored(assistant: Assistant, part: Part, call_id: object) -> Call | None:
         return None
     with contextlib.suppress(Refusal):  # The client left before it learned the call's id.
         part.input = assistant.as_asked(part.tool, part.input)
-        order = assistant.order(part.as_tool_call(), timezone.now())
+        order = assistant.order(part.as_tool_call(), timezone.now()).by_id()
         draft = order.draft()
         order.add_inputs(draft)
         return twins.latest(draft.fingerprint)

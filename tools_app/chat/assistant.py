@@ -47,7 +47,7 @@ class TurnFailed(ToolError):
 class Assistant:
     agent: Agent
     model: AgentModel
-    offers: dict[str, access.Offer]  # By id. If the model `searches`, they are only those that have been looked up.
+    offers: dict[str, access.Offer]  # By name. If the model `searches`, they are only those that have been looked up.
     user: User | None
     conversation: str | None
     searches: bool = False
@@ -73,7 +73,7 @@ class Assistant:
                 f"The provider {model.provider} isn't installed. Install exulu-platform with the extra of that name."
             )
             raise Conflict(detail, code="not_configured") from None
-        searches = agent.tool_search or agent.tools.filter(enabled=True).order_by()[MAX_TOOLS:].exists()
+        searches = agent.tool_search or agent.tools.filter(enabled=True, hidden=False).order_by()[MAX_TOOLS:].exists()
         if searches:
             offers = {}
         else:
@@ -90,8 +90,10 @@ class Assistant:
             found = access.offers(self.agent, self.user, missing[start : start + 1000])
             self.offers.update({each.tool.id: each for each in found})
 
-    def offer_of(self, tool_id: str) -> access.Offer | None:
-        return self.offers.get(tool_id)
+    def offer_of(self, name: str) -> access.Offer | None:
+        """A model may call a tool by its id, although it was given an alias."""
+        by_id = (offer for offer in self.offers.values() if offer.row.tool_id == name)
+        return self.offers.get(name) or next(by_id, None)
 
     def fixed_for(self, tool_id: str) -> fixed_inputs.Placed:
         offer = self.offer_of(tool_id)

@@ -164,7 +164,8 @@ class Turn:
             chunks.append(ui.ToolInputAvailableChunk(tool_call_id=part_id, tool_name=call.tool_id, input=call.inputs))
             chunks.append(_standing(part_id, call))
         elif call.edits:
-            chunks.append(ui.ToolInputAvailableChunk(tool_call_id=part_id, tool_name=call.tool_id, input=call.inputs))
+            name = tool_call.part.tool_name
+            chunks.append(ui.ToolInputAvailableChunk(tool_call_id=part_id, tool_name=name, input=call.inputs))
         described = representation.as_json(call, self.caller)
         action = {**(described["action"] or {}), "call_id": str(call.pk), "tool_call_id": part_id}
         return [

@@ -84,7 +84,8 @@ class Exchange:
     async def _resume(self, state: str) -> Result:
         """Go on with a call after an elicitation. The client's state only names the call, and its row says the rest."""
         call_id, _, asked_at = state.partition(":")
-        call, order = await database.query(self._own_call, call_id), self._order()
+        call = await database.query(self._own_call, call_id)
+        order = await database.query(self._order().by_id)
         await database.query(order.add_inputs, asked := await database.query(order.draft))
         if not repeats.is_same_request(asked, call):
             raise NotFound("The requestState belongs to another request.")

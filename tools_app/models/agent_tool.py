@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib.auth.models import Group
-from django.core.validators import MinValueValidator
+from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
@@ -15,6 +15,7 @@ from tools_app.models.fields import VerbatimJSONField
 # These fields have code of their own in the tool's form, in manifests and in the history.
 _SPECIAL_FIELDS = (
     *("tool_id", "config", "variables"),
+    "input_descriptions",
     *("fixed", "from_user", "editable", "groups", "quota_calls", "quota_per"),
 )
 
@@ -55,7 +56,22 @@ class ToolSettings(models.Model):
         related_name="+",
         help_text="Its members decide when a reviewer must approve. Nobody reviews their own call.",
     )
+    alias = models.CharField(
+        max_length=64,
+        blank=True,
+        default="",
+        db_default="",
+        validators=[RegexValidator(r"\A[A-Za-z_][A-Za-z0-9_]*\Z", "Use letters, digits and '_', and no digit first.")],
+        help_text="The name that the model and callers get, such as my_account. Empty keeps the tool's id.",
+    )
+    hidden = models.BooleanField(
+        "only for other tools",
+        default=False,
+        db_default=False,
+        help_text="It is in no list, and no model or client can call it. A tool that wraps it still can.",
+    )
     description = models.TextField(blank=True, help_text="What the model reads. Empty keeps the code's description.")
+    input_descriptions = VerbatimJSONField(default=dict, db_default={}, blank=True)  # An input's name: the text.
     config = VerbatimJSONField(default=dict, blank=True)  # Param name: value.
     variables = VerbatimJSONField(default=dict, blank=True)  # Param name: the variable's primary key.
     # Inputs that callers don't choose. The name of one inside another has dots, as in `body.labels`.
@@ -96,7 +112,12 @@ class AgentTool(ToolSettings):
 
     class Meta:
         ordering = ("agent_id", "tool_id")
-        constraints = (models.UniqueConstraint(fields=["agent", "tool_id"], name="exulu_one_row_per_agent_tool"),)
+        constraints = (
+            models.UniqueConstraint(fields=["agent", "tool_id"], name="exulu_one_row_per_agent_tool"),
+            models.UniqueConstraint(
+                fields=["agent", "alias"], condition=models.Q(alias__gt=""), name="exulu_one_tool_per_alias"
+            ),
+        )
 
     def __str__(self) -> str:
         return f"{self.tool_id} on {self.agent_id}"

@@ -1,15 +1,16 @@
 """What is wrong with an edit. Only what it changes is judged, so that a row which has gone bad can still be mended."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 
 from tools_app import catalog
-from tools_app.agents import from_user, variables, webhooks
+from tools_app.agents import from_user, offering, variables, webhooks
 from tools_app.agents.rules import checking as rule_checking
 from tools_app.definition import fixed_inputs
+from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, AgentTool, Rule, Skill, Source, Variable, Webhook
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.setup.edits import Edit
@@ -55,17 +56,26 @@ def _agent(edit: Edit) -> Problems:
 
 def _agent_tool(edit: Edit) -> Problems:
     row = edit.new
-    names_inputs = row.editable or row.from_user
-    tool = names_inputs and edit.changes("editable", "fixed", "from_user") and catalog.find(row.tool_id)
-    if not tool:
-        return {}
+    found = {"alias": edit.changes("alias") and offering.why_not_an_alias(row)}
+    tool = edit.changes("editable", "fixed", "from_user", "input_descriptions") and catalog.find(row.tool_id)
+    if tool and edit.changes("input_descriptions"):
+        found["input_descriptions"] = next(offering.wrong_descriptions(tool, row), "")
+    if tool and edit.changes("editable", "fixed", "from_user"):
+        found["from_user"] = next(_not_the_callers(tool, row), "")
+        found["editable"] = next(_not_editable(tool, row), "")
+    return {name: problem for name, problem in found.items() if problem}
+
+
+def _not_the_callers(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
     for name, problem in from_user.problems(tool, row).items():
-        return {"from_user": f"{name!r} can't be the caller's. {problem}"}
+        yield f"{name!r} can't be the caller's. {problem}"
+
+
+def _not_editable(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
     for name in row.editable:
         problem = fixed_inputs.why_not_editable(tool, name, row.all_fixed)
         if problem:
-            return {"editable": f"An approver can't correct {name!r}. {problem}"}
-    return {}
+            yield f"An approver can't correct {name!r}. {problem}"
 
 
 def _group(edit: Edit) -> Problems:

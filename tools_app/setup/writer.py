@@ -16,6 +16,7 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 from oauth2_provider.generators import generate_client_secret
 
+from tools_app.agents import offering
 from tools_app.definition.errors import Conflict, Forbidden
 from tools_app.models import AgentTool, ApplicationGrant, Call, GroupLink, changes
 from tools_app.models.changes import Kind
@@ -88,6 +89,7 @@ class Writer:
         edit = _edit_of(row)
         if edit.is_needed or _changed_relations(edit, relations):
             self._check(edit)
+            _require_clear_names([edit])
 
     def save(self, row: Any, **relations: Iterable[Any]) -> bool:
         """Save the row, and set the many-to-many fields that are given. Returns whether anything was written."""
@@ -96,6 +98,7 @@ class Writer:
         if not (edit.is_needed or changed_relations):
             return False
         self._check(edit)
+        _require_clear_names([edit])
         self.before_writing()
         if edit.old is None:
             self._made.append(row)
@@ -125,6 +128,7 @@ class Writer:
         edits = [edit for edit in edits if edit.is_needed]
         for edit in edits:
             self._check(edit)
+        _require_clear_names(edits)
         return edits
 
     def save_tools(self, rows: Sequence[AgentTool]) -> list[AgentTool]:
@@ -205,6 +209,14 @@ def _blaming(row: Any) -> Iterator[None]:
         raise NotPermitted(row, refusal.detail) from None
 
 
+def _require_clear_names(edits: Sequence[Edit]) -> None:
+    """Tools that are saved together are judged together, so that two can swap their aliases."""
+    rows = [edit.new for edit in edits if isinstance(edit.new, AgentTool) and edit.changes("alias", "enabled")]
+    found = rows and offering.clash(rows)
+    if found:
+        raise Invalid(found[0], {"alias": found[1]})
+
+
 def _edit_of(row: Any) -> Edit:
     if row._state.adding:
         return Edit(None, row)
@@ -231,6 +243,9 @@ def _write_tools(edits: list[Edit]) -> None:
     """Bulk writes send no signals. Waiting calls follow their reviewer group by one, so such a tool is saved alone."""
     regrouped = {edit.new.agent_id for edit in edits if edit.changes("reviewer_group")}
     busy = set(Call.objects.unfinished().filter(agent_id__in=regrouped).values_list("agent_id", "tool_id"))
+    # The database checks each row as it is written, so an alias must be free before another row takes it.
+    renamed = [edit.old.pk for edit in edits if edit.old and edit.old.alias and edit.changes("alias")]
+    AgentTool.objects.filter(pk__in=renamed).update(alias="")
     added, switched, altered = [], [], []
     for edit in edits:
         row = edit.new

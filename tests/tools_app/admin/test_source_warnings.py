@@ -111,7 +111,7 @@ def tracker(support, tmp_path):
 
 
 def test_the_admin_finds_whole_words_in_the_order_that_models_get(tracker, root):
-    for_models = catalog.rank("get issue", dict.fromkeys(catalog.select().ids, ""), agent_id="support")
+    for_models = catalog.rank("get issue", dict.fromkeys(catalog.select().ids, ("", "")), agent_id="support")
     best = [tool.id for tool in for_models][:3]
     assert catalog.select("get issue").ids == best
     assert best[-1] == "notes_a"

@@ -1,3 +1,4 @@
+import html
 import json
 
 import pytest
@@ -164,3 +165,19 @@ def test_a_param_with_choices_takes_no_other_value(root, support):
 def test_choices_that_do_not_fit_are_refused_at_start(register, options):
     with pytest.raises(Exception, match="config param 'mode'"):
         register(lambda: None, id="picky", config=[ConfigParam("mode", **options)])
+
+
+def test_a_tool_is_renamed_and_its_inputs_reworded_on_its_form(root, offer):
+    @offer
+    def erp_get(number: int): ...
+
+    offer(lambda: "", id="other")
+    page = f"/admin/tools_app/agenttool/{AgentTool.objects.get(tool_id='erp_get').pk}/change/"
+
+    root.submit(page, {"alias": "my_account", "described-number": "The customer's own."})
+
+    shown = html.unescape(root.get(page).text).partition("Its definition, as saved")[2]
+    assert '"name": "my_account"' in shown
+    assert "The customer's own." in shown
+    refused = root.edit_tools({"other": {"alias": "mine"}, "erp_get": {"alias": "mine"}})
+    assert "mine is also the alias of" in refused.text

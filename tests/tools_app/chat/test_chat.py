@@ -268,3 +268,15 @@ def test_a_rule_denies_or_holds_a_call_and_a_corrected_one_is_shown_again(chat, 
     next(part for part in chat.parts if part.get("state") == "approval-requested")["input"] = shown
     assert "amount is 150, and not 200." in chat.answer(True)
     assert paid == [150]
+
+
+@pytest.mark.parametrize("searches", [False, True])
+def test_a_model_calls_a_tool_by_its_alias_and_the_user_approves_it(chat, model, paid, searches):
+    Agent.objects.update(tool_search=searches)
+    AgentTool.objects.update(alias="send_money", fixed={"amount": 7})
+    model.script = [[Use("search-tools", {"query": "send money"})]] * searches + [[Use("send_money", {})]]
+
+    chat.say("Pay.")
+    assert "send_money" in [each["function"]["name"] for each in model.requests[-1]["tools"]]
+
+    assert (chat.answer(True), paid, Call.objects.get().tool_id) == ("Paid 7.", [7], "pay")

@@ -337,3 +337,13 @@ def test_a_rule_tells_the_model_why_it_denies_or_holds_a_call(connect, offer, fi
     _, text = session.call("wipe")
     assert "It waits for 2 reviewers' approvals, of which it has 0." in text
     assert text.endswith("It is held by a rule: It can't be undone.")
+
+
+def test_a_tool_is_listed_by_its_alias_and_a_hidden_one_not_at_all(connect, offer):
+    offer(lambda: "mine", id="erp_get", row={"alias": "my_account"})
+    offer(lambda: "raw", id="erp_refund", row={"hidden": True})
+    session = connect()
+
+    assert (session.tools(), session.call("my_account")) == (["my_account"], (False, "mine"))
+    with pytest.raises(MCPError, match="No tool 'erp_refund'"):
+        session.call("erp_refund")

@@ -12,6 +12,7 @@ from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, text_area
 from tools_app.admin.common.versioned import WriterForm
 from tools_app.admin.tools.form import ToolForm
+from tools_app.agents import offering
 from tools_app.definition import plain_json
 from tools_app.models import Agent, AgentTool
 from tools_app.models.agent import MODEL_FIELDS
@@ -89,6 +90,15 @@ class AgentForm(WriterForm):
             )
             self.add_error(None, format_html("{}, under Tools: {}", link, why))
         return super().clean()
+
+    def check(self, checker: Writer) -> None:
+        super().check(checker)
+        rows = [form.instance for form in self.tool_forms.values()]
+        for row in rows:
+            row.agent_id = self.instance.pk
+        clash = offering.clash([row for row in rows if row.alias])
+        if clash:
+            self.add_error(None, clash[1])
 
     def write(self, change: Writer) -> None:
         super().write(change)

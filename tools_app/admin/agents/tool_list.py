@@ -1,7 +1,7 @@
 """The tools on an agent's page. Of many, the page holds some, and fetches others as it is searched or paged."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -141,7 +141,7 @@ def _lines(
                 description=row.description or (tool.description if tool else ""),
                 route=known[tool_id].route if tool else "",
                 policy=by_default if row.approval == Policy.DEFAULT else str(policies[row.approval]),
-                limits=", ".join(filter(None, ["Only for some groups" if row.groups else "", row.quota_in_words])),
+                limits=", ".join(filter(None, _limits(row))),
                 standing=standing,
                 enabled=form["enabled"].value() if form else row.enabled,
                 is_stored_on=row.enabled,
@@ -152,3 +152,13 @@ def _lines(
             )
         )
     return lines
+
+
+def _limits(row: AgentTool) -> Iterator[str]:
+    if row.alias:
+        yield f"Listed as {row.alias}"
+    if row.hidden:
+        yield "Only for other tools"
+    if row.groups:
+        yield "Only for some groups"
+    yield row.quota_in_words

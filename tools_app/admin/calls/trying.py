@@ -17,6 +17,7 @@ from tools_app.admin.calls.trying_form import InputsForm
 from tools_app.admin.common import sent_once
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.tools.states import Standings
+from tools_app.agents import offering
 from tools_app.calls import files, submit
 from tools_app.calls.order import Order
 from tools_app.definition import fixed_inputs, secret_inputs
@@ -49,7 +50,7 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
         inputs = _starred(_as_sent(earlier, tool, row), tool)
     else:
         inputs = {}
-    schema = fixed_inputs.as_offered(tool, row.all_fixed).json_schema
+    schema = offering.as_listed(tool, row).json_schema
     form = InputsForm(schema, request.POST if is_sent else None, inputs=inputs)
     has_access = Agent.objects.usable_by(request.user).filter(pk=row.agent_id).exists()
     if form.is_valid():

@@ -15,6 +15,7 @@ from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, digest, text_area
 from tools_app.admin.common.versioned import FieldGroup, WriterForm, stamp
 from tools_app.admin.rules import picking
+from tools_app.admin.tools import described
 from tools_app.admin.tools.fixed import FixedInputs, Row
 from tools_app.admin.tools.from_user import FromUser
 from tools_app.admin.tools.params import Setting
@@ -28,6 +29,7 @@ from tools_app.setup import use_variable
 from tools_app.setup.history import versions
 
 _PLAIN_FIELDS = [field.name for field in plain_fields() if field.name != "enabled"]
+_PLACED_FIELDS = ("approval", "reviewer_group", "alias", "description", "hidden")  # The templates name these.
 _QUOTA_FIELDS = ("quota_calls", "quota_per")
 
 
@@ -90,6 +92,7 @@ class ToolForm(WriterForm):
         self.settings: list[Setting] = []
         self.fixed: FixedInputs | None = None
         self.from_user = FromUser(None, [], {})
+        self._described: dict[str, forms.Field] = {}
         for name in self.Meta.fields:
             self.fields[name].disabled = not self.may_change
         if switch_only:
@@ -103,6 +106,7 @@ class ToolForm(WriterForm):
         self._add_settings(editor)
         self._add_fixed_inputs()
         self._add_from_user()
+        self._add_input_descriptions()
         quota = FieldGroup(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")
         self.merge(*map(self._part, self.settings), quota)
 
@@ -187,6 +191,14 @@ class ToolForm(WriterForm):
         for field in fields.values():
             field.disabled = not self.may_configure
 
+    def _add_input_descriptions(self) -> None:
+        self.fields["alias"].widget.attrs["placeholder"] = self.instance.tool_id
+        self.definition = self.tool and described.definition(self.tool, self.instance)
+        self._described = described.fields(self.tool, self.instance.input_descriptions)
+        self.fields.update(self._described)
+        for field in self._described.values():
+            field.disabled = not self.may_change
+
     def _store_fixed_inputs(self, inputs: FixedInputs) -> None:
         fixed, errors = inputs.read(self.cleaned_data)
         if self.tool and not errors:
@@ -233,6 +245,8 @@ class ToolForm(WriterForm):
             self._store_fixed_inputs(self.fixed)
         if set(self.from_user.field_names.values()).intersection(self.changed_data):
             self._store_from_user()
+        if self._described.keys() & self.changed_data:
+            self.instance.input_descriptions = described.read(self.cleaned_data)
         return super().clean()
 
     def _check_settings_together(self, tool: ExuluTool) -> None:
@@ -292,8 +306,11 @@ class ToolForm(WriterForm):
                 misfits[name] += " Take it out under “Others”."
         return misfits
 
-    def plain_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in _PLAIN_FIELDS]
+    def described(self) -> list[forms.BoundField]:
+        return [self[name] for name in self._described]
+
+    def other_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in _PLAIN_FIELDS if name not in _PLACED_FIELDS]
 
     def leftovers(self) -> list[str]:
         """The names of stored values that the code no longer declares."""

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from tools_app.agents import access
+from tools_app.agents import access, offering
 from tools_app.definition.errors import CallFailed, Refusal
 from tools_app.management.base import AppCommand, user_named
 
@@ -18,7 +18,8 @@ class Command(AppCommand):
 
     def handle(self, *args: Any, agent: str, tool: str, inputs: str | None, user: str | None, **options: Any) -> None:
         try:
-            outcome = access.tool_named(tool, agent).execute(agent=agent, inputs=inputs, user=user and user_named(user))
+            named = access.tool_named(offering.id_behind(tool, agent), agent)
+            outcome = named.execute(agent=agent, inputs=inputs, user=user and user_named(user))
         except Refusal as refusal:
             raise CommandError(refusal.true_reason) from None
         except CallFailed as failure:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tools_app import catalog
-from tools_app.agents import from_user, rules
+from tools_app.agents import from_user, offering, rules
 from tools_app.agents.rules import checking as rule_checking
 from tools_app.catalog import imported
 from tools_app.definition import fixed_inputs
@@ -69,4 +69,10 @@ def _rules(tool: ExuluTool, row: AgentTool) -> Iterator[str]:
 
 
 # Each is given the tool as it is proposed, and one agent's settings for it. It yields a sentence for each problem.
-_CHECKS: list[Callable[[ExuluTool, AgentTool], Iterator[str]]] = [_fixed_inputs, _from_user, _editable_inputs, _rules]
+_CHECKS: list[Callable[[ExuluTool, AgentTool], Iterator[str]]] = [
+    _fixed_inputs,
+    _from_user,
+    _editable_inputs,
+    offering.wrong_descriptions,
+    _rules,
+]

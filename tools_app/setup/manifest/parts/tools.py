@@ -25,7 +25,11 @@ from tools_app.setup.writer import Invalid, NotPermitted
 Known = Mapping[str, ExuluTool]
 
 _PLAIN = {field.name: field for field in plain_fields()}
-_KEYS = (*_PLAIN, "groups", "quota", "config", "config_from_env", "fixed", "from_user", "editable")
+_KEYS = (
+    *_PLAIN,
+    *("groups", "quota", "config", "config_from_env"),
+    *("fixed", "from_user", "editable", "input_descriptions"),
+)
 
 
 def apply(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
@@ -91,6 +95,9 @@ def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) 
         row.fixed = _fixed(tool, given["fixed"])
     if "from_user" in given:
         row.from_user = _from_user(tool, given["from_user"])
+    if "input_descriptions" in given:
+        texts = {name: each.optional_text().strip() for name, each in given["input_descriptions"].fields().items()}
+        row.input_descriptions = {name: text for name, text in texts.items() if text}
     if "editable" in given:
         row.editable = given["editable"].names()
     _configure(applier, row, tool, given)
@@ -263,6 +270,7 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
         "fixed": row.fixed,
         "from_user": row.from_user,
         "editable": row.editable,
+        "input_descriptions": row.input_descriptions,
         # A deleted group gets a name too. An empty list would open the tool to everybody.
         "groups": sorted(groups.get(key, f"Deleted group {key}") for key in row.groups),
         "quota": quota,
