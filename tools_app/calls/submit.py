@@ -245,6 +245,11 @@ def _store(draft: _Draft, parent: Run | None) -> tuple[Call, Run | None]:
         if earlier:
             return repeats.confirmed(earlier, call), None
         raise
+    except rules.Denied:  # What has filled the total may be a retry of this very request.
+        earlier = repeats.made_at_the_same_moment(call) if draft.stands_alone else repeats.already_waiting(call)
+        if earlier:
+            return repeats.confirmed(earlier, call), None
+        raise
     rules.note(draft.verdict.applied)
     if draft.order.listener and twins.withdraw_if_left(call, draft.order.listener):
         return call, None
@@ -268,6 +273,8 @@ def _write(draft: _Draft) -> _Draft:
             stack.enter_context(transaction.atomic())
         if draft.verdict.count:
             draft = dataclasses.replace(draft, verdict=draft.verdict.count())
+        if draft.status in WAITING:
+            call.background = draft.order.background or setup.tool.background
         if draft.status in (*WAITING, Status.QUEUED):
             _require_findable(draft.order)
         call.joinable = draft.status in WAITING and not draft.stands_alone

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, SecretStr
 
 from tests.support.api import problem
 from tests.tools_app.steps.helpers import ended, step_of, waits_at
-from tools_app import ExuluTool, ToolContext, testing
+from tools_app import ExuluTool, ToolContext, exulu, testing
 from tools_app.calls.checking import resolving
 from tools_app.models import AgentTool, Call
 from tools_app.setup import manifest
@@ -148,3 +148,34 @@ def test_a_tools_own_tests_can_use_rules(refund, paid):
     assert (call.status, call.rules) == ("awaiting_approval", ["rule_1"])
 
     assert (testing.approve(call).result, paid) == ("Refunded 150.", [150])
+
+
+def test_an_input_that_is_cleared_does_not_fall_back_to_a_default_unseen(api, offer, paid):
+    @offer(row={"approval": "user", "editable": ["amount", "note"]})
+    def credit(amount: int = 500, note: str | None = None):
+        paid.append((amount, note))
+
+    call = api.call(credit, {"amount": 20, "note": "Sorry"})
+
+    refused = api.decide("approve", call, changes={"amount": None})
+    assert (paid, problem(refused)) == ([], (422, "invalid_inputs"))
+    assert "500" in refused.json()["detail"]
+    api.decide("approve", call, changes={"note": None})
+    assert paid == [(20, None)]
+
+
+def test_a_correction_does_not_approve_a_default_that_a_deployment_has_added(api, offer, register, paid):
+    @offer(row={"approval": "user", "editable": ["amount"]}, id="credit")
+    def before(amount: int):
+        paid.append(amount)
+
+    def after(amount: int, monthly: bool = True):
+        paid.append(amount)
+
+    call = api.call(before, {"amount": 20})
+    exulu.unregister("credit")
+    register(after, id="credit")
+
+    reply = api.decide("approve", call, changes={"amount": 10})
+
+    assert (paid, problem(reply)) == ([], (409, "tool_changed"))

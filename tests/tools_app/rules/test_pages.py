@@ -59,6 +59,26 @@ def test_a_picked_condition_is_written_as_cel_and_read_back(root, loose, row, wh
 
 
 @pytest.mark.parametrize(
+    ("when", "values"),
+    [
+        ("inputs.amount > 100", ["100"]),
+        ("inputs.price in ['EUR', 'USD']", ["EUR, USD"]),
+        ("""inputs.price.startsWith('"x')""", ['"x']),
+        ('!inputs.price.startsWith("safe ")', None),
+        ('inputs.price in ["a,b"]', None),
+        ('inputs.price in ["", "a"]', None),
+        ("double(inputs.price) in [1.0]", None),
+        ('inputs.price.lowerAscii().endsWith("@EVIL")', None),
+        ('!inputs.price.lowerAscii().endsWith("@acme")', None),
+    ],
+)
+def test_an_expression_is_shown_as_rows_only_if_they_say_the_same(root, loose, when, values):
+    rows = preview(root, tools="loose", when=when)["rows"]
+
+    assert (rows and [row["value"] for row in rows]) == values
+
+
+@pytest.mark.parametrize(
     ("fields", "error"),
     [
         ({"when": "inputs.amont > 1"}, "Did you mean inputs.amount?"),

@@ -109,6 +109,7 @@ def test_waiting_calls_follow_their_rule(api, rule, refund, two_for_large, revie
 
     rule(when="inputs.amount > 100", then="review")
     assert api.read(call)["status"] == "queued"
+    assert Call.objects.values_list("approved", "decided_by_name").get() == (True, "rita")
 
 
 def test_a_call_whose_rule_is_deleted_still_waits_for_one_person(api, refund, two_for_large, reviewers, paid):

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from tests.support.api import Api, problem
 from tools_app import ToolError
+from tools_app.calls import submit
 from tools_app.calls.checking import sums
 from tools_app.calls.upkeep import sweep
 from tools_app.models import AgentTool, Call, Sum
@@ -147,3 +148,38 @@ def test_an_amount_too_large_to_count_makes_the_rule_apply(api, rule, refund):
     rule(total=DAILY, then="deny")
 
     assert problem(api.execute(refund, {"amount": "1e30"})) == (403, "rule_denied")
+
+
+@pytest.mark.parametrize("key", ["k", None])
+def test_a_request_that_is_overtaken_by_its_own_retry_gets_that_call(api, rule, refund, monkeypatch, key):
+    def overtaken(draft):
+        monkeypatch.setattr(submit, "_start", start)
+        retries.append(api.call(refund, {"amount": 400}, key=key))
+        return start(draft)
+
+    AgentTool.objects.update(approval="user")
+    rule(total=DAILY, then="deny")
+    start, retries = submit._start, []
+    monkeypatch.setattr(submit, "_start", overtaken)
+
+    reply = api.execute(refund, {"amount": 400}, key=key)
+
+    assert (reply.status_code, reply.json().get("id"), total()) == (202, retries[0]["id"], 400)
+
+
+def test_a_full_sum_gives_back_only_what_it_took(api, rule, refund):
+    rule(total=DAILY, then="review")
+    api.call(refund, {"amount": 1})
+    Sum.objects.update(units=2**62)
+
+    api.decide("cancel", api.call(refund, {"amount": 400}))
+
+    assert total() == 2**62
+
+
+def test_a_job_that_a_total_holds_stays_a_job(rule, offer, ada, finance):
+    report = offer(lambda: "done", id="report", background=True)
+    rule(tools=["report"], total={"over": 0, "per": "day"}, then="review")
+
+    assert report.execute(agent="support", user=ada).status == "awaiting_approval"
+    assert Call.objects.get().background

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pydantic
@@ -96,20 +96,31 @@ def condition(sent: str, inputs: Mapping[Path, Input]) -> str:
 def rows_for(when: str, inputs: Mapping[Path, Input]) -> list[dict[str, Any]] | None:
     """It is None unless the rows can say all that the expression does."""
     picked = picks.read(when)
-    if picked is None or any(pick.path and pick.path not in inputs for pick in picked):
+    if picked is None or not all(_fits_a_row(pick, inputs) for pick in picked):
         return None
-    if any("," in str(value) for pick in picked for value in pick.values if _takes_several(pick.comparison)):
-        return None
-    return [
-        Row(
-            path=list(pick.path),
-            comparison=pick.comparison,
-            value=", ".join(map(str, pick.values)),
-            every=pick.every,
-            if_missing=pick.if_missing or picks.APPLIES,
-        ).model_dump()
-        for pick in picked
-    ]
+    return [_row(pick).model_dump() for pick in picked]
+
+
+def _row(pick: Pick) -> Row:
+    return Row(
+        path=list(pick.path),
+        comparison=pick.comparison,
+        value=", ".join(map(str, pick.values)),
+        every=pick.every,
+        if_missing=pick.if_missing or picks.APPLIES,
+    )
+
+
+def _fits_a_row(pick: Pick, inputs: Mapping[Path, Input]) -> bool:
+    """Whether its row, once it is sent back, compares with the same values. It may come to ignore their case."""
+    try:
+        again = _pick(_row(pick), inputs)
+    except ValidationError:
+        return False
+    if again.any_case and not pick.any_case:
+        lowered = tuple(str(value).translate(_LOWER_CASE) for value in pick.values)
+        pick = replace(pick, any_case=True, values=lowered)
+    return (again.values, again.as_number, again.any_case) == (pick.values, pick.as_number, pick.any_case)
 
 
 def _pick(row: Row, inputs: Mapping[Path, Input]) -> Pick:

@@ -2,6 +2,8 @@
 
 In CEL, `inputs.to == "eve@example.com"` is simply false if `to` is a list that holds that address. So before we run an
 expression, we put `expect(...)` around each input that it compares with a value. That fails on any other type.
+
+CEL also has two kinds of number, where JSON has one. A caller may send 50 or 50.0, so both must give one answer.
 """
 
 import functools
@@ -14,7 +16,7 @@ from typing import Any
 
 from tools_app.agents.rules import tokens
 from tools_app.agents.rules.seen import Seen
-from tools_app.agents.rules.tokens import ITEM, Path, Reading
+from tools_app.agents.rules.tokens import EACH, ITEM, Path, Reading
 
 MAX_CHARS = 2000
 WRONG_TYPE = "A value has another type than the rule expects, or a list is too long to go through."
@@ -56,9 +58,10 @@ class Expression:
 
     def _require_one_spelling(self, seen: Seen) -> None:
         """Some servers ignore the case of names, and would take `Amount` for the `amount` that the rule has read."""
-        for step in (step for reading in self.readings for step in reading.path or ()):
-            if seen.unlisted.get(step.casefold(), {step}) != {step}:
-                raise Unevaluable(f"The inputs spell {step[:100]!r} in another way.")
+        for reading in self.readings:
+            name = seen.spelt_otherwise(reading.path or ())
+            if name:
+                raise Unevaluable(f"The inputs spell {name[:100]!r} in another way.")
 
     def _missing(self, seen: Seen) -> str:
         guarded = {each.path for each in self.readings if each.function in ("has", "missing")}
@@ -77,7 +80,8 @@ def compiled(text: str) -> Expression:
     found = tokens.Tokens(text)
     readings = tuple(found.readings())
     names = frozenset(token.text for token in found.all if token.kind == "name")
-    return Expression(_compile(_guarded(text, readings)), gives, readings, names)
+    program = _compile(_with_fractions(_guarded(text, readings)))
+    return Expression(program, gives, readings, names)
 
 
 def _compile(text: str) -> Any:
@@ -100,21 +104,39 @@ def _guarded(text: str, readings: tuple[Reading, ...]) -> str:
     return text
 
 
+def _with_fractions(text: str) -> str:
+    """In CEL, 50 / 100 is 0. So what is divided is first multiplied by 1.0."""
+    for token in reversed(tokens.Tokens(text).all):
+        if token.text == "/":
+            text = f"{text[: token.start]} * dyn(1.0) {text[token.start :]}"
+    return text
+
+
 def _without_failing(read: str) -> str:
-    """`inputs.body.amount` as an expression that is null if `body` or `amount` is left out."""
+    """`inputs.body.amount` as an expression that is null if `body` or `amount` is left out.
+
+    It still fails if `body` is a list, whose items may each hold an amount.
+    """
     found = tokens.Tokens(read)
     tests = []
     for index, token in enumerate(found.all):
-        holder, name = f"dyn({read[: token.start]})", found[index + 1]
+        name = found[index + 1]
         if token.text == ".":
-            tests += [f"{holder} == null", f"!({tokens.quoted(name.text)} in {holder})"]
+            key = tokens.quoted(tokens.text_in(name))
         elif token.text == "[" and name.kind == "string":
-            tests += [f"{holder} == null", f"!({name.text} in {holder})"]
+            key = name.text
+        else:
+            continue
+        holder = f"dyn({read[: token.start]})"
+        tests.append(f"{holder} == null || type({holder}) == map && !({key} in {holder})")
     return f"{' || '.join(tests) or 'false'} ? dyn(null) : {read}"
 
 
 def _expect(value: Any, expected: str) -> Any:
-    if expected == "numeral":
+    if expected.startswith(EACH):
+        for item in value:
+            _expect(item, expected.removeprefix(EACH))
+    elif expected == "numeral":
         if not math.isfinite(float(value)):  # "NaN" is neither more nor less than any number.
             raise TypeError("Expected a finite number.")
     elif value is not None and type(value) not in _TYPES[expected]:
@@ -163,7 +185,7 @@ def _environment() -> Any:
         overloads = [cel.Overload(f"{name} {number}", gives, each, impl=does) for number, each in enumerate(takes)]
         return cel.FunctionDecl(name, overloads)
 
-    # JSON has one kind of number, and CEL has two that it won't multiply with each other.
+    # By itself, CEL won't multiply one kind of number with the other.
     mixed = ([kind.INT, kind.DOUBLE], [kind.DOUBLE, kind.INT])
     arithmetic = {"_+_": operator.add, "_-_": operator.sub, "_*_": operator.mul, "_/_": operator.truediv}
     functions = [

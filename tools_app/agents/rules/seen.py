@@ -7,6 +7,7 @@ from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any
 
+from tools_app.agents.rules.tokens import ITEM, Path
 from tools_app.definition.inputs.shape import Shape
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call
@@ -26,8 +27,9 @@ class Seen:
         now: datetime,
         groups_of_user: Callable[[], list[str]],
     ) -> None:
-        self.unlisted: dict[str, set[str]] = {}  # The fields that the schema doesn't list, by their name in lower case.
-        self.inputs = self._converted(inputs, tool._parser.shape)
+        # The names of the fields that the schema doesn't list, by their object's path and their name in lower case.
+        self.unlisted: dict[tuple[Path, str], set[str]] = {}
+        self.inputs = self._converted(inputs, tool._parser.shape, ())
         self._groups_of_user = groups_of_user
         email = ""
         if call.user:
@@ -50,25 +52,34 @@ class Seen:
             return self._with_groups
         return self._values
 
+    def spelt_otherwise(self, path: Path) -> str:
+        """The first name on the path for which the inputs have a field that differs only in case, if any."""
+        for depth, name in enumerate(path):
+            spellings = self.unlisted.get((path[:depth], name.casefold()), set())
+            if spellings - {name}:
+                return name
+        return ""
+
     @cached_property
     def _with_groups(self) -> dict[str, Any]:
         return {**self._values, "user.groups": self._groups_of_user()}
 
-    def _converted(self, value: Any, shape: Shape | None) -> Any:
+    def _converted(self, value: Any, shape: Shape | None, path: Path) -> Any:
         if isinstance(value, dict):
-            return {name: self._converted(each, self._field(shape, name)) for name, each in value.items()}
+            return {name: self._field(each, shape, path, name) for name, each in value.items()}
         if isinstance(value, list):
-            return [self._converted(each, shape and shape.item(index)) for index, each in enumerate(value)]
+            inside = (*path, ITEM)
+            return [self._converted(each, shape and shape.item(index), inside) for index, each in enumerate(value)]
         if isinstance(value, str) and shape and shape.takes_decimals:
             return _as_number(value)
         if type(value) is int and value not in _INTEGERS:
             return _as_number(str(value))
         return value
 
-    def _field(self, shape: Shape | None, name: str) -> Shape | None:
-        if not (shape and name in shape.names):
-            self.unlisted.setdefault(name.casefold(), set()).add(name)
-        return shape and shape.field(name)
+    def _field(self, value: Any, holder: Shape | None, path: Path, name: str) -> Any:
+        if not (holder and name in holder.names):
+            self.unlisted.setdefault((path, name.casefold()), set()).add(name)
+        return self._converted(value, holder and holder.field(name), (*path, name))
 
 
 def _as_number(text: str) -> Any:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 ITEM = "[]"  # In a path, this stands for any item of a list.
 Path = tuple[str, ...]
+EACH = "each "  # Before an expected type, this says that it is for the items of a list.
 
 _TOKEN = re.compile(
     r"""
@@ -20,7 +21,7 @@ _TOKEN = re.compile(
       )
     | (?P<number> 0[xX][0-9a-fA-F]+[uU]? | \d*\.?\d+(?:[eE][-+]?\d+)?[uU]? )
     | (?P<boolean> (?:true|false)\b )
-    | (?P<name> [A-Za-z_]\w* )
+    | (?P<name> [A-Za-z_]\w* | `[^`]*` )
     | (?P<sign> == | != | <= | >= | && | \|\| | . )
     """,
     re.VERBOSE | re.DOTALL,
@@ -45,7 +46,8 @@ class Reading:
     start: int
     end: int
     path: Path | None  # It is None for a variable whose list isn't simply an input.
-    expected: str  # The JSON type of what it is compared with, "numeral" inside `double()`, or else empty.
+    # The JSON type of what it is compared with, if that is known. Inside `double()` it is "numeral".
+    expected: str
     function: str  # The function whose only argument it is, if any.
 
 
@@ -88,7 +90,7 @@ class Tokens:
             inner = self[index + 1]
             is_an_index = self.are(index, "[", inner.text, "]")
             if self.are(index, ".") and inner.kind == "name" and not self.are(index + 2, "("):
-                steps.append(inner.text)
+                steps.append(text_in(inner))
                 index += 2
             elif is_an_index and inner.kind == "number":
                 steps.append(ITEM)
@@ -106,17 +108,33 @@ class Tokens:
         return ""
 
     def _compared_with(self, start: int, end: int) -> str:
+        while self._is_in_plain_brackets(start, end):
+            start, end = start - 1, end + 1
         if self[end].text in _COMPARISONS:
             return self._type_at(end + 1)
         if self.are(end, "in", "["):
             return self._type_at(end + 2)
         if self.are(end, "in", "user", ".", "groups"):
             return "string"
-        if self[start - 1].text in _COMPARISONS and self[end].text not in (".", "["):
-            if self.are(start - 4, "user", "."):
-                return self._type_at(start - 4)
-            if self[start - 2].kind in LITERALS:
-                return self[start - 2].kind
+        if self[end].text in (".", "["):
+            return ""
+        before = self._type_before(start - 1)
+        if self[start - 1].text in _COMPARISONS:
+            return before
+        if self.are(start - 1, "in") and before:
+            return EACH + before
+        return ""
+
+    def _is_in_plain_brackets(self, start: int, end: int) -> bool:
+        """Those of a function don't count."""
+        return self.are(start - 1, "(") and self.are(end, ")") and self[start - 2].kind != "name"
+
+    def _type_before(self, index: int) -> str:
+        """The type of the literal, or of the user's attribute, that ends here."""
+        if self.are(index - 3, "user", "."):
+            return self._type_at(index - 3)
+        if self[index - 1].kind in LITERALS:
+            return self[index - 1].kind
         return ""
 
     def _type_at(self, index: int) -> str:
@@ -137,11 +155,14 @@ def _longer(path: Path | None, steps: Path) -> Path | None:
 
 
 def text_in(token: Token) -> str:
-    """The text between a string's quotes."""
+    """A name, or the text between a string's quotes."""
+    if token.kind == "name":
+        return token.text.strip("`")
     try:
         return str(json.loads(token.text))
     except ValueError:
-        return token.text.strip("'\"")
+        quote = token.text[-1]
+        return token.text.strip(quote)
 
 
 def written(path: Path, root: str = "inputs") -> str:

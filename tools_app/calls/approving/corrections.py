@@ -22,6 +22,7 @@ class Correction:
     fields: dict[str, Any]  # The changes to the call's columns.
     stored: resolving.Stored  # The inputs to check and to judge.
     listed: list[dict[str, Any]]  # What has changed: an `input`, with its `old` and `new` value.
+    cleared: dict[str, Path]  # The inputs that it leaves empty.
 
 
 def editable(call: Call, tool: ExuluTool, row: AgentTool) -> dict[str, Path]:
@@ -72,7 +73,18 @@ def of(call: Call, setup: access.Setup, changes: Mapping[str, Any]) -> Correctio
         "corrections": [*(call.corrections or ()), *listed],
         "edits": call.edits + 1,
     }
-    return Correction(fields, resolving.Stored(sent, before.defaults, is_corrected=True), listed)
+    cleared = {each["input"]: paths[each["input"]] for each in listed if each["new"] is None}
+    return Correction(fields, resolving.Stored(sent, before.defaults, is_corrected=True), listed, cleared)
+
+
+def require_no_default(correction: Correction, resolved: dict[str, Any] | None) -> None:
+    """An approver who clears an input hasn't seen the default that would take its place."""
+    on_record = resolving.on_record(Call(inputs=correction.fields["inputs"], resolved=resolved))
+    for name, path in correction.cleared.items():
+        default = value_at(on_record, path)
+        if default is not None:
+            message = f"Left empty, it would be {plain_json.dumps(default)[:100]}. Give the value that you approve."
+            raise InvalidInputs([plain_json.error_at((name,), message)])
 
 
 def are_made(call: Call, changes: Mapping[str, Any]) -> bool:

@@ -72,7 +72,9 @@ def changes_to_record(call: Call, demands: list[Demand]) -> dict[str, Any]:
     unmet = [each for each in demands if not each.is_met]
     if not unmet:
         return fields
-    if not any(each.given for each in demands):
+    # Under rules, a person's decision stays on record, since a change to a rule can make it count again.
+    keeps_the_last = fields.get("demands") and call.decisions
+    if not (keeps_the_last or any(each.given for each in demands)):
         fields |= decisions.as_fields(None)
     if any(each.group is None for each in unmet):
         if not call.edits:  # A reviewer who has corrected the call goes on seeing it.

@@ -68,16 +68,17 @@ def _as_approved(call: Call, approval: Approval, fields: dict[str, Any]) -> Call
 def _correct(call: Call, approval: Approval, correction: Correction, verdict: gate.Verdict) -> bool:
     if verdict.status == Status.FAILED:
         raise Conflict("The tool crashed while checking the corrected inputs, so nothing was changed.")
+    corrections.require_no_default(correction, verdict.fields.get("resolved"))
     with transaction.atomic():
         if not states.lock(call):
             return False
+        corrections.tell_parents(call, correction)  # Everybody locks calls before sums.
         if verdict.count:
             verdict = verdict.count()
         status = Status.QUEUED
         if verdict.status == Status.AWAITING_APPROVAL:
             status = Status.AWAITING_APPROVAL
         judged = {name: value for name, value in verdict.fields.items() if name not in _FOR_LATER}
-        corrections.tell_parents(call, correction)
         _move(call, approval, status, Kind.CORRECTED, correction.fields | judged)
     rules.note(verdict.applied)
     return True

@@ -93,10 +93,11 @@ def resolve(call: Call, tool: ExuluTool, stored: Stored) -> Resolved:
         return fresh
 
     as_before = _with_values(fresh, stored.defaults)
-    if decisions.standing(call) and not stored.is_corrected:
+    if decisions.standing(call):
         # An approval covers what the approver saw, and a deployment may have given a default another meaning.
         is_same_tool = call.resolved["schema"] == _digest(tool)
-        if not (is_same_tool and _in_any_order(_plain(as_before.defaults)) == _in_any_order(_plain(stored.defaults))):
+        are_kept = _in_any_order(_plain(as_before.defaults)) == _in_any_order(_plain(stored.defaults))
+        if not (is_same_tool and (are_kept or stored.is_corrected)):
             raise ToolChanged(DEFAULTS_CHANGED)
     return as_before
 

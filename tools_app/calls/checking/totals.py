@@ -67,8 +67,10 @@ def count(call: Call, findings: list[Finding]) -> dict[str, Entry]:
         if finding and finding.share:
             expires_at = sums.end_of(finding.rule.total_per, timezone.now())
             place = sums.Place(rule=rule, key=finding.share.key, expires_at=expires_at)
-            sums.add(place, finding.share.amount)
-            entries[rule] = Entry(place, finding.share.amount, sums.read(place))
+            amount = finding.share.amount
+            if not sums.add(place, amount):  # The sum is full, and far past any limit.
+                amount = Decimal(0)
+            entries[rule] = Entry(place, amount, sums.read(place))
     return entries
 
 
