@@ -172,3 +172,15 @@ def test_erasure_reaches_every_decision_and_both_versions(api, refund, two_for_l
 
     erasure.erase(erasure.Person.of(ada))
     assert [text for text in ("'ada'", "words", "A good customer") if text in stored()] == []
+
+
+def test_a_rule_can_be_changed_after_another_rule_and_its_group_are_gone(api, rule, refund, reviewers, lena, paid):
+    rule("law", then="review", reviewer_group="legal")
+    rule("money", then="review", approvals=2)
+    call = api.call(refund, {"amount": 5})
+    Rule.objects.get(pk="law").delete()
+    Group.objects.get(name="legal").delete()
+
+    rule("money", then="review")
+
+    assert reviewers[0].decide("approve", call).json()["status"] == "succeeded"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.db.models import TextField
 from django.db.models.functions import Cast
 from django.db.models.signals import post_delete, post_save
@@ -48,7 +49,8 @@ def _change(call: Call, rule: str, **changes: Any) -> None:
         return
     # The user has been asked already, or something has stood in for them.
     for_the_user = [each for each in after if each.group is None]
-    after = for_the_user + demands.with_approvals(call, [each for each in after if each.group is not None])
+    for_reviewers = [_with_its_group(each) for each in after if each.group is not None]
+    after = for_the_user + demands.with_approvals(call, for_reviewers)
     fields = demands.changes_to_record(call, after)
     if all(each.is_met for each in after):
         states.move(call, Status.QUEUED, Fact(Kind.ENOUGH_APPROVALS), **fields, due_at=timezone.now())
@@ -56,3 +58,10 @@ def _change(call: Call, rule: str, **changes: Any) -> None:
         states.move(call, Status.AWAITING_APPROVAL, Fact(Kind.OTHER_NUMBER), **fields)
     else:
         states.move(call, Status.AWAITING_APPROVAL, Fact(Kind.OTHER_GROUP), **fields)
+
+
+def _with_its_group(demand: demands.Demand) -> demands.Demand:
+    """The group of a deleted rule may have been deleted too. The demand is then for a group of nobody."""
+    if Group.objects.filter(pk=demand.group or 0).exists():
+        return demand
+    return replace(demand, group=0)
