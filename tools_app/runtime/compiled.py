@@ -114,9 +114,12 @@ def _execute(sql: str, model: type[models.Model], values: Iterable[tuple[str, An
 
 
 def write_returning(sql: str, params: list[str]) -> Any:
-    """The first row of a statement that writes, or None."""
+    """The first row of a statement that writes, or None.
+
+    It isn't prepared, because a plan that was made for an empty queue would read all of a long one.
+    """
     connection = connections[DEFAULT_DB_ALIAS]
-    with _cursor(connection) as cursor, _turn_to_write(connection):
+    with connection.cursor() as cursor, _turn_to_write(connection):
         cursor.execute(sql, params)
         return next(iter(cursor.fetchall()), None)
 

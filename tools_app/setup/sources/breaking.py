@@ -27,7 +27,8 @@ def what_would_break(source: Source, *, declined: bool = False) -> dict[int, lis
     rows = defaultdict(list)
     for row in AgentTool.objects.filter(enabled=True, tool_id__in=source.tools.values("pk")).order_by("agent_id"):
         rows[names.get(row.tool_id)].append(row)
-    setup, found = imported.setup_for(source), defaultdict(list)
+    setup = imported.setup_for(source)
+    found: dict[int, list[Breakage]] = defaultdict(list)
     proposals = source.proposals.filter(is_declined=declined).exclude(difference=Difference.GONE)
     for proposal in proposals.defer("schema", "shown", "detail"):
         for row in rows.get(proposal.name, ()):
