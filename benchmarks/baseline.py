@@ -29,6 +29,8 @@ SERVE = """
 import sys
 from benchmarks import stage
 with stage.{kind}() as ours:
+    if sys.argv[1]:
+        ours.deployment.apply(sys.argv[1])
     print(ours.web.port, ours.token, flush=True)
     sys.stdin.read()
 """
@@ -42,7 +44,7 @@ async def measure() -> AsyncIterator[Figure]:
     for name, kind in ("SQLite", "embedded"), ("PostgreSQL", "production"):
         ratios = []
         for _ in range(STARTS):
-            with _serving(CHECKOUT, kind) as ours, _serving(Path(folder), kind) as theirs:
+            with serving(CHECKOUT, kind) as ours, serving(Path(folder), kind) as theirs:
                 ratios += [
                     await rate(*ours, echo, CALLERS, 0) / await rate(*theirs, echo, CALLERS, 0)
                     for _ in range(ROUNDS + 1)
@@ -93,9 +95,9 @@ def _start_demo(checkout: Path) -> _Start:
 
 
 @contextmanager
-def _serving(checkout: Path, kind: str) -> Iterator[tuple[int, str]]:
+def serving(checkout: Path, kind: str, manifest: str = "") -> Iterator[tuple[int, str]]:
     """Gives a port and a token. The server stops when its input is closed."""
-    command = [sys.executable, "-c", SERVE.format(kind=kind)]
+    command = [sys.executable, "-c", SERVE.format(kind=kind), manifest]
     with subprocess.Popen(command, cwd=checkout, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
         assert child.stdout
         port, token = child.stdout.readline().split()

@@ -325,7 +325,7 @@ class _Stream(httpcore2.NetworkStream):
             self._stream.write(buffer[start : start + WRITE_BYTES], seconds)
 
     def _wait_for_room(self) -> None:
-        with selectors.DefaultSelector() as selector:
+        with selectors.PollSelector() as selector:  # Unlike the default one, it needs no descriptor of its own.
             selector.register(self._stream.get_extra_info("socket"), selectors.EVENT_WRITE)
             while not selector.select(_exchange.get().seconds_to_poll()):
                 pass
