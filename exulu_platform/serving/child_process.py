@@ -10,6 +10,9 @@ from contextlib import suppress
 from exulu_platform.serving import messages
 
 _STACKS_SECONDS = 1  # How long a child gets to write its stacks before it is killed.
+# glibc gives threads up to eight heaps for each core, and each heap keeps what a large value once took. Python's
+# threads take turns anyway, so two are enough.
+_DEFAULTS = {"MALLOC_ARENA_MAX": "2"}
 
 
 class ChildProcess:
@@ -41,7 +44,7 @@ class ChildProcess:
         with its_end:
             self._process = subprocess.Popen(
                 [*_exulu_command(), *arguments, "--supervised"],
-                env={**os.environ, messages.ASSIGNMENT_VARIABLE: json.dumps(assignment)},
+                env={**_DEFAULTS, **os.environ, messages.ASSIGNMENT_VARIABLE: json.dumps(assignment)},
                 pass_fds=descriptors,
                 start_new_session=True,  # Ctrl-C reaches only the parent, which passes it on.
             )
