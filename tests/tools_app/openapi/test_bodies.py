@@ -53,8 +53,9 @@ def test_a_parent_is_shown_and_checked_as_its_subtypes(connect, send, api):
         assert problem(api.execute("shop_it", {"body": wrong})) == REFUSED
 
 
-def test_a_parent_may_also_list_its_subtypes():
+def test_a_parent_may_also_list_its_subtypes_and_they_may_repeat_its_discriminator():
     schemas = pets(mapping=MAPPING)
+    schemas["Cat"]["discriminator"] = schemas["Pet"]["discriminator"]
     schemas["Pet"]["oneOf"] = [ref("Cat"), ref("Dog")]
     assert forms(shown_body(ref("Pet"), schemas)) == FAMILY
 

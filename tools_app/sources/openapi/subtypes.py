@@ -88,8 +88,10 @@ class _Families:
     def _base(self, reference: str, members: dict[str, Any]) -> Schema:
         base = dict(self._named[reference])
         if self._children.get(reference) and _discriminator(self._document, base):
-            for key in ("discriminator", *_UNIONS):
+            for key in _UNIONS:
                 base.pop(key, None)
+        if base.keys().isdisjoint(_UNIONS):  # Some generators repeat the parent's in each subtype.
+            base.pop("discriminator", None)
         if "allOf" in base:
             base["allOf"] = [_or_its_base(each, members) for each in listed(base["allOf"])]
         return base
