@@ -12,7 +12,7 @@ from tests.support.http_api import HttpApi
 from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.openapi.conftest import document
-from tools_app import catalog
+from tools_app import ToolContext, catalog
 from tools_app.calls.telling import model_output
 from tools_app.credentials import user_keys
 from tools_app.definition.errors import CallFailed
@@ -70,6 +70,18 @@ def test_the_headers_are_on_the_calls_page_until_its_user_is_erased(answered, ad
     call_command("erase", "ada", "--no-input", stdout=io.StringIO())
 
     assert Call.objects.get().source_reply is None
+
+
+def test_a_step_gives_its_parent_the_headers_and_its_failure_gives_them_to_the_model(answered, service, api, offer):
+    @offer(resumable=True)
+    def read_on(ctx: ToolContext):
+        first = ctx.step("shop_get_a", {})
+        return [json.loads(first.result), first.source_reply["headers"]]
+
+    service.answer = lambda http: http.reply(200, b"[1]", {"X-Next-Cursor": "abc"})
+    assert api.call("read_on")["result"] == '[[1],{"x-next-cursor":"abc"}]'
+    service.answer = lambda http: http.reply(429, b"", {"Retry-After": "60"})
+    assert "retry-after: 60" in api.call("read_on")["model_output"]
 
 
 def test_a_failure_says_when_to_try_again(answered, ada):
