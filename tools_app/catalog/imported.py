@@ -103,6 +103,7 @@ class ImportedTool(ExuluTool):
         """Let the call's outcome count towards its source's health."""
         run, user = invocation.context._run, invocation.context.user
         assert run
+        run.may_be_sent_again = False  # An earlier try, with another token, may have set it.
         outcome: health.Failure | health.Sign = health.Sign.NOTHING
         try:
             result = yield from self._at_most_once(invocation)

@@ -78,6 +78,7 @@ class Migration(migrations.Migration):
                 choices=[
                     ("unavailable", "Calls don't reach it, or it turns them away."),
                     ("rejected", "It rejects our credential."),
+                    ("no_token", "We get no token for it from its provider."),
                     ("errors", "It answers calls with server errors."),
                     ("no_reply", "Calls get no usable reply from it."),
                     ("hanging", "Calls wait for it, and get no answer."),

@@ -116,6 +116,7 @@ class CallProblem(models.TextChoices):
 
     UNAVAILABLE = "unavailable", "Calls don't reach it, or it turns them away."
     REJECTED = "rejected", "It rejects our credential."
+    NO_TOKEN = "no_token", "We get no token for it from its provider."
     ERRORS = "errors", "It answers calls with server errors."
     NO_REPLY = "no_reply", "Calls get no usable reply from it."
     HANGING = "hanging", "Calls wait for it, and get no answer."
@@ -154,7 +155,7 @@ class SourceState(models.Model):
     @property
     def suspect_variable(self) -> Variable | None:
         """The variable that it signs in with, if it is failing and that may be why."""
-        if self.health != Health.FAILING or self.call_problem not in ("", CallProblem.REJECTED):
+        if self.health != Health.FAILING or self.call_problem not in ("", CallProblem.REJECTED, CallProblem.NO_TOKEN):
             return None
         return self.source.key or self.source.client_secret
 

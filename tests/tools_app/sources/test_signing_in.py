@@ -232,6 +232,16 @@ def test_client_credentials_fetch_one_token_and_renew_it(protected, provider, co
     assert provider.issued[-1]["access_token"] not in SourceState.objects.get().ciphertext
 
 
+def test_a_source_whose_client_secret_is_wrong_is_failing(protected, provider, connect, variable, api, admin_client):
+    secret = variable("secret", "our-secret")
+    connect(protected.address, auth={"type": "client_credentials", "client_id": "our-id", "client_secret": "secret"})
+    protected.revoked.add(provider.issued[-1]["access_token"])
+    provider.reply = lambda tokens: (401, {"error": "invalid_client"})
+
+    assert [api.call("notes_look")["error"]["code"] for _ in range(3)] == ["token_unavailable"] * 3
+    assert f"/variable/{secret.pk}/change/" in admin_client.get("/admin/").text
+
+
 def test_two_users_call_another_instance_of_the_platform_each_as_themselves(deploy, connect, api, ada, bob):
     """The other instance has its own users, and takes clients that register themselves."""
     tools = '''

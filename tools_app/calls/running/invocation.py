@@ -16,7 +16,9 @@ from tools_app.definition.oauth import OAuthConfig, OAuthToken, TokenRejected
 from tools_app.definition.tool import Credential
 from tools_app.models import Connection
 from tools_app.models.encryption import EncryptionKeyError
+from tools_app.models.source import CallProblem
 from tools_app.runtime import bridge, database
+from tools_app.sources import health
 from tools_app.sources.base import NeedsScopes
 
 Values = Generator[object, None, object]  # Yields the tool's progress, and returns what it returns.
@@ -64,12 +66,22 @@ class Invocation:
     def _as_the_source(self, client: OAuthConfig) -> Values:
         token = None
         for _ in range(2):
-            with _renewing("source's"):
-                token = source_tokens.fresh(self.plan.tool.source, client, rejected=token)
+            token = self._sources_token(client, rejected=token)
             self.hide(token)
             with _unless_rejected():
                 return (yield from self._function(dataclasses.replace(self.context, oauth=OAuthToken(token))))
         raise NoToken("The source rejected a token that had just been fetched, so the tool did not run.")
+
+    def _sources_token(self, client: OAuthConfig, *, rejected: str | None) -> str:
+        tool, user = self.plan.tool, self.context.user
+        try:
+            with _renewing("source's"):
+                return source_tokens.fresh(tool.source, client, rejected=rejected)
+        except NoToken:
+            assert self.context._run
+            self.context._run.may_be_sent_again = True
+            health.of(tool.source).note(health.Failure(CallProblem.NO_TOKEN), user and user.pk, tool.id)
+            raise
 
     def _function(self, context: ToolContext) -> Values:
         if not self.plan.tool.resumable:

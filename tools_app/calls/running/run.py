@@ -225,6 +225,8 @@ class Run:
             return endings.needs_consent(self.call, self._plan.tool.credential, error.scopes, has_steps=tool.resumable)
         if isinstance(error, errors.StepFailed):
             return endings.failed("step_failed", self._fit(error.summary)[:MAX_MESSAGE_CHARS])
+        if isinstance(error, ToolError | invocation.NoToken) and self._can_wait_for_its_source():
+            return endings.waits_for_its_source(self.call)
         if isinstance(error, invocation.NoToken):
             is_resumed = self._plan.tool.resumable and self.attempt > 1
             earlier = ""
@@ -233,8 +235,6 @@ class Run:
             return endings.failed("token_unavailable", f"{error}{earlier}")
         if isinstance(error, values.ResultTooLarge):
             return endings.failed("result_too_large", str(error))
-        if isinstance(error, ToolError) and self._can_wait_for_its_source():
-            return endings.waits_for_its_source(self.call)
         if isinstance(error, ToolError):
             return endings.failed(error.code, self._fit(str(error))[:MAX_MESSAGE_CHARS] or "The tool failed.")
         trace = masking.for_logs(self._fit("".join(traceback.format_exception(error))))[-MAX_TRACEBACK_CHARS:]

@@ -23,7 +23,7 @@ from tools_app.definition import plain_json
 from tools_app.definition.errors import NotFound, ToolError
 from tools_app.models import ProposedTool, Source, SourceState
 from tools_app.models.fields import User
-from tools_app.models.source import Auth, Difference, Health, SourceKind
+from tools_app.models.source import Auth, CallProblem, Difference, Health, SourceKind
 from tools_app.runtime import masking, threads
 from tools_app.setup.sources import accepting, checking, sessions, signing_in
 from tools_app.sources.base import Endpoint, Listing, SignIn, SourceUnavailable, Unauthorized, quoted
@@ -137,7 +137,8 @@ def _note_health(source: Source, state: SourceState, found: Findings, *, is_aske
     """Calls know better than a sync. Reading a document says nothing of its API, and a server may list and not work."""
     now, is_mcp = timezone.now(), source.kind == SourceKind.MCP
     is_working = found.health == Health.WORKING
-    if is_mcp and is_working and (state.problem or is_asked_for):  # The server is back, or somebody has seen to it.
+    was_away = state.problem or state.call_problem == CallProblem.UNAVAILABLE
+    if is_mcp and is_working and (was_away or is_asked_for):  # The server is back, or somebody has seen to it.
         state.call_problem = ""
     awaits_a_call = is_working and not is_mcp and state.synced_at and state.health == Health.UNKNOWN
     if not (state.call_problem or awaits_a_call):
