@@ -74,7 +74,7 @@ def _ratio(ours: list[float], theirs: list[float]) -> float:
 
 
 async def measure_soak() -> AsyncIterator[Figure]:
-    """Calls of a tool in code, of two MCP servers and of an HTTP API. One server has a session for each conversation."""
+    """Calls of a tool in code, of two MCP servers and of an HTTP API. One server keeps a session per conversation."""
     numbers = itertools.count()
 
     async def mixed(connection: client.Connection, inputs: dict[str, object]) -> None:
