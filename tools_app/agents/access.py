@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 _ROW_FIELDS = (
     *("id", "enabled", "approval", "reviewer_group_id", "config", "variables", "fixed", "from_user"),
-    *("hidden", "editable", "groups", "quota_calls", "quota_per"),
+    *("hidden", "editable", "result", "groups", "quota_calls", "quota_per"),
 )
 
 

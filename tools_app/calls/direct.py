@@ -27,7 +27,7 @@ from tools_app.definition.tool import Execution, ExuluTool
 from tools_app.files import store
 from tools_app.models import AgentTool, Call, Origin, Status
 from tools_app.models.fields import User
-from tools_app.runtime import bridge, callbacks, contexts, database, masking, threads
+from tools_app.runtime import bridge, callbacks, contexts, database, threads
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,9 @@ def as_sent(inputs: object, user: User | None, parent: run.Run | None = None) ->
         try:
             if parent and files.masked(value, parent.mask) is not value:
                 raise _holds_a_secret()
-            if parent and masking.STARS in parent.received and files.holds_stars(value):
-                raise stand_ins.refusal()
+            marks = parent and files.marks_in(value, parent.received)
+            if marks:
+                raise stand_ins.refusal(marks)
             return str(bridge.off_the_loop(lambda: store.save_once(value, user)).pk)
         except Refusal as refusal:
             refusals.append(refusal)  # pydantic would wrap it in an error of its own.

@@ -8,7 +8,9 @@ from typing import Any
 
 from django.urls import reverse
 
+from tools_app.agents.shaping import redacting
 from tools_app.calls import timing
+from tools_app.calls.checking import stand_ins
 from tools_app.definition import config, file_names, plain_json
 from tools_app.definition.errors import InvalidInputs, NotFound, TooLarge
 from tools_app.definition.file import CHUNK_BYTES, File, Spool
@@ -23,6 +25,8 @@ from tools_app.runtime.masking import STARS, Mask
 MAX_FILES = 1000  # This holds for a call's inputs, and again for what it gives.
 MAX_INLINE_FILES = 20
 PREVIEW_BYTES = 10 * 2**20
+
+Shape = Callable[[File], File]  # Gives a changed copy, or the file itself.
 
 _ID_OR_URL = re.compile(r"\s*(?:\S{0,2000}/files/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\s*", re.IGNORECASE)
 
@@ -96,12 +100,21 @@ def masked(file: File, mask: Mask) -> File:
     return File(spool, file.name, file.media_type)
 
 
-def holds_stars(file: File) -> bool:
+def as_it_is(file: File) -> File:
+    return file
+
+
+def marks_in(file: File, received: Collection[str]) -> set[str]:
+    """The marks of masking and redaction that the file holds, among the stand-ins that a call has received."""
+    return {mark for mark in stand_ins.MARKS if mark in received and _holds(file, mark.encode())}
+
+
+def _holds(file: File, mark: bytes) -> bool:
     with file.open() as content:
         held = b""
         for chunk in iter(lambda: content.read(CHUNK_BYTES), b""):
-            held = held[-2:] + chunk
-            if STARS.encode() in held:
+            held = held[-len(mark) :] + chunk
+            if mark in held:
                 return True
     return False
 
@@ -116,13 +129,13 @@ class Given:
     def __init__(self, call: Call, received: Collection[str]) -> None:
         """`received` are the stand-ins for secrets that the call has got from nested calls so far."""
         self._received = received
-        self.masked_ids: set[str] = set()  # The files in which stars have taken the place of a secret.
+        self.stand_ins: set[str] = set()  # The ids of the files that are masked or shaped, and the marks in them.
         self._call = call
         self._rows: dict[object, StoredFile] = {}
         self._row_of: weakref.WeakKeyDictionary[File, StoredFile] = weakref.WeakKeyDictionary()
         self._may_be_rolled_back = False
 
-    def keep(self, file: File, mask: Mask, as_before: Callable[[], list[str]]) -> dict[str, Any]:
+    def keep(self, file: File, mask: Mask, shape: Shape, as_before: Callable[[], list[str]]) -> dict[str, Any]:
         """Store the file, and return what the record says about it. Raises `Refusal`.
 
         If a replay repeats a yield, `as_before` gives the ids of the files that are on record for that yield.
@@ -133,23 +146,30 @@ class Given:
             self._may_be_rolled_back |= database.in_transaction()
             seconds = timing.RECORDING_SECONDS
             with database.platform_connection():
-                row = database.persistently(lambda: self._row_for(file, mask, as_before), seconds=seconds)
+                row = database.persistently(lambda: self._row_for(file, mask, shape, as_before), seconds=seconds)
                 database.persistently(lambda: link(self._call, [row.pk], is_input=False), seconds=seconds)
             self._rows[row.pk] = self._row_of[file] = row
         return self._row_of[file].described
 
-    def _row_for(self, file: File, mask: Mask, as_before: Callable[[], list[str]]) -> StoredFile:
-        owner, name = self._call.user, mask(file.name)
+    def _row_for(self, file: File, mask: Mask, shape: Shape, as_before: Callable[[], list[str]]) -> StoredFile:
+        owner = self._call.user
         if file.id:
             own = store.own([file.id], owner).get(file.id)
-            if own:
+            if own and shape(file) is file:
                 return own
-            file = File(file)  # It is somebody else's, so the user gets a copy.
+            file = File(file)  # It is somebody else's or must be shaped, so the user gets a copy.
 
-        safe = masked(file, mask)
+        starred = masked(file, mask)
+        safe = shape(starred)
+        name = mask(safe.name)
         row = self._from_an_earlier_attempt(safe, name, as_before) or store.save(safe, owner, name=name)
-        if safe is not file or (STARS in self._received and holds_stars(file)):
-            self.masked_ids.add(str(row.pk))
+        marks = marks_in(file, self._received)
+        if starred is not file:
+            marks.add(STARS)
+        if safe.sha256 != starred.sha256:
+            marks.add(redacting.MARK)
+        if marks:
+            self.stand_ins |= {str(row.pk), *marks}
         return row
 
     def _from_an_earlier_attempt(self, file: File, name: str, as_before: Callable[[], list[str]]) -> StoredFile | None:

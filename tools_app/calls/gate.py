@@ -11,7 +11,7 @@ from typing import Any
 from django.db import transaction
 
 from tools_app import catalog
-from tools_app.agents import access, from_user, language_model
+from tools_app.agents import access, from_user, language_model, shaping
 from tools_app.agents.rules.judging import Finding
 from tools_app.calls import files, states
 from tools_app.calls.approving import approvals
@@ -43,6 +43,7 @@ class Plan:
     context: ToolContext
     mask: masking.Mask
     connection: Connection | None
+    shaping: shaping.Shaping | None
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def examine(call: Call, setup: access.Setup, corrected: resolving.Stored | None 
     connection = None
     if tool.credential:
         connection = _connection(call, tool.credential)
-    plan = Plan(tool, inputs.value, context, mask, connection)
+    plan = Plan(tool, inputs.value, context, mask, connection, _shaping(call, setup))
     checked = _Checked(call, setup, stored, inputs, approver, plan, taken)
     if setup.rules or call.counted:
         return _judged(checked, rules.judge(call, setup, inputs.with_stars()))
@@ -155,6 +156,7 @@ def _verdict(checked: _Checked, enforced: list[Finding]) -> Verdict:
     if tool.credential and checked.plan.connection is None:
         return Verdict(Status.AWAITING_AUTHORIZATION, fields | kinds.asking_for(tool.credential), files=checked.files)
     fields["settings_used"] = setup.settings.shown
+    fields["shaping"] = setup.row.result or None
     return Verdict(Status.RUNNING, fields, checked.plan, checked.files)
 
 
@@ -221,6 +223,15 @@ def _context(call: Call, setup: access.Setup) -> ToolContext:
         items=call.context_items,
         _model=lambda: bridge.off_the_loop(lambda: language_model.model_named(call.agent_id)),
     )
+
+
+def _shaping(call: Call, setup: access.Setup) -> shaping.Shaping | None:
+    """It is read anew after each wait. An approval is for what a call does, and not for what is kept of its result."""
+    if not setup.row.result:
+        return None
+    if shaping.problems(setup.row.result):
+        raise access.not_configured(setup.tool, call.agent_id, "valid settings for its result")
+    return shaping.Shaping.of(setup.row.result)
 
 
 def _crashed(call: Call, error: BaseException) -> Verdict:

@@ -1,14 +1,17 @@
 """An agent as a tool: it answers one message, as the same user and with its own tools."""
 
 import dataclasses
+import json
 from typing import Any
 
 from pydantic_ai import messages as ai
 
+from tools_app.agents.shaping import redacting
 from tools_app.calls import pausing
 from tools_app.calls.running import run
 from tools_app.chat.assistant import Assistant, shortfall
 from tools_app.chat.tool_calls import ToolCall, showable
+from tools_app.definition import plain_json
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Refusal, ToolError
 from tools_app.models import Call
@@ -30,9 +33,11 @@ async def answer(agent_id: str, message: str, context: ToolContext) -> str:
         raise ToolError(refusal.detail) from None
     assistant = dataclasses.replace(assistant, project=context.project, items=context.items, parent=parent.call)
     history, tool_calls = await database.query(_recalled, assistant, parent.call.memory, message)
+    if redacting.MARK in plain_json.dumps(parent.call.memory):
+        parent.received.add(redacting.MARK)
     while True:
         if tool_calls:
-            await _settle(assistant, tool_calls, history)
+            await _settle(assistant, tool_calls, history, parent)
         async for _ in assistant.reply(history):
             pass
         reply = history[-1]
@@ -45,12 +50,16 @@ async def answer(agent_id: str, message: str, context: ToolContext) -> str:
         tool_calls = await ToolCall.submit_all(assistant, reply.tool_calls, parent)
 
 
-async def _settle(assistant: Assistant, tool_calls: list[ToolCall], history: list[ai.ModelMessage]) -> None:
+async def _settle(
+    assistant: Assistant, tool_calls: list[ToolCall], history: list[ai.ModelMessage], parent: run.Run
+) -> None:
     for tool_call in tool_calls:
         async for _ in tool_call.settle():
             pass
         if TooDeep.code in (tool_call.code, tool_call.call and tool_call.call.error_code):
             raise TooDeep("Agents asked each other too many levels deep. Do two of them ask each other in a circle?")
+        if tool_call.call and redacting.MARK in (tool_call.call.stand_ins or ()):
+            parent.received.add(redacting.MARK)
     child = next((tool_call.call for tool_call in tool_calls if tool_call.is_waiting), None)
     if child:
         for tool_call in tool_calls:  # The memory is stored in clear, so it must hold no secret input.
@@ -67,7 +76,7 @@ async def _settle(assistant: Assistant, tool_calls: list[ToolCall], history: lis
                 for each in tool_calls
             ],
         }
-        raise pausing.pause_for(child, memory=memory)
+        raise pausing.pause_for(child, memory=json.loads(parent.redacted(plain_json.dumps(memory))))
     history.append(ai.ModelRequest([tool_call.as_return() for tool_call in tool_calls]))
 
 

@@ -13,7 +13,9 @@ from pydantic_ai import messages as ai
 
 from tools_app import catalog
 from tools_app.agents import tool_search
+from tools_app.agents.shaping import redacting
 from tools_app.calls import submit
+from tools_app.calls.checking import stand_ins
 from tools_app.calls.running.run import Run
 from tools_app.calls.telling import model_output
 from tools_app.calls.watching import waits
@@ -73,6 +75,8 @@ class ToolCall:
             return await threads.on_own_thread(lambda: cls.searched(assistant, part))
         order = assistant.order(part, asked_at)
         try:
+            if parent:
+                stand_ins.refuse_in(part.args, parent.received & {redacting.MARK})
             return cls(part, await submit.asubmit(order, parent))
         except NotFound as refusal:
             if assistant.searches:

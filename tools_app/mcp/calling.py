@@ -17,7 +17,7 @@ from tools_app.calls import decide, submit
 from tools_app.calls.order import Order
 from tools_app.calls.repeating import repeats
 from tools_app.calls.repeating.listeners import Listener
-from tools_app.calls.telling import representation
+from tools_app.calls.telling import model_output, representation
 from tools_app.calls.watching import waits
 from tools_app.definition import inputs
 from tools_app.definition.errors import Conflict, NotFound, Refusal
@@ -112,6 +112,8 @@ class Exchange:
         if call.is_final or (call.background and not call.is_waiting):  # A job's id is as good as its outcome.
             self.visit.reply.outcome_of = call
         described = representation.as_json(call, self.visit.caller)
+        if model_output.is_shortened(call):  # Many clients give their model the structured content.
+            described["items"] = None
         if not (may_ask and results.needs_the_user(described) and self._can_open_urls()):
             return await _with_files(described, is_job=call.background, is_earlier=is_earlier)
         # Once the page has been offered, the client only needs to ask again.

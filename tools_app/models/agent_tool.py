@@ -16,7 +16,7 @@ from tools_app.models.fields import VerbatimJSONField
 _SPECIAL_FIELDS = (
     *("tool_id", "config", "variables"),
     "input_descriptions",
-    *("fixed", "from_user", "editable", "groups", "quota_calls", "quota_per"),
+    *("fixed", "from_user", "editable", "result", "groups", "quota_calls", "quota_per"),
 )
 
 
@@ -79,6 +79,8 @@ class ToolSettings(models.Model):
     # Fixed inputs whose value is the caller's. An input's name: a `UserValue`.
     from_user = VerbatimJSONField("inputs that are the caller's", default=dict, db_default={}, blank=True)
     editable = VerbatimJSONField("inputs that an approver may correct", default=list, db_default=[], blank=True)
+    # `select`, `hide`, `redact` and `max_chars`, each only if it is set. See `agents.shaping`.
+    result = VerbatimJSONField(default=dict, db_default={}, blank=True)
     # The primary keys of the groups that it is limited to. A deleted group stays listed, so that deleting the last one
     # closes the tool, and doesn't open it to everybody.
     groups = VerbatimJSONField("only for the groups", default=list, db_default=[], blank=True)

@@ -186,6 +186,7 @@ class Call(models.Model):
 
     # What came of it, with secrets masked.
     settings_used = VerbatimJSONField(null=True)
+    shaping = VerbatimJSONField(null=True)  # The tool's setting `result`, as it was when the call last began to run.
     progress = VerbatimJSONField(null=True)
     progress_count = models.PositiveIntegerField(default=0)
     progress_truncated = models.BooleanField(default=False)

@@ -13,6 +13,7 @@ import threading
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,9 @@ CACHED_CHARS = 1024
 KEY_CHARS = 4
 LONGEST_SPELLING = 20  # Of one character, when each of its four bytes is percent-encoded twice.
 SHORTEST = 4  # A shorter value would be found everywhere, and the stars would give it away.
+
+# While a tool runs whose results are shaped, this takes the same things out of a message.
+shape_message: ContextVar[Callable[[str], str] | None] = ContextVar("exulu_shape_message", default=None)
 
 
 class Mask:
@@ -203,7 +207,18 @@ def hidden_from_logs(mask: Mask) -> Iterator[None]:
 
 
 def for_logs(text: str) -> str:
-    """The text without any secret that this process has used."""
+    """The text without any secret that this process has used, and shaped as the running tool's results are."""
+    return shaped(_without_known_secrets(text))
+
+
+def shaped(message: str) -> str:
+    shape = shape_message.get()
+    if shape:
+        return shape(message)
+    return message
+
+
+def _without_known_secrets(text: str) -> str:
     index = _known.by_key
     if not index:
         return text
@@ -218,7 +233,7 @@ def mask_logs() -> None:
 
     def make_masked_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make_record(*args, **kwargs)
-        if _known.recent:
+        if _known.recent or shape_message.get():
             _mask_record(record)
         return record
 

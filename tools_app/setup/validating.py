@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 
 from tools_app import catalog
-from tools_app.agents import from_user, offering, variables, webhooks
+from tools_app.agents import from_user, offering, shaping, variables, webhooks
 from tools_app.agents.rules import checking as rule_checking
 from tools_app.definition import fixed_inputs
 from tools_app.definition.tool import ExuluTool
@@ -63,6 +63,8 @@ def _agent_tool(edit: Edit) -> Problems:
     if tool and edit.changes("editable", "fixed", "from_user"):
         found["from_user"] = next(_not_the_callers(tool, row), "")
         found["editable"] = next(_not_editable(tool, row), "")
+    if edit.changes("result"):
+        found["result"] = " ".join(f"{key or 'result'}: {it}" for key, it in shaping.problems(row.result).items())
     return {name: problem for name, problem in found.items() if problem}
 
 

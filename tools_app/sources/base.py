@@ -197,9 +197,16 @@ class Invocation:
     stamp: uuid.UUID  # That of the source's state.
 
     def masked(self, text: str) -> str:
-        """Mask a text before it is cut, since half of a secret would no longer be recognised."""
+        """Mask and redact a text before it is cut, since half of a secret would no longer be recognised."""
+        run = self.context._run
+        assert run
+        return run.redacted(run.masked(text))
+
+    @property
+    def needs_json(self) -> bool:
+        """Whether fields will be removed from what the source says, which can be done only to whole JSON."""
         assert self.context._run
-        return self.context._run.masked(text)
+        return self.context._run.needs_json
 
     def note_reply(
         self,

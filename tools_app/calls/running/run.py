@@ -12,10 +12,11 @@ from typing import Any
 
 from django.db import connection
 
+from tools_app.agents.shaping import redacting
 from tools_app.calls import files, states, timeline, timing
 from tools_app.calls.checking import stand_ins
 from tools_app.calls.gate import Plan
-from tools_app.calls.running import endings, invocation, progress, shares, short_fields, values, watchdog
+from tools_app.calls.running import endings, invocation, progress, shaped, shares, short_fields, values, watchdog
 from tools_app.calls.running.endings import Ending
 from tools_app.calls.running.invocation import Stepping
 from tools_app.calls.timeline import Fact, Kind
@@ -60,6 +61,8 @@ class Run:
         self.has_waiting_child = False  # A call that it made, other than a step, had to wait.
         self.received: set[str] = set()  # The stand-ins for secrets that its nested calls have given it.
         self.source_reply: SourceReply | None = None
+        self.on_unshaped: Callable[[values.Value], None] = lambda value: None  # The Try page shows it, and keeps none.
+        self._shaping = plan.shaping
         self._has_masked = False
         self._plan = plan
         self._parent = parent or current.get()
@@ -84,6 +87,10 @@ class Run:
     @property
     def can_keep_files(self) -> bool:
         return storage.is_set()
+
+    @property
+    def needs_json(self) -> bool:
+        return bool(self._shaping and self._shaping.needs_json)
 
     @property
     def outermost(self) -> "Run":
@@ -137,12 +144,20 @@ class Run:
             except BaseException as error:
                 self._finish(self._ending or self._with_source_reply(self._failure(error)))
             else:
-                about = {"files": self._files.described or None, "stand_ins": self._stand_ins(self._last) or None}
-                self._finish(self._with_source_reply(Ending(Status.SUCCEEDED, self._last.as_fields() | about)))
+                self._finish(self._with_source_reply(self._with_the_result()))
+
+    def _with_the_result(self) -> Ending:
+        if self._last.withheld:
+            message = f"The tool ran, but its result is withheld. It {self._last.withheld}"
+            return endings.failed("result_withheld", f"{message}, so the tool's settings can't be applied to it.")
+        about = {"files": self._files.described or None, "stand_ins": self._stand_ins(self._last) or None}
+        return Ending(Status.SUCCEEDED, self._last.as_fields() | about)
 
     def _with_source_reply(self, ending: Ending) -> Ending:
         if not self._plan.tool.source or ending.status not in FINAL:
             return ending
+        if self._shaping and self.source_reply:
+            self.source_reply["headers"] = self._shaping.headers(self.source_reply["headers"])
         facts = {"source_reply": self.source_reply, "short_fields": short_fields.of(self._last.result) or None}
         return dataclasses.replace(ending, fields=ending.fields | facts)
 
@@ -163,6 +178,8 @@ class Run:
         inside.run(current.set, self)
         inside.run(callbacks.enter)
         inside.run(self._span.make_current)
+        if self._shaping:
+            inside.run(masking.shape_message.set, self._shaping.message)
         context = dataclasses.replace(self._plan.context, _run=self)
         source = invocation.Invocation(self._plan, context, self.when_stopped, self.hide, self._new_steps).values()
         try:
@@ -188,10 +205,16 @@ class Run:
                 recorder.flush()
 
     def _value_of(self, given: object, files_as_before: Callable[[], list[str]]) -> values.Value:
-        def keep(file: File) -> dict[str, Any]:
-            return self._files.keep(file, self.mask, files_as_before)
+        def keep(file: File, shape: files.Shape = files.as_it_is) -> dict[str, Any]:
+            return self._files.keep(file, self.mask, shape, files_as_before)
 
-        value = values.value_of(given, self.masked, keep, passing=_OURS)
+        if self._shaping:
+            held = shaped.HeldFiles()
+            unshaped = values.value_of(given, self.masked, held.hold, passing=_OURS)
+            self.on_unshaped(unshaped)
+            value = shaped.of(unshaped, self._shaping, held, keep)
+        else:
+            value = values.value_of(given, self.masked, keep, passing=_OURS)
         if self._parent and not self.call.step:  # A step's are read from its row, so that every replay has the same.
             self._parent.received.update(self._stand_ins(value))
         return value
@@ -202,14 +225,21 @@ class Run:
         self._has_masked |= masked != text
         return masked
 
+    def redacted(self, text: str) -> str:
+        if self._shaping:
+            return self._shaping.redacted(text)
+        return text
+
     def _stand_ins(self, value: values.Value) -> list[str]:
-        """What takes the place of a secret in the value, whether it is this call's or came from a nested one."""
-        candidates = self.received | self._files.masked_ids
+        """What is not the real thing in the value, whether this call has replaced it or a nested one."""
+        candidates = self.received | self._files.stand_ins
+        if self._shaping:
+            candidates.add(redacting.MARK)
         if self._has_masked:
             candidates.add(masking.STARS)
         found = stand_ins.found_in([value.result, value.items, self._files.described, self.source_reply], candidates)
-        if found and masking.STARS not in found:
-            found.append(masking.STARS)  # Whoever reads a masked file gets them.
+        if set(found) - stand_ins.MARKS:  # It has a changed file, and whoever reads that gets the marks in it.
+            return sorted({*found, *stand_ins.MARKS & (self.received | self._files.stand_ins)})
         return found
 
     def hide(self, secret: str) -> None:
@@ -237,15 +267,28 @@ class Run:
             return endings.failed("result_too_large", str(error))
         if isinstance(error, ToolError):
             return endings.failed(error.code, self._fit(str(error))[:MAX_MESSAGE_CHARS] or "The tool failed.")
-        trace = masking.for_logs(self._fit("".join(traceback.format_exception(error))))[-MAX_TRACEBACK_CHARS:]
+        trace = self._traceback(error)
         if isinstance(error, values.ResultUnwritable):
-            logger.error("The result of the %s could not be written.", self.call, exc_info=error)
+            self._log("The result of the %s could not be written.", error, trace)
             return endings.failed("result_unwritable", str(error), trace)
-        logger.error("The %s crashed.", self.call, exc_info=error)
+        self._log("The %s crashed.", error, trace)
         why = "An administrator can see why."
         if isinstance(error, StorageFailed):
             why = error.detail
         return endings.failed("tool_crashed", f"The tool crashed. {why}", trace)
+
+    def _traceback(self, error: BaseException) -> str:
+        if self._shaping:
+            text = self._shaping.traceback(error)
+        else:
+            text = "".join(traceback.format_exception(error))
+        return self.redacted(masking.for_logs(self.mask(plain_json.storable(text))))[-MAX_TRACEBACK_CHARS:]
+
+    def _log(self, message: str, error: BaseException, trace: str) -> None:
+        if self._shaping:  # A handler would get from the error all that the traceback leaves out.
+            logger.error("%s\n%s", message % self.call, trace)
+        else:
+            logger.error(message, self.call, exc_info=error)
 
     def _can_wait_for_its_source(self) -> bool:
         """A job, a step or an approved call isn't given up for an outage, if its source has done nothing."""
@@ -255,7 +298,10 @@ class Run:
         return has_waited and timeline.count(self.call.timeline, Kind.SOURCE_FAILING) < endings.MAX_WAITS_FOR_A_SOURCE
 
     def _fit(self, text: str) -> str:
-        return self.mask(plain_json.storable(text))
+        masked = self.mask(plain_json.storable(text))
+        if self._shaping:
+            return self._shaping.message(masked)
+        return masked
 
     def _hear(self, revision: wakeups.Revision) -> None:
         if revision[0] > self._claimed_version:  # Somebody has cancelled the call, or a sweeper has taken us for dead.

@@ -42,6 +42,7 @@ class Value:
     job: str | None = None
     items: list[dict[str, Any]] | None = None
     files: Sequence[dict[str, Any]] = ()
+    withheld: str = ""  # Why it could not be shaped. As a result, it fails the call.
 
     def as_tool_result(self) -> ToolResult:
         return ToolResult(self.result, self.job, as_items(self.items), list(map(store.as_file, self.files)) or None)
@@ -115,13 +116,17 @@ def value_of(
             return Value(*_parts_of(given, mask), files=list(files.values()))
     except Exception as error:
         if refusals:
-            message = f"The tool ran, but a file that it gave was not kept. {refusals[0].detail}"
-            if isinstance(refusals[0], TooLarge):
-                raise ResultTooLarge(message) from error
-            raise ResultUnwritable(message) from error
+            raise not_kept(refusals[0]) from error
         if isinstance(error, (ResultTooLarge, *passing)):
             raise
         raise ResultUnwritable("The tool ran, but its result could not be written as JSON.") from error
+
+
+def not_kept(refusal: Refusal) -> Exception:
+    message = f"The tool ran, but a file that it gave was not kept. {refusal.detail}"
+    if isinstance(refusal, TooLarge):
+        return ResultTooLarge(message)
+    return ResultUnwritable(message)
 
 
 def _parts_of(given: object, mask: Mask) -> tuple[str | None, str | None, list[dict[str, Any]] | None]:
@@ -141,14 +146,17 @@ def _parts_of(given: object, mask: Mask) -> tuple[str | None, str | None, list[d
         job = mask(plain_json.storable(str(parts.job)))
     if parts.items is not None:
         items = _masked(_Writer().plain(map(_as_record, parts.items)), mask)
+    require_within_limits(result, job, items)
+    return result, job, items
 
+
+def require_within_limits(result: str | None, job: str | None, items: list[dict[str, Any]] | None) -> None:
     size = sum(len(text.encode()) for text in (result, job, items and plain_json.dumps(items)) if text)
     limit = config.current().max_result_bytes
     if size > limit:
         raise ResultTooLarge(f"The tool ran, but its result of {size:,} bytes is over the limit of {limit:,}.")
     if job and len(job) > MAX_JOB_CHARS:
         raise ResultTooLarge(f"The tool ran, but its job id is over the limit of {MAX_JOB_CHARS:,} characters.")
-    return result, job, items
 
 
 def _files_of(parts: ToolResult) -> Iterator[File]:

@@ -17,7 +17,7 @@ CORRECTIONS_NAMED, VALUE_CHARS = 20, 500
 
 _MAY_HAVE_HAPPENED = "Its action may have happened, in whole or in part. Do not repeat it without checking."
 _PARTLY_DONE = "The call as a whole may have done part of its work. Do not repeat it without checking."
-_SAY_IT_ALL = ("tool_error", "token_unavailable", "too_deep", "source_unavailable", "state_lost")  # Error codes.
+_SAY_IT_ALL = ("token_unavailable", "too_deep", "source_unavailable", "state_lost")  # Error codes.
 _NOT_AGAIN = "Do not call the tool again for this."
 
 
@@ -32,7 +32,7 @@ def of(call: Call, limit: int | None = None) -> str:
     if call.status == Status.SUCCEEDED:
         reply = _source_reply(call)
         is_cut = call.truncated or (limit is not None and len(_joined(reply, text)) > limit)
-        text = _joined(reply, _short_fields(call, is_cut), text)  # No cut reaches what comes first.
+        text = _joined(reply, _within_max_chars(call, text, is_cut))  # No cut reaches what comes first.
     else:
         text = with_source_reply(text, call)
     text = _joined(corrections(call), text)
@@ -88,6 +88,27 @@ def _source_reply(call: Call) -> str:
     return "\n".join(lines)
 
 
+def max_chars(call: Call) -> int | None:
+    """How much of the result a model is shown, if an administrator has set that."""
+    return (call.shaping or {}).get("max_chars")
+
+
+def is_shortened(call: Call) -> bool:
+    """Whether its result and its items together are more than a model may be shown."""
+    limit = max_chars(call)
+    return limit is not None and len(call.result or "") + len(plain_json.dumps(call.items)) > limit
+
+
+def _within_max_chars(call: Call, text: str, is_cut: bool) -> str:
+    limit = max_chars(call)
+    if limit is None or len(text) <= limit or not (call.result or call.items):
+        return _joined(_short_fields(call, is_cut), text)
+    short = _short_fields(call, is_cut=True)
+    if len(short) > limit // 2:
+        short = ""
+    return _joined(short, cut(text, limit - len(short)))
+
+
 def _short_fields(call: Call, is_cut: bool) -> str:
     if is_cut and call.short_fields:
         return f"The reply is long. Its short fields are: {plain_json.dumps(call.short_fields)}"
@@ -131,9 +152,11 @@ def _effect(call: Call) -> str:
 
 
 def _failure(call: Call) -> str:
+    if call.error_code == "tool_error":
+        return f"The call failed: {cut(call.error_message, max_chars(call) or len(call.error_message))}"
     if call.error_code in _SAY_IT_ALL or not call.started_at:
         return f"The call failed: {call.error_message}"
-    if call.error_code == "result_unwritable":
+    if call.error_code in ("result_unwritable", "result_withheld"):
         return f"{call.error_message} What it has done stays done. Do not repeat the call to get the result."
     if call.error_code == "step_failed":  # Its message ends with what became of the step.
         return f"The call failed: {call.error_message} {_PARTLY_DONE}"

@@ -85,6 +85,8 @@ def _failure(call: Call, *, is_own: bool) -> str:
         return call.error_message
     if not call.started_at:
         return f"It did not run. {cause}" if cause else call.error_message
+    if call.error_code == "result_withheld":  # A reviewer who read "It failed" might have it done again.
+        return "It ran, and what it has done stays done. Its result is withheld by the tool's settings."
     if not is_own:  # How a tool failed, like its result, is only for the call's user.
         return "It failed."
     if cause is None:

@@ -8,6 +8,7 @@ from typing import Any
 from django.contrib.auth.models import Group
 from django.utils.text import capfirst
 
+from tools_app.agents import shaping
 from tools_app.models import Agent, AgentTool, Source, UserValue, Variable
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
@@ -66,6 +67,8 @@ class Differences:
                 yield from ((f"{_FIXED}{name}", json.dumps(it, ensure_ascii=False)) for name, it in value.items())
             elif field.name == "from_user":
                 yield from ((f"{_FIXED}{name}", f"the caller's {UserValue(it).label}") for name, it in value.items())
+            elif field.name == "result":
+                yield from shaping.in_words(value).items()
             elif field.name == "variables":
                 for name, key in value.items():
                     yield f"Setting {name}", f"the variable {self._name(Variable, key)}"

@@ -47,7 +47,7 @@ class Caller:
 
     def quoted(self, text: object, limit: int = 300) -> str:
         """The server's words. They are masked before they are cut, since no mask knows the start of a secret."""
-        return quoted(self.mask(str(text)), limit)
+        return quoted(masking.shaped(self.mask(str(text))), limit)
 
     def read(self, spool: Spool, exchange: http.Exchange) -> Message:
         """Raises `OutcomeUnknown` if it is no message."""

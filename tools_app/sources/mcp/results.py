@@ -42,6 +42,8 @@ def of(result: Message, invocation: Invocation, *, was_declined: bool) -> ToolRe
     if data is not None and not _is_said(data, content.texts):
         content.texts.append(plain_json.dumps(data))
     text = "\n".join(content.texts)
+    if invocation.needs_json and not is_an_error:
+        text = _as_one_json(data, content.texts)
     if is_an_error and was_declined:
         raise declined(invocation.endpoint, quoted(invocation.masked(text), 2000))
     if is_an_error:
@@ -49,6 +51,18 @@ def of(result: Message, invocation: Invocation, *, was_declined: bool) -> ToolRe
     if content.left_out:
         invocation.note_reply(200, {}, left_out=content.left_out[:MAX_LEFT_OUT])
     return ToolResult(text or None, files=content.files or None)
+
+
+def _as_one_json(data: Any, texts: list[str]) -> str:
+    """Servers give a list as one text for each of its items, and may put words beside their structured content."""
+    match data:
+        case {"result": list(items)} if len(data) == 1 and data not in _parsed(texts):
+            return plain_json.dumps(items)
+        case _ if len(texts) <= 1:
+            return "".join(texts)
+        case None:
+            return f"[{','.join(texts)}]"
+    return plain_json.dumps(data)
 
 
 def declined(endpoint: Endpoint, said: str = "") -> Declined:
@@ -139,8 +153,13 @@ def _is_said(data: object, texts: list[str]) -> bool:
     spellings = [data]
     if isinstance(data, dict) and len(data) == 1 and data.keys() <= {"result", "content"}:
         spellings += data.values()
+    said = _parsed(texts)
+    return any(each in (*texts, *said, texts, said) for each in spellings)
+
+
+def _parsed(texts: list[str]) -> list[object]:
     said: list[object] = list(texts)
     for index, text in enumerate(texts):
         with contextlib.suppress(ValueError):
             said[index] = plain_json.loads(text)
-    return any(each in (*texts, *said, texts, said) for each in spellings)
+    return said

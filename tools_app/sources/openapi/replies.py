@@ -23,6 +23,7 @@ ERROR_CHARS = 2000
 _DOUBT = " The action may have happened, so check before repeating it."
 # A proxy's error page may begin with more styles than the model is shown.
 _MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[/!a-z][^<>]*>", re.DOTALL | re.IGNORECASE)
+_OBJECTS = re.compile(r"(\[\s{0,20})?\{")
 
 
 class TooLong(ToolError):
@@ -57,6 +58,8 @@ def _text(chunks: Iterator[bytes], response: httpx2.Response, invocation: Invoca
     _note(response, invocation, cut=is_cut)
     if not is_cut:
         return http.decode(content, response)
+    if is_json and invocation.needs_json:
+        raise TooLong(f"The source's reply is over the limit of {limit:,} bytes. Ask for less.")
     if is_json:
         start = invocation.masked(http.decode(content[: 50 * ERROR_CHARS], response))[:ERROR_CHARS]
         raise TooLong(f"The source's reply is over the limit of {limit:,} bytes. Ask for less. It begins: {start}")
@@ -87,7 +90,12 @@ def _error(response: httpx2.Response, invocation: Invocation) -> ToolError:
     message = f"The source {invocation.endpoint.source} answered {_status(response)}."
     if response.status_code >= 500 and not invocation.tool.read_only:
         message += _DOUBT
-    return ToolError(f"{message} {said.strip()[:ERROR_CHARS]}".strip())
+    said = said.removeprefix("\ufeff").strip()
+    if not invocation.needs_json:
+        said = said[:ERROR_CHARS]
+    elif said and not _OBJECTS.match(said):  # Those are cut once the run has removed fields from them.
+        said = "What it said is withheld, because it is not a JSON object."
+    return ToolError(f"{message} {said}".strip())
 
 
 def _redirected(response: httpx2.Response, invocation: Invocation) -> ToolError:

@@ -18,7 +18,7 @@ from tools_app.models import Agent, AgentTool, Call, Policy, UserValue
 from tools_app.models.agent_tool import Period, plain_fields
 from tools_app.setup.manifest import reading
 from tools_app.setup.manifest.applier import Applier, placed
-from tools_app.setup.manifest.parts import importing, variables
+from tools_app.setup.manifest.parts import importing, results, variables
 from tools_app.setup.manifest.reading import Entry
 from tools_app.setup.writer import Invalid, NotPermitted
 
@@ -28,7 +28,7 @@ _PLAIN = {field.name: field for field in plain_fields()}
 _KEYS = (
     *_PLAIN,
     *("groups", "quota", "config", "config_from_env"),
-    *("fixed", "from_user", "editable", "input_descriptions"),
+    *("fixed", "from_user", "editable", "input_descriptions", "result"),
 )
 
 
@@ -100,6 +100,8 @@ def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) 
         row.input_descriptions = {name: text for name, text in texts.items() if text}
     if "editable" in given:
         row.editable = given["editable"].names()
+    if "result" in given:
+        row.result = results.read(given["result"])
     _configure(applier, row, tool, given)
 
 
@@ -271,6 +273,7 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
         "from_user": row.from_user,
         "editable": row.editable,
         "input_descriptions": row.input_descriptions,
+        "result": row.result,
         # A deleted group gets a name too. An empty list would open the tool to everybody.
         "groups": sorted(groups.get(key, f"Deleted group {key}") for key in row.groups),
         "quota": quota,
