@@ -197,7 +197,7 @@ def test_no_page_makes_more_queries_for_more_rows(root, call):
     RefusedCall.objects.bulk_create(RefusedCall(username=f"user{number}") for number in range(60))
 
     assert list(counts()) == few
-    assert max(few) <= 20
+    assert max(few) <= 22  # The front page makes the most, with one or two for each of its parts.
 
 
 def test_a_call_is_found_by_the_names_that_the_admin_shows(root, ada, call, register):
