@@ -44,7 +44,7 @@ agents = {{"support": {{"open_to_all": True, "tools": tools}}}}
 sources = {{"bank": {{"url": {bank!r}, "auth": {{"type": "key", "variable": "key"}}}}}}
 variables = {{"key": {{"value": {secret!r}}}, "hook": {{"value": {hook_secret!r}}}}}
 webhooks = {{"ops": {{"url": {hook!r}, "secret": "hook", "events": ["call.awaiting_approval", "call.finished"]}}}}
-total = {{"of": "inputs.amount", "over": {limit}, "per": "month", "by": "inputs.order / {orders_in_a_total}"}}
+total = {{"of": "inputs.amount", "over": {limit}, "per": "month", "by": "int(inputs.order / {orders_in_a_total})"}}
 rules = {{
     "capped": {{"tools": ["ruled"], "total": total, "then": "deny"}},
     "reviewed": {{"tools": ["ruled"], "then": "review", "reviewer_group": "finance", "approvals": 2}},
