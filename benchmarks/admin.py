@@ -61,7 +61,7 @@ async def measure() -> AsyncIterator[Figure]:
         sizes = {}
         for path in ["/admin/", *lists, *(f"/admin/tools_app/{page}" for page in pages)]:
             name = path.replace("/admin/tools_app/", "").replace(call_id, "ID")
-            times, lengths = zip(*(_load(client, path) for _ in range(LOADS)), strict=True)
+            times, lengths = zip(*(load(client, path) for _ in range(LOADS)), strict=True)
             sizes[name] = max(lengths)
             yield Figure(name, statistics.median(times), "ms", at_most=500)
         largest = max(sizes, key=sizes.__getitem__)
@@ -156,7 +156,7 @@ def _pages(call_id: str) -> list[str]:
     ]
 
 
-def _load(client: httpx2.Client, path: str) -> tuple[float, int]:
+def load(client: httpx2.Client, path: str) -> tuple[float, int]:
     """Its milliseconds, and its bytes before any compression."""
     start = time.perf_counter()
     reply = client.get(path, follow_redirects=True)

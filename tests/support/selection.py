@@ -33,7 +33,7 @@ ABOUT_SQL = (
     "tools_app/metrics/*",
     *("tools_app/oauth/test_processes.py", "tools_app/oauth/test_refresh.py"),
     *("tools_app/rules/test_totals.py", "tools_app/rules/test_reviewers.py", "tools_app/rules/test_trials.py"),
-    "tools_app/rules/test_after.py",
+    *("tools_app/rules/test_after.py", "tools_app/toolsets/test_at_once.py", "tools_app/toolsets/test_manifests.py"),
     *("tools_app/sign_on/test_group_links.py", "tools_app/sign_on/test_standing.py"),
     *("tools_app/sources/test_state.py", "tools_app/sources/test_succession.py", "tools_app/sources/test_syncing.py"),
     "tools_app/steps/*",

@@ -16,6 +16,7 @@ from tools_app.admin.sign_on.pages import IdentityAdmin
 from tools_app.admin.sources.pages import SourceAdmin
 from tools_app.admin.tools.agent_tools import AgentToolAdmin
 from tools_app.admin.tools.pages import SuspensionAdmin, ToolAdmin
+from tools_app.admin.toolsets.pages import ToolsetAdmin, ToolsetToolAdmin
 from tools_app.admin.variables.pages import VariableAdmin
 from tools_app.admin.webhooks.pages import WebhookAdmin
 
@@ -37,6 +38,8 @@ __all__ = [
     "SourceAdmin",
     "SuspensionAdmin",
     "ToolAdmin",
+    "ToolsetAdmin",
+    "ToolsetToolAdmin",
     "UserAdmin",
     "VariableAdmin",
     "WebhookAdmin",

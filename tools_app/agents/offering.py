@@ -3,13 +3,14 @@
 import copy
 import functools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from tools_app import catalog
 from tools_app.definition import fixed_inputs
 from tools_app.definition.fixed_inputs import Path
 from tools_app.definition.schema import GIVE_AN_ID, Schema
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import AgentTool
+from tools_app.models import AgentTool, ToolSettings
 
 MAX_DESCRIPTION_CHARS = 10_000
 
@@ -63,19 +64,24 @@ def id_behind(name: str, agent_id: str) -> str:
     return rows.values_list("tool_id", flat=True).order_by("pk").first() or name
 
 
-def clash(rows: Sequence[AgentTool]) -> tuple[AgentTool, str] | None:
-    """One of these rows whose name would mean two tools on its agent once all of them are saved, and why."""
-    agents = {row.agent_id for row in rows}
-    stored = AgentTool.objects.filter(agent__in=agents, alias__gt="").values_list("agent", "tool_id", "alias")
-    saved = {(row.agent_id, row.tool_id) for row in rows}
-    owners = {(agent, alias): tool_id for agent, tool_id, alias in stored if (agent, tool_id) not in saved}
+def clash(rows: Sequence[ToolSettings]) -> tuple[ToolSettings, str] | None:
+    """One of these rows whose name would mean two tools once all of them are saved, and why.
+
+    They are all agents' tools, or all toolsets'.
+    """
+    model: Any = type(rows[0])
+    holders = {row.owner_id for row in rows}
+    stored = model.objects.filter(**{f"{model.OWNER}__in": holders}, alias__gt="")
+    stored = stored.values_list(model.OWNER, "tool_id", "alias")
+    saved = {(row.owner_id, row.tool_id) for row in rows}
+    owners = {(holder, alias): tool_id for holder, tool_id, alias in stored if (holder, tool_id) not in saved}
     for row in rows:
-        if row.alias and owners.setdefault((row.agent_id, row.alias), row.tool_id) != row.tool_id:
-            return row, f"{row.alias} is also the alias of {owners[row.agent_id, row.alias]} on {row.agent_id}."
+        if row.alias and owners.setdefault((row.owner_id, row.alias), row.tool_id) != row.tool_id:
+            return row, f"{row.alias} is also the alias of {owners[row.owner_id, row.alias]} on {row.owner_id}."
     for row in rows:
-        owner = owners.get((row.agent_id, row.tool_id), row.tool_id)
+        owner = owners.get((row.owner_id, row.tool_id), row.tool_id)
         if row.enabled and owner != row.tool_id:
-            return row, f"{row.tool_id} is the alias of {owner} on {row.agent_id}. Give that tool another first."
+            return row, f"{row.tool_id} is the alias of {owner} on {row.owner_id}. Give that tool another first."
     return None
 
 

@@ -8,7 +8,7 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
 from tools_app import catalog
-from tools_app.models import Agent, AgentTool, Source, Variable, Webhook
+from tools_app.models import Agent, AgentTool, Source, ToolsetTool, Variable, Webhook
 
 
 class Dependent(NamedTuple):
@@ -32,10 +32,13 @@ def dependents_of_many(variables: Iterable[Variable]) -> dict[int, list[Dependen
         variable.pk: [Dependent(f"{tool_id} (OAuth client)", "tool", tool_id) for tool_id in named_by(variable.name)]
         for variable in variables
     }
-    rows = AgentTool.objects.exclude(variables={}).values_list("pk", "agent_id", "tool_id", "variables")
-    for row_key, agent_id, tool_id, referred in rows:
+    rows = AgentTool.objects.filter(from_toolset=None).exclude(variables={})
+    for row_key, agent_id, tool_id, referred in rows.values_list("pk", "agent_id", "tool_id", "variables"):
         for key in found.keys() & referred.values():
             found[key].append(Dependent(f"{tool_id} on {agent_id}", "agenttool", row_key))
+    for entry in ToolsetTool.objects.exclude(variables={}).only("toolset", "tool_id", "variables"):
+        for key in found.keys() & entry.variables.values():
+            found[key].append(Dependent(str(entry), "toolsettool", entry.pk))
     for key, agent_id in Agent.objects.filter(model_key__in=list(found)).values_list("model_key", "pk"):
         found[key].append(Dependent(f"the model of {agent_id}", "agent", agent_id))
     for field, label in (("key", "the key"), ("client_secret", "the client secret")):

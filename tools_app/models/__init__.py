@@ -2,7 +2,7 @@
 
 from tools_app.models import changes
 from tools_app.models.agent import Agent, Skill
-from tools_app.models.agent_tool import AgentTool, Policy, UserValue
+from tools_app.models.agent_tool import AgentTool, Policy, ToolSettings, ToolsetTool, UserValue
 from tools_app.models.application import ApplicationGrant, ApplicationUser, TokenName
 from tools_app.models.audit import AuditEvent
 from tools_app.models.call import Approver, Call, Origin, Progress, Status
@@ -18,6 +18,7 @@ from tools_app.models.sent_form import SentForm
 from tools_app.models.source import ProposedTool, Source, SourceDocument, SourceSession, SourceState, SourceTool
 from tools_app.models.sum import Sum
 from tools_app.models.suspension import Suspension, Tool
+from tools_app.models.toolset import Toolset
 from tools_app.models.totals import DailyTotal, OutcomeTotal, TotalsMark
 from tools_app.models.variable import Variable
 from tools_app.models.webhook import Delivery, Webhook, WebhookPause
@@ -67,6 +68,9 @@ __all__ = [
     "Ticket",
     "TokenName",
     "Tool",
+    "ToolSettings",
+    "Toolset",
+    "ToolsetTool",
     "TotalsMark",
     "UserValue",
     "Variable",

@@ -17,6 +17,7 @@ from tools_app.definition.model import PROVIDERS
 from tools_app.models import changes
 from tools_app.models.application import ApplicationUser
 from tools_app.models.fields import User
+from tools_app.models.toolset import Toolset
 
 MODEL_FIELDS = ("model_provider", "model_name", "model_base_url", "model_key")
 
@@ -89,6 +90,9 @@ class Agent(models.Model):
         limit_choices_to={"registration_source": "manual"},  # A client that registers itself may take any name.
         help_text="They may use it, as themselves and for their own users.",
     )
+    toolsets = models.ManyToManyField(
+        Toolset, blank=True, related_name="agents", help_text="It gets their tools, and follows their changes."
+    )
     tool_search = models.BooleanField(
         "search for tools",
         default=False,
@@ -122,7 +126,7 @@ class Agent(models.Model):
     )
 
     objects = AgentQuerySet.as_manager()
-    history = HistoricalRecords(bases=[changes.Record], m2m_fields=[groups, applications])
+    history = HistoricalRecords(bases=[changes.Record], m2m_fields=[groups, applications, toolsets])
 
     class Meta:
         ordering = ("id",)
@@ -174,6 +178,11 @@ def _unlink_application(instance: Any, **kwargs: Any) -> None:
     unlink(instance.exulu_agents.all(), "applications", instance)
 
 
+@receiver(pre_delete, sender=Toolset)
+def _unlink_toolset(instance: Any, **kwargs: Any) -> None:
+    unlink(instance.agents.all(), "toolsets", instance)
+
+
 @receiver(pre_delete, sender=Agent)
 def _unlink_agent(instance: Any, **kwargs: Any) -> None:
     unlink(instance.skills.all(), "agents", instance)
@@ -206,5 +215,5 @@ def _name_links(relation: Any) -> None:
     relation.through.__str__ = name
 
 
-for _relation in (Agent.groups, Agent.applications, Skill.agents):
+for _relation in (Agent.groups, Agent.applications, Agent.toolsets, Skill.agents):
     _name_links(_relation)

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib.auth.models import Group
 from django.core.validators import MinValueValidator, RegexValidator
@@ -11,6 +11,7 @@ from simple_history.models import HistoricalRecords
 from tools_app.models import changes
 from tools_app.models.agent import Agent
 from tools_app.models.fields import VerbatimJSONField
+from tools_app.models.toolset import Toolset
 
 # These fields have code of their own in the tool's form, in manifests and in the history.
 _SPECIAL_FIELDS = (
@@ -44,6 +45,8 @@ class Period(models.TextChoices):
 
 class ToolSettings(models.Model):
     """One tool's switch, settings and policy. They outlive a tool or param that leaves the code."""
+
+    OWNER: ClassVar[str]  # The field that holds the agent or toolset whose tool this is.
 
     tool_id = models.CharField("tool", max_length=64)
     enabled = models.BooleanField("switched on", default=False)
@@ -98,6 +101,15 @@ class ToolSettings(models.Model):
         return {**self.fixed, **dict.fromkeys(self.from_user)}
 
     @property
+    def owner_id(self) -> str:
+        return str(getattr(self, f"{self.OWNER}_id"))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The tool's id and all its settings, as arguments for another row."""
+        return {name: getattr(self, name) for name in setting_names()}
+
+    @property
     def quota_in_words(self) -> str:
         """Such as "5 calls a day". It is empty if there is no quota."""
         if not self.quota_calls:
@@ -105,12 +117,28 @@ class ToolSettings(models.Model):
         return f"{self.quota_calls:,} call{pluralize(self.quota_calls)} {Period(self.quota_per).label}"
 
 
+class _OwnRecords(HistoricalRecords):  # type: ignore[misc]
+    def post_delete(self, instance: Any, using: str | None = None, **kwargs: Any) -> None:
+        if not instance.is_a_copy:
+            super().post_delete(instance, using, **kwargs)
+
+
 class AgentTool(ToolSettings):
-    """A tool on one agent. This is the row that a call reads."""
+    """A tool on one agent. This is the row that a call reads.
+
+    It is either the agent's own, or a copy of a toolset's tool, which `setup/copies.py` keeps in step. What happens to
+    a copy is only in the toolset's history.
+    """
+
+    OWNER = "agent"
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="tools")
+    # A constraint would lock the toolset after the agent. An edit of the toolset takes them in the other order.
+    from_toolset = models.ForeignKey(
+        Toolset, models.CASCADE, null=True, blank=True, editable=False, db_constraint=False, related_name="copies"
+    )
 
-    history = HistoricalRecords(bases=[changes.Record])
+    history = _OwnRecords(bases=[changes.Record])
 
     class Meta:
         ordering = ("agent_id", "tool_id")
@@ -124,6 +152,37 @@ class AgentTool(ToolSettings):
     def __str__(self) -> str:
         return f"{self.tool_id} on {self.agent_id}"
 
+    @property
+    def is_a_copy(self) -> bool:
+        return self.from_toolset_id is not None
+
+
+class ToolsetTool(ToolSettings):
+    """A tool in a toolset. No call reads it."""
+
+    OWNER = "toolset"
+    agent_id = ""  # Code that is shared with `AgentTool` asks for these two.
+    is_a_copy = False
+
+    toolset = models.ForeignKey(Toolset, models.CASCADE, related_name="tools")
+
+    history = HistoricalRecords(bases=[changes.Record])
+
+    class Meta:
+        ordering = ("toolset_id", "tool_id")
+        constraints = (models.UniqueConstraint(fields=["toolset", "tool_id"], name="exulu_one_row_per_toolset_tool"),)
+
+    def __str__(self) -> str:
+        return f"{self.tool_id} in {self.toolset_id}"
+
+
+TOOL_MODELS: dict[Any, Any] = {Agent: AgentTool, Toolset: ToolsetTool}  # By their owner's model.
+
+
+def setting_names() -> list[str]:
+    """The attributes that a toolset's tool and its copies have in common."""
+    return [field.attname for field in ToolSettings._meta.concrete_fields]
+
 
 def plain_fields() -> list[Any]:
     """The settings that need no other code. Each gets a control, a manifest key and a history from its definition."""
@@ -135,3 +194,9 @@ def _mark_cascade(instance: Any, origin: object, **kwargs: Any) -> None:
     """Mark the rows that are deleted with their agent. Restoring the agent brings back only those."""
     if getattr(origin, "model", type(origin)) is Agent:
         changes.explain_deletion(instance, changes.Kind.DELETED_WITH_AGENT)
+
+
+@receiver(pre_delete, sender=ToolsetTool)
+def _mark_cascade_of_a_toolset(instance: Any, origin: object, **kwargs: Any) -> None:
+    if getattr(origin, "model", type(origin)) is Toolset:
+        changes.explain_deletion(instance, changes.Kind.DELETED_WITH_TOOLSET)

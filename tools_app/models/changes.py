@@ -25,6 +25,9 @@ from simple_history.signals import pre_create_historical_record
 
 from tools_app.models.fields import User, VerbatimJSONField
 
+# The reason on a record that tells of no change. It holds a toolset's tool just before an agent's own replaced it.
+AS_IN_THE_TOOLSET = "As its toolset had it"
+
 
 class Door(models.TextChoices):
     ADMIN = "admin"
@@ -48,6 +51,9 @@ class Kind(models.TextChoices):
     RESTORED = "restored"
     AGENT_RESTORED = "agent_restored"
     DELETED_WITH_AGENT = "deleted_with_agent"
+    TOOLSET_RESTORED = "toolset_restored"
+    DELETED_WITH_TOOLSET = "deleted_with_toolset"
+    MOVED_TO_TOOLSET = "moved_to_toolset"  # agent, toolset
     LISTED_ROW_DELETED = "listed_row_deleted"  # model, name
     SOURCE_DELETED = "source_deleted"
     SOURCE_REPLACED = "source_replaced"

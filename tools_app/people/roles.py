@@ -27,6 +27,8 @@ from tools_app.models import (
     Skill,
     Source,
     Suspension,
+    Toolset,
+    ToolsetTool,
     Variable,
     Webhook,
 )
@@ -37,7 +39,7 @@ def _may(action: str, *models: Any) -> list[str]:
 
 
 _EDITED = (
-    *(Agent, AgentTool, Rule, Skill, Source, Variable, Suspension, Webhook),
+    *(Agent, AgentTool, Rule, Skill, Source, Variable, Suspension, Toolset, ToolsetTool, Webhook),
     *(get_application_model(), ApplicationGrant),
 )
 _TOKENS = (get_access_token_model(), get_refresh_token_model())

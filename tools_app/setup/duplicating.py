@@ -1,11 +1,11 @@
-"""A copy of an agent, with its tools and skills."""
+"""A copy of an agent, with its tools, toolsets and skills."""
 
 from typing import Any
 
 from django.db import models
 
 from tools_app import catalog
-from tools_app.models import Agent, AgentTool
+from tools_app.models import Agent, AgentTool, Toolset
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.setup import use_variable, writer
@@ -20,7 +20,7 @@ def duplicate(agent: Agent, *, agent_id: str, name: str, by: User) -> tuple[Agen
         copy.model_key = None
         left_out.append("the model")
 
-    rows = [AgentTool(**_copied(row) | {"agent_id": agent_id}) for row in agent.tools.all()]
+    rows = [AgentTool(**_copied(row) | {"agent_id": agent_id}) for row in agent.tools.filter(from_toolset=None)]
     configured = [row for row in rows if use_variable.has_guarded_settings(row)]
     tools = catalog.find_many(row.tool_id for row in configured)
     for row in configured:
@@ -30,13 +30,26 @@ def duplicate(agent: Agent, *, agent_id: str, name: str, by: User) -> tuple[Agen
                 setattr(row, field, getattr(AgentTool(), field))
             left_out.append(row.tool_id)
 
+    toolsets = []
+    for toolset in agent.toolsets.all():
+        if _may_take(by, toolset):
+            toolsets.append(toolset)
+        else:
+            left_out.append(f"the toolset {toolset}")
+
     with writer.change(by, Kind.DUPLICATED, agent=agent.pk) as change:
-        change.save(copy)
+        change.save(copy, toolsets=toolsets)
         change.save_tools(rows)
         if by.has_perm("tools_app.change_skill"):
             for skill in change.locked(agent.skills.all()):
                 change.save(skill, agents=[*skill.agents.all(), copy])
     return copy, left_out
+
+
+def _may_take(by: User, toolset: Toolset) -> bool:
+    configured = [entry.tool_id for entry in toolset.tools.all() if use_variable.has_guarded_settings(entry)]
+    tools = catalog.find_many(configured)
+    return all(use_variable.may_configure(by, tools.get(tool_id)) for tool_id in configured)
 
 
 def _copied(row: models.Model) -> dict[str, Any]:

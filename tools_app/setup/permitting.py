@@ -6,7 +6,7 @@ from typing import Any
 from oauth2_provider.models import get_access_token_model, get_application_model, get_refresh_token_model
 
 from tools_app import catalog
-from tools_app.models import Agent, AgentTool, GroupLink, Source, Variable, Webhook
+from tools_app.models import Agent, AgentTool, GroupLink, Source, Toolset, ToolSettings, ToolsetTool, Variable, Webhook
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.models.fields import User
 from tools_app.models.source import Auth
@@ -25,12 +25,19 @@ def require_for_edit(user: User, edit: Edit) -> None:
 def require_for_deletion(user: User, row: Any) -> None:
     """What is deleted along with the row counts too."""
     permissions.require(user, "delete", type(row))
-    if isinstance(row, AgentTool):
+    if isinstance(row, ToolSettings):
         if not use_variable.may_reset(user, row):
             raise use_variable.refusal(f"This deletes the settings of {row}")
     elif isinstance(row, Agent):
         for tool in row.tools.all():
             require_for_deletion(user, tool)
+    elif isinstance(row, Toolset):
+        for entry in row.tools.all():
+            require_for_deletion(user, entry)
+        if row.agents.exists():
+            permissions.require(user, "change", Agent)
+        if row.copies.exists():
+            permissions.require(user, "delete", AgentTool)
     elif isinstance(row, get_application_model()):
         for model in get_access_token_model(), get_refresh_token_model():
             if model.objects.filter(application=row).exists():
@@ -88,6 +95,7 @@ def _group_link(user: User, edit: Edit) -> None:
 _RULES: dict[Any, Callable[[User, Edit], None]] = {
     Agent: _agent,
     AgentTool: _agent_tool,
+    ToolsetTool: _agent_tool,
     Variable: _variable,
     Source: _source,
     Webhook: _webhook,

@@ -9,7 +9,7 @@ from tools_app import catalog
 from tools_app.agents import variables
 from tools_app.definition.errors import Forbidden
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import AgentTool, Variable
+from tools_app.models import ToolSettings, Variable
 from tools_app.models.fields import User
 
 IN_WORDS = "the permission “Can change the settings of tools that are given a variable”"
@@ -31,11 +31,11 @@ def may_configure(user: User, tool: ExuluTool | None) -> bool:
     return not takes_a_variable or may_use_variables(user)
 
 
-def has_guarded_settings(row: AgentTool) -> bool:
+def has_guarded_settings(row: ToolSettings) -> bool:
     return any(getattr(row, name) for name in GUARDED_TOOL_FIELDS)
 
 
-def may_reset(user: User, row: AgentTool) -> bool:
+def may_reset(user: User, row: ToolSettings) -> bool:
     """Deleting a tool's row puts its settings back to the defaults, so it needs the right to change them."""
     if not has_guarded_settings(row) or may_use_variables(user):
         return True

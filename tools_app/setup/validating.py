@@ -11,7 +11,7 @@ from tools_app.agents import from_user, offering, shaping, variables, webhooks
 from tools_app.agents.rules import checking as rule_checking
 from tools_app.definition import fixed_inputs
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Agent, AgentTool, Rule, Skill, Source, Variable, Webhook
+from tools_app.models import Agent, AgentTool, Rule, Skill, Source, ToolSettings, ToolsetTool, Variable, Webhook
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.setup.edits import Edit
 from tools_app.setup.sources import checking
@@ -29,7 +29,7 @@ def problems(edit: Edit) -> Problems:
 
 def _of_fields(edit: Edit) -> Problems:
     """What the fields' own validators find. Relations are left to the database, since each would cost a query."""
-    is_whole = edit.old is None and not isinstance(edit.new, AgentTool)  # A tool's defaults are valid.
+    is_whole = edit.old is None and not isinstance(edit.new, ToolSettings)  # A tool's defaults are valid.
     skipped = set()
     for field in edit.new._meta.concrete_fields:
         if field.is_relation or not (is_whole or field.name in edit.changed):
@@ -125,6 +125,7 @@ _RULES: dict[Any, Callable[[Edit], Problems]] = {
     Group: _group,
     Rule: _rule,
     Skill: _unique_name,
+    ToolsetTool: _agent_tool,
     Variable: _variable,
     Source: _source,
     Webhook: _webhook,

@@ -6,6 +6,8 @@
 
 A door reads a row with a lock, sets its fields and hands it over. What is already stored is neither checked, written
 nor recorded. `permitting.py` and `validating.py` have each model's rules.
+
+Agents' copies of their toolsets' tools follow at the end of the block, so that may be refused too.
 """
 
 import contextlib
@@ -18,11 +20,21 @@ from oauth2_provider.generators import generate_client_secret
 
 from tools_app.agents import offering
 from tools_app.definition.errors import Conflict, Forbidden
-from tools_app.models import AgentTool, ApplicationGrant, Call, GroupLink, changes
-from tools_app.models.changes import Kind
+from tools_app.models import (
+    Agent,
+    AgentTool,
+    ApplicationGrant,
+    Call,
+    GroupLink,
+    Toolset,
+    ToolSettings,
+    ToolsetTool,
+    changes,
+)
+from tools_app.models.changes import AS_IN_THE_TOOLSET, Kind
 from tools_app.models.fields import User
 from tools_app.people import application_users, applications, permissions
-from tools_app.setup import permitting, validating
+from tools_app.setup import copies, permitting, validating
 from tools_app.setup.edits import Edit
 
 BATCH = 500
@@ -49,14 +61,18 @@ class WouldWrite(Exception):
 def change(by: User | None, kind: str = Kind.EDITED, **values: Any) -> Iterator["Writer"]:
     """One transaction, and one change in the history. `by` is None for an operator or code, who may do anything."""
     with changes.making(by, kind, **values):
-        yield Writer(by)
+        saving = Writer(by)
+        yield saving
+        saving.keep_in_step()
 
 
 @contextlib.contextmanager
 def consequence(kind: str, **values: Any) -> Iterator["Writer"]:
     """For what follows from a change that was permitted. It is recorded under the same name, and needs no more."""
     with changes.making(changes.current_user(), kind, **values):
-        yield Writer(None)
+        saving = Writer(None)
+        yield saving
+        saving.keep_in_step()
 
 
 class Writer:
@@ -69,6 +85,7 @@ class Writer:
         self.by = by
         self.only_reads = only_reads
         self._made: list[Any] = []
+        self._reach = copies.Reach()
 
     def locked(self, rows: Any) -> Any:
         """The queryset, with a lock that keeps us from overwriting what a colleague saves meanwhile."""
@@ -102,6 +119,11 @@ class Writer:
         self.before_writing()
         if edit.old is None:
             self._made.append(row)
+        if isinstance(row, ToolSettings):
+            self._before_writing_tools([edit])
+        if "toolsets" in changed_relations:
+            copies.lock_toolsets(changed_relations["toolsets"] - set(row.toolsets.values_list("pk", flat=True)))
+            self._reach.add_agents([row.pk])
         if edit.is_needed:
             row.save(force_insert=edit.old is None)
         for name, keys in changed_relations.items():
@@ -119,25 +141,68 @@ class Writer:
             if self.by is not None:
                 permitting.require_for_deletion(self.by, row)
         self.before_writing()
+        if isinstance(row, Toolset):
+            copies.lock_toolsets([row.pk])
+            agents = self.locked(Agent.objects.filter(pk__in=row.agents.values("pk")).order_by("pk"))
+            self._reach.add_agents(agents.values_list("pk", flat=True))
+        elif isinstance(row, ToolsetTool):
+            copies.lock_toolsets([row.toolset_id])
+        if isinstance(row, ToolSettings):
+            self._reach.add_tool(row)
         row.delete()
 
-    def check_tools(self, rows: Sequence[AgentTool]) -> list[Edit]:
+    def keep_in_step(self) -> None:
+        """Make agents' copies what their toolsets now say. That needs the permissions of the same edits by hand."""
+        reach, self._reach = self._reach, copies.Reach()
+        if not reach:
+            return
+        try:
+            plan = copies.plan(reach)
+        except copies.Clash as clash:
+            raise Invalid(clash.row, {"toolsets": str(clash)}) from None
+        for row in plan.examples_of_dropped:
+            with _blaming(row):
+                if self.by is not None:
+                    permitting.require_for_deletion(self.by, row)
+        copies.drop(plan.dropped)
+        for each in plan.copyings:
+            self._check(each.edit)
+        renamed = [each for each in plan.copyings if each.edit.changes("alias", "enabled")]
+        _require_no_clash([row for each in renamed for row in each.rows()])
+        copies.write(plan.copyings)
+
+    def check_tools(self, rows: Sequence[ToolSettings]) -> list[Edit]:
         """Raise what `save_tools` would raise, and return the edits that it would write."""
-        stored = AgentTool.objects.order_by().in_bulk([row.pk for row in rows if not row._state.adding])
-        edits = [Edit(stored.get(row.pk), row) for row in rows]
+        stored = {}
+        for model in {type(row) for row in rows}:
+            keys = [row.pk for row in rows if type(row) is model and not row._state.adding]
+            stored[model] = model._default_manager.order_by().in_bulk(keys)
+        edits = [_edit(stored[type(row)].get(row.pk), row) for row in rows]
         edits = [edit for edit in edits if edit.is_needed]
         for edit in edits:
             self._check(edit)
         _require_clear_names(edits)
         return edits
 
-    def save_tools(self, rows: Sequence[AgentTool]) -> list[AgentTool]:
-        """Like `save`, in a few statements for any number of agents' tools. Returns those that were written."""
+    def save_tools(self, rows: Sequence[ToolSettings]) -> list[Any]:
+        """Like `save`, in a few statements for any number of tools. Returns those that were written."""
+        if self._reach:
+            copies.free_aliases(rows, self._reach)
         edits = self.check_tools(rows)
         if edits:
             self.before_writing()
-            _write_tools(edits)
+            self._before_writing_tools(edits)
+            for model in dict.fromkeys(type(edit.new) for edit in edits):
+                _write_tools(model, [edit for edit in edits if type(edit.new) is model])
         return [edit.new for edit in edits]
+
+    def _before_writing_tools(self, edits: list[Edit]) -> None:
+        copies.lock_toolsets({edit.new.toolset_id for edit in edits if isinstance(edit.new, ToolsetTool)})
+        for edit in edits:
+            if isinstance(edit.new, ToolsetTool) or edit.new.is_a_copy:
+                self._reach.add_tool(edit.new)
+        replaced = [edit.old for edit in edits if edit.old and edit.old.is_a_copy]
+        _record(AgentTool, replaced, update=True, default_change_reason=AS_IN_THE_TOOLSET)
 
     def grant(self, application: Any, values: Mapping[str, Any]) -> None:
         """Set some of the application's `GRANT_FIELDS`."""
@@ -211,7 +276,11 @@ def _blaming(row: Any) -> Iterator[None]:
 
 def _require_clear_names(edits: Sequence[Edit]) -> None:
     """Tools that are saved together are judged together, so that two can swap their aliases."""
-    rows = [edit.new for edit in edits if isinstance(edit.new, AgentTool) and edit.changes("alias", "enabled")]
+    for model in ToolsetTool, AgentTool:
+        _require_no_clash([it.new for it in edits if isinstance(it.new, model) and it.changes("alias", "enabled")])
+
+
+def _require_no_clash(rows: list[Any]) -> None:
     found = rows and offering.clash(rows)
     if found:
         raise Invalid(found[0], {"alias": found[1]})
@@ -223,6 +292,13 @@ def _edit_of(row: Any) -> Edit:
     stored = type(row)._default_manager.filter(pk=row.pk).first()
     if stored is None:
         raise Conflict(f"“{row}” has been deleted.")
+    return _edit(stored, row)
+
+
+def _edit(stored: Any, row: Any) -> Edit:
+    """Whoever changes a copy of a toolset's tool makes it the agent's own."""
+    if isinstance(stored, AgentTool) and stored.is_a_copy and Edit(stored, row).changed:
+        row.from_toolset = None
     return Edit(stored, row)
 
 
@@ -239,13 +315,13 @@ def _changed_relations(edit: Edit, relations: Mapping[str, Iterable[Any]]) -> di
     return changed
 
 
-def _write_tools(edits: list[Edit]) -> None:
+def _write_tools(model: Any, edits: list[Edit]) -> None:
     """Bulk writes send no signals. Waiting calls follow their reviewer group by one, so such a tool is saved alone."""
     regrouped = {edit.new.agent_id for edit in edits if edit.changes("reviewer_group")}
     busy = set(Call.objects.unfinished().filter(agent_id__in=regrouped).values_list("agent_id", "tool_id"))
     # The database checks each row as it is written, so an alias must be free before another row takes it.
     renamed = [edit.old.pk for edit in edits if edit.old and edit.old.alias and edit.changes("alias")]
-    AgentTool.objects.filter(pk__in=renamed).update(alias="")
+    model.objects.filter(pk__in=renamed).update(alias="")
     added, switched, altered = [], [], []
     for edit in edits:
         row = edit.new
@@ -259,18 +335,23 @@ def _write_tools(edits: list[Edit]) -> None:
             altered.append(row)
 
     for enabled in True, False:
-        AgentTool.objects.filter(pk__in=[row.pk for row in switched if row.enabled == enabled]).update(enabled=enabled)
-    names = [field.name for field in AgentTool._meta.concrete_fields if not field.primary_key]
-    AgentTool.objects.bulk_create(altered, BATCH, update_conflicts=True, unique_fields=["id"], update_fields=names)
-    AgentTool.objects.bulk_create(added, BATCH)
+        model.objects.filter(pk__in=[row.pk for row in switched if row.enabled == enabled]).update(enabled=enabled)
+    names = [field.name for field in model._meta.concrete_fields if not field.primary_key]
+    model.objects.bulk_create(altered, BATCH, update_conflicts=True, unique_fields=["id"], update_fields=names)
+    model.objects.bulk_create(added, BATCH)
 
-    recorded = changes.current()
-    for rows, update in (switched + altered, True), (added, False):
-        AgentTool.history.bulk_history_create(
+    _record(model, switched + altered, update=True)
+    _record(model, added, update=False)
+
+
+def _record(model: Any, rows: list[Any], **options: Any) -> None:
+    if rows:
+        recorded = changes.current()
+        model.history.bulk_history_create(
             rows,
             BATCH,
-            update=update,
             default_user=changes.current_user(),
             default_date=recorded.at,
             custom_historical_attrs={"change_id": recorded.pk},
+            **options,
         )

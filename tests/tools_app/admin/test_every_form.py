@@ -23,6 +23,8 @@ from tools_app.models import (
     Skill,
     Source,
     Tool,
+    Toolset,
+    ToolsetTool,
     Variable,
     Webhook,
 )
@@ -58,11 +60,18 @@ FORMS = {
             "model_provider": ["anthropic"],
             "model_key": ["spare"],
             "step_limit": "5",
+            "toolsets": ["basics"],
             "switch-search": False,
             **{f"tool-search-{name}": value for name, value in TOOL.items()},
         },
     ),
-    "agent tool": (AgentTool, {"tool_id": "search"}, {"enabled": False, **TOOL}),
+    "agent tool": (AgentTool, {"agent": "support"}, {"enabled": False, **TOOL}),
+    "toolset": (
+        Toolset,
+        {"pk": "basics"},
+        {"description": "Mine", "switch-search": False, **{f"tool-search-{name}": it for name, it in TOOL.items()}},
+    ),
+    "toolset tool": (ToolsetTool, {"tool_id": "search"}, {"enabled": False, **TOOL}),
     "grid": (Tool, None, {"on": ["Site search on Sales"]}),
     "skill": (Skill, {}, {"name": "mine", "instructions": "Mine", "agents": ["Sales (sales)"]}),
     "variable": (Variable, {"name": "spare"}, {"description": "Mine", "secret": False, "new_value": "south"}),
@@ -155,7 +164,16 @@ applications:
   Till: {kind: backend}
   Shop: {groups: [finance]}
   Chat: {kind: web, redirect_uris: ["https://chat.example/a", "https://chat.example/b"]}
+toolsets:
+  basics:
+    description: " Shared.\n"
+    tools:
+      search:
+        enabled: true
+        fixed: {site: docs, order: old}
+        config: {prefix: " a ", key: key}
 agents:
+  legal: {toolsets: [basics]}
   sales: {name: Sales}
   support:
     description: "Answers.\n"
@@ -330,4 +348,4 @@ def test_every_form_is_covered(root):
                 editable.add(entry["model"])
 
     editable = {model for model in editable if model._meta.app_label != "axes"}  # Its logs of sign-ins are no set-up.
-    assert editable | {Tool} == {model for model, _, _ in FORMS.values()}
+    assert editable | {Tool, ToolsetTool} == {model for model, _, _ in FORMS.values()}

@@ -47,6 +47,8 @@ def view(owner: Any, request: HttpRequest, object_id: str) -> HttpResponse:
                 messages.warning(request, "It has no skills: giving them needs the permission “Can change skill”.")
             return redirect(own_pages.url_of(owner, "change", copy.pk))
     back = own_pages.url_of(owner, "change", agent.pk)
-    lead = "The copy gets the same model, skills, tools and settings. It is closed to users until you open it."
+    lead = (
+        "The copy gets the same model, skills, toolsets, tools and settings. It is closed to users until you open it."
+    )
     page = {"form": form, "lead": lead, "button": "Duplicate", "back": back}
     return own_pages.render(owner, request, "ask", f"Duplicate {agent}", under=[(agent, back)], **page)

@@ -1,4 +1,4 @@
-"""The tools on an agent's page. Of many, the page holds some, and fetches others as it is searched or paged."""
+"""The tools on an agent's or a toolset's page. Of many, it holds some, and fetches others as they are asked for."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -15,7 +15,8 @@ from tools_app.admin.common.forms import digest
 from tools_app.admin.tools import choosing
 from tools_app.admin.tools.form import ToolForm, declared_policy, switch_version
 from tools_app.admin.tools.states import Standing, Standings, State, lacking_settings, set_ups
-from tools_app.models import Agent, AgentTool, Policy
+from tools_app.models import Agent, AgentTool, Policy, Toolset, ToolsetTool
+from tools_app.setup import toolsets
 
 A_PAGE = 50
 # The list is whole up to this many tools, of which this many may be imported or gone.
@@ -37,16 +38,27 @@ class Line:
     is_stored_on: bool
     row_to_try: int | None
     version: str
+    from_toolset: str | None
+    replaces: str | None  # The toolset whose tool the agent's own replaces.
+    key: int | None
     may_change: bool
     form: ToolForm | None  # The form that was sent for this tool, if the page has come back with errors.
 
 
-class ToolList:
-    """`agent` is None on the page that adds one. `query` holds the filters and the page's number."""
+def agent_id_of(owner: Agent | Toolset | None) -> str:
+    if isinstance(owner, Agent):
+        return owner.pk
+    return ""
 
-    def __init__(self, agent: Agent | None, query: Mapping[str, Any]) -> None:
-        self._agent_id, self._query = agent.pk if agent else "", query
-        self._rows = AgentTool.objects.filter(agent=self._agent_id).order_by()
+
+class ToolList:
+    """`owner` is None on the page that adds one. `query` holds the filters and the page's number."""
+
+    def __init__(self, owner: Agent | Toolset | None, query: Mapping[str, Any]) -> None:
+        self._owner, self._agent_id, self._query = owner, agent_id_of(owner), query
+        self._rows: Any = AgentTool.objects.none()
+        if owner:
+            self._rows = owner.tools.order_by()
         switches = dict(self._rows.values_list("tool_id", "enabled"))
         self._on = {tool_id for tool_id, is_on in switches.items() if is_on}
         self._tools = {tool.id: tool for tool in catalog.select(for_agent=self._agent_id).summaries}
@@ -93,21 +105,25 @@ class ToolList:
             page = Paginator(ids, A_PAGE).get_page(self._query.get("p"))
             ids = list(page)
             shown |= {"page": page, "total": total, "on": len(self._on), "seen": self.seen, "is_paged": True}
-            shown["may_switch_all"] = (
-                bool(self._agent_id) and not editor.read_only and editor.user.has_perm("tools_app.change_agenttool")
-            )
+            shown["may_switch_all"] = bool(self._owner) and editor.may_switch_all
             shown["can_be_on"] = len(self.to_switch(on=True))
             shown["choices"] = choosing.choices(self._query)
             shown["states"] = [(State.NEEDS_SETTINGS.value, "On, but needs settings"), (State.GONE.value, "Gone")]
         wanted = {*ids, *sent}
         rows = {row.tool_id: row for row in self._rows.filter(tool_id__in=wanted)}
-        lines = _lines(wanted, self._tools, rows, editor, sent)
+        lines = _lines(wanted, self._tools, rows, editor, sent, self._replaced(rows))
         place = {tool_id: number for number, tool_id in enumerate(ids if "page" in shown else ())}
         lines.sort(key=lambda it: (*self._section(it), place.get(it.id, -1), it.name.casefold()))
         groups = [(name, list(group)) for (*_, name), group in groupby(lines, self._section)]
         on = Counter(self._tools[each].category for each in self._on if each in self._tools)
         shown["categories"] = [(name, group, on[name], self._sizes[name]) for name, group in groups]
         return shown | {"may_change": any(line.may_change for line in lines)}
+
+    def _replaced(self, rows: Mapping[str, Any]) -> dict[str, ToolsetTool]:
+        own = [tool_id for tool_id, row in rows.items() if not row.is_a_copy]
+        if self._agent_id and own:
+            return toolsets.entries_for(self._agent_id, tool_id__in=own)
+        return {}
 
     def _section(self, line: Line) -> tuple[bool, bool, bool, str, str]:
         is_large = self._sizes[line.category] > A_PAGE
@@ -120,6 +136,7 @@ def _lines(
     rows: Mapping[str, AgentTool],
     editor: Editor,
     sent: Mapping[str, ToolForm],
+    replaced: Mapping[str, ToolsetTool],
 ) -> list[Line]:
     tools = catalog.find_many(each for each in ids if each in known)
     standings, blank = Standings(rows.values()), AgentTool()
@@ -145,8 +162,11 @@ def _lines(
                 standing=standing,
                 enabled=form["enabled"].value() if form else row.enabled,
                 is_stored_on=row.enabled,
-                row_to_try=row.pk if tool and row.enabled else None,
+                row_to_try=row.pk if tool and row.enabled and row.agent_id else None,
                 version=switch_version(row),
+                from_toolset=getattr(row, "from_toolset_id", None),
+                replaces=getattr(replaced.get(tool_id), "toolset_id", None),
+                key=row.pk,
                 may_change=editor.may_change(row),
                 form=form,
             )

@@ -145,15 +145,22 @@ class VersionedForm(ModelForm):
 
 
 class WriterForm(VersionedForm):
-    """Asks the writer whether it would save the row, and shows its refusal as the form's error."""
+    """Asks the writer whether it would save the row, and shows its refusal as the form's error.
 
-    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+    `refused` is why the writer has turned down these same entries, although it had found nothing wrong beforehand.
+    """
+
+    def __init__(self, *args: Any, user: User, refused: str = "", **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.user = user
+        self._refused = refused
 
     def full_clean(self) -> None:
         super().full_clean()  # Only now does the instance hold what was entered.
         if not self.is_bound or self.errors:
+            return
+        if self._refused:
+            self.add_error(None, f"Nothing was saved. {self._refused}")
             return
         self.complete_the_row()
         try:

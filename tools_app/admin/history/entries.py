@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from tools_app.admin.common import own_pages
-from tools_app.models import Agent
+from tools_app.models.agent_tool import TOOL_MODELS
 from tools_app.models.fields import User
 from tools_app.setup.history import restoring, saves, sentences, versions
 from tools_app.setup.history.differences import Difference, Differences
@@ -109,14 +109,14 @@ class Entries:
         return RowEntry(name, url, differences, restore_url="")
 
     def _revert_url(self, save: Save, parts: list[RowEntry]) -> str:
-        """Where to go back to how the row was after this change. An agent's tools go back with it."""
+        """Where to go back to how the row was after this change. Its tools go back with it."""
         step = save.steps[0]
         if step.new is None and step.model is self._owner.model:
             return parts[0].restore_url
         is_one_older_row = len(parts) == 1 and not step.record.is_newest
         if not ((self._key or is_one_older_row) and self._may("change") and self._may("change", step.model)):
             return ""
-        if self._owner.model is Agent:
+        if self._owner.model in TOOL_MODELS:
             return self._url("revert_agent", step)
         return self._url("revert", step)
 

@@ -23,7 +23,8 @@ from tools_app.admin.common.model_admin import STYLES, SavingAdmin, WritingAdmin
 from tools_app.admin.history import entries
 from tools_app.definition.errors import Refusal
 from tools_app.definition.plain_json import storable
-from tools_app.models import Agent, AgentTool
+from tools_app.models import Agent, Toolset, ToolSettings
+from tools_app.models.agent_tool import TOOL_MODELS
 from tools_app.setup.history import restoring, reverting, saves, versions
 from tools_app.setup.history.differences import Differences
 from tools_app.setup.history.versions import Reversion
@@ -54,10 +55,8 @@ class HistoryPages(SavingAdmin):
         except ValidationError:
             raise Http404 from None
         own = self.model.history.all()
-        tools = AgentTool.history.all()
         if object_id:
             own = own.filter(**{self.opts.pk.attname: key})
-            tools = tools.filter(agent_id=key)
         title, under = f"History of {self.opts.verbose_name_plural}", []
         if object_id:
             newest = own.first()
@@ -69,10 +68,12 @@ class HistoryPages(SavingAdmin):
         only_deleted = "deleted" in request.GET
         if only_deleted:
             histories = [own.filter(pk__in=restoring.restorable(self.model).values("pk"))]
-        elif self.model is Agent and Editor(request.user).may_view:  # Tools are changed on the agent's page too.
-            histories.append(tools)
+        elif self.model in TOOL_MODELS:  # Tools are changed on their agent's or toolset's page too.
+            histories += _history_of_tools(request, TOOL_MODELS[self.model], key)
         page = Paginator(saves.dates(histories), 50).get_page(request.GET.get("p"))
         shown: dict[str, Any] = {"page": page, "only_deleted": only_deleted, "of_all": not object_id}
+        if self.model is Agent and object_id:
+            shown["toolsets"] = Toolset.objects.filter(agents=key)
         shown["entries"] = entries.Entries(self, request.user, key).of(histories, list(page))
         return own_pages.render(self, request, "history/list", title, under=under, **shown)
 
@@ -88,19 +89,20 @@ class HistoryPages(SavingAdmin):
         return self._go_back(request, record, verb, partial(reverting.revert, record))
 
     def revert_agent_view(self, request: HttpRequest, record_id: int) -> HttpResponse:
-        """Take an agent and its tools back to the date of a record, which is the agent's or one of its tools'."""
-        if self.model not in (Agent, AgentTool):
+        """Take an agent or a toolset, with its tools, back to the date of a record of any of them."""
+        owners = [owner for owner, tools in TOOL_MODELS.items() if self.model in (owner, tools)]
+        if not owners:
             raise Http404
         record = self._record(request, record_id)
         date = record.history_date
-        if self.model is Agent:
-            agent_id = record.id
+        if self.model in owners:
+            owner_id = record.id
         else:
-            agent_id = record.agent_id
-        agent = versions.records(Agent).filter(id=agent_id, history_date__lte=date).first()
-        if agent is None or not Editor(request.user).may_view:
+            owner_id = versions.row_of(record).owner_id
+        owner = versions.records(owners[0]).filter(id=owner_id, history_date__lte=date).first()
+        if owner is None or not Editor(request.user, model=TOOL_MODELS[owners[0]]).may_view:
             return self.revert_view(request, record_id)
-        return self._go_back(request, agent, "Revert", partial(reverting.revert, agent, tools_at=date), date)
+        return self._go_back(request, owner, "Revert", partial(reverting.revert, owner, tools_at=date), date)
 
     def _record(self, request: HttpRequest, record_id: int) -> Any:
         may_write = any(request.user.has_perm(f"tools_app.{it}_{self.opts.model_name}") for it in ("add", "change"))
@@ -138,20 +140,31 @@ class HistoryPages(SavingAdmin):
         messages.success(request, _summary(reversions))
         for note in _notes(reversions)[:10]:
             messages.warning(request, note)
-        if isinstance(row, AgentTool) and others and request.user.has_perm("tools_app.change_agent"):
-            row = row.agent
+        is_a_tool = isinstance(row, ToolSettings)
+        if is_a_tool and request.user.has_perm(f"tools_app.change_{row.OWNER}"):
+            is_shared = row.OWNER == "toolset" or reversions[0].after["from_toolset_id"]
+            if others or is_shared:
+                row = getattr(row, row.OWNER)
         return redirect(own_pages.url_of(self.admin_site.get_model_admin(type(row)), "change", row.pk))
+
+
+def _history_of_tools(request: HttpRequest, model: Any, owner_id: object) -> list[Any]:
+    if not Editor(request.user, model=model).may_view:
+        return []
+    if owner_id is None:
+        return [model.history.all()]
+    return [model.history.filter(**{f"{model.OWNER}_id": owner_id})]
 
 
 def _summary(reversions: list[Reversion]) -> str:
     rows = [each.row for each in reversions if each.changes()] or [reversions[0].row]
     if len(rows) == 1:
         return f"“{rows[0]}” was put back."
-    if all(isinstance(row, AgentTool) for row in rows):
-        agents = sorted({row.agent_id for row in rows})
-        if len(agents) == 1:
-            return f"{len(rows):,} tools of {agents[0]} were put back."
-        return f"{len(rows):,} tools of {len(agents)} agents were put back."
+    if isinstance(rows[0], ToolSettings) and all(type(row) is type(rows[0]) for row in rows):
+        owners = sorted({row.owner_id for row in rows})
+        if len(owners) == 1:
+            return f"{len(rows):,} tools of {owners[0]} were put back."
+        return f"{len(rows):,} tools of {len(owners)} {rows[0].OWNER}s were put back."
     return f"“{rows[0]}” was put back, and {len(rows) - 1:,} more with it."
 
 

@@ -1,21 +1,24 @@
 """An agent tool on a page of its own, which needs no JavaScript and holds the row's history."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
 from django.utils.html import format_html
 
 from tools_app import catalog
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.common.versioned import WriterForm
-from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.tools.form import ToolForm
+from tools_app.admin.tools.late_refusals import LateRefusals, refused
 from tools_app.admin.tools.states import Standings, State, unready_rows, warn_of_missing_settings
+from tools_app.admin.toolsets import moving
 from tools_app.models import AgentTool
-from tools_app.setup import use_variable
+from tools_app.setup import toolsets, use_variable
 
 MOST_CHOICES = 600
 
@@ -56,17 +59,45 @@ class StateFilter(admin.SimpleListFilter):
         return queryset
 
 
-@admin.register(AgentTool)
-class AgentToolAdmin(ConfigurationAdmin):
-    form = NewAgentToolForm
+class ToolPage(LateRefusals):
+    """The base for an agent's and a toolset's tool."""
+
     change_form_template = "admin/tools_app/agenttool/change_form.html"
-    list_display = ("tool_id", "agent", "enabled", "approval", "state")
-    list_filter = (StateFilter, "enabled", "approval", "agent")
-    list_select_related = ("agent",)
-    search_fields = ("tool_id", "agent__id", "agent__name")
+    tool_form: type[ToolForm] = ToolForm
 
     class Media:
         js = ("tools_app/admin_settings.js",)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        """The owner's page locks the owner before its tools, so we take the same order."""
+        if request.method == "POST" and object_id.isdecimal() and len(object_id) < 19:
+            owners: Any = self.opts.get_field(self.model.OWNER).related_model
+            list(owners.objects.select_for_update(of=["self"]).filter(tools=object_id).values_list("pk"))
+        return super().get_object(request, object_id, from_field)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        if obj is None:
+            return super().get_form(request, obj, change, **kwargs)
+        editor = Editor(request.user, model=self.model)
+        return with_arguments(self.tool_form, user=request.user, editor=editor, refused=refused(request))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        if obj and (obj.is_a_copy or not use_variable.may_reset(request.user, obj)):
+            return False
+        return super().has_delete_permission(request, obj)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        warn_of_missing_settings(request, [obj])
+
+
+@admin.register(AgentTool)
+class AgentToolAdmin(ToolPage):
+    form = NewAgentToolForm
+    list_display = ("tool_id", "agent", "enabled", "approval", "toolset", "state")
+    list_filter = (StateFilter, "enabled", "approval", "agent")
+    list_select_related = ("agent",)
+    search_fields = ("tool_id", "agent__id", "agent__name")
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)
@@ -74,6 +105,10 @@ class AgentToolAdmin(ConfigurationAdmin):
         for row in page.result_list:
             row.standing = standings.of(row, tools.get(row.tool_id))
         return page
+
+    @admin.display(description="From toolset", ordering="from_toolset")
+    def toolset(self, row: AgentTool) -> str | None:
+        return row.from_toolset_id
 
     @admin.display(description="State")
     def state(self, row: Any) -> str:
@@ -87,19 +122,15 @@ class AgentToolAdmin(ConfigurationAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: AgentTool | None = None) -> tuple[str, ...]:
         return ("agent", "tool_id", "state") if obj else ()
 
-    def get_form(self, request: HttpRequest, obj: AgentTool | None = None, change: bool = False, **kwargs: Any) -> Any:
-        if obj is None:
-            return super().get_form(request, obj, change, **kwargs)
-        return with_arguments(ToolForm, user=request.user, editor=Editor(request.user))
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(partial(moving.give_up_view, self))
+        return [path("<int:key>/use-toolset/", view, name="tools_app_agenttool_use_toolset"), *super().get_urls()]
 
-    def has_delete_permission(self, request: HttpRequest, obj: AgentTool | None = None) -> bool:
-        if obj and not use_variable.may_reset(request.user, obj):
-            return False
-        return super().has_delete_permission(request, obj)
-
-    def save_model(self, request: HttpRequest, obj: AgentTool, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        warn_of_missing_settings(request, [obj])
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        row = context["original"]
+        if row and not row.is_a_copy:
+            context["replaced"] = toolsets.entries_for(row.agent_id, tool_id=row.tool_id).get(row.tool_id)
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def response_add(self, request: HttpRequest, obj: AgentTool, post_url_continue: str | None = None) -> HttpResponse:
         if "_addanother" not in request.POST:

@@ -40,21 +40,21 @@ def choices(query: Mapping[str, Any]) -> dict[str, Any]:
     return shown
 
 
-def switch(request: HttpRequest, agent_id: str, tool_ids: list[str], *, seen: str) -> str:
+def switch(request: HttpRequest, owner_id: str, tool_ids: list[str], *, seen: str, of: Any = Agent) -> str:
     """Returns what to tell the administrator. `seen` is the digest of the ids that are chosen now."""
     way = request.POST.get("switch")
     if way not in ("on", "off"):
         raise BadRequest("The page has no such button.")
     if request.POST.get("seen") != seen:
         raise Conflict("The list has changed since you opened it, so nothing was switched. Look at it again.")
-    changed = switching.switch(agent_id, tool_ids, on=way == "on", by=request.user)
+    changed = switching.switch(owner_id, tool_ids, on=way == "on", by=request.user, of=of)
     if not changed:
         return f"They were all {way} already."
-    said = f"Switched {len(changed):,} tool{pluralize(len(changed))} {way} for {agent_id}."
+    said = f"Switched {len(changed):,} tool{pluralize(len(changed))} {way} for {owner_id}."
     lacking = len(list(lacking_settings(changed))) if way == "on" else 0
     if lacking:
         said += f" {lacking:,} of them won't be offered until {pluralize(lacking, 'it is,they are')} set up."
-    return f"{said} The agent's history can undo this."
+    return f"{said} The {of._meta.verbose_name}'s history can undo this."
 
 
 def offer(request: HttpRequest) -> dict[str, Any]:

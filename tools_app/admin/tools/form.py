@@ -312,6 +312,9 @@ class ToolForm(WriterForm):
     def other_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in _PLAIN_FIELDS if name not in _PLACED_FIELDS]
 
+    def history_page(self) -> str:
+        return f"admin:tools_app_{self.instance._meta.model_name}_history"
+
     def leftovers(self) -> list[str]:
         """The names of stored values that the code no longer declares."""
         declared = {setting.param.name for setting in self.settings}

@@ -14,7 +14,7 @@ from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.tools import choosing
 from tools_app.admin.tools.states import Standings, State, warn_of_missing_settings
-from tools_app.definition.errors import NotFound
+from tools_app.definition.errors import Conflict, NotFound
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, AgentTool
 from tools_app.setup import switching
@@ -52,6 +52,7 @@ def view(owner: Any, request: HttpRequest) -> HttpResponse:
         "page": tools,
         "agents": agents,
         "lines": lines,
+        "has_copies": any(row.is_a_copy for row in rows.values()),
         "was_on": ",".join(" ".join(key) for key, row in rows.items() if row.enabled and editor.may_change(row)),
         "may_change": any(editor.may_change(row) for row in (blank, *rows.values())),
     }
@@ -68,6 +69,8 @@ def _cell(tool: ExuluTool, agent: Agent, row: AgentTool, editor: Editor, standin
         if standing.state == State.NEEDS_SETTINGS:
             link = '<a class="exulu-flag" href="../../agenttool/{0}/change/" title="{1}" aria-label="{1}">!</a>'
             flag = format_html(link, row.pk, standing.detail)
+    if row.is_a_copy:
+        flag = format_html('{}<div class="exulu-quiet">{}</div>', flag, row.from_toolset_id)
     switch = (" checked" if row.enabled else "", "" if editor.may_change(row) else " disabled")
     return format_html(_CELL, f"{tool.id} {agent.pk}", f"{tool.name} on {agent.name}", *switch, flag)
 
@@ -91,6 +94,9 @@ def _save(request: HttpRequest) -> None:
         changed = switching.switch_each(wanted, by=request.user)
     except NotFound:
         messages.error(request, "One of the agents has just been deleted, so nothing was saved.")
+        return
+    except Conflict as refusal:
+        messages.error(request, f"Nothing was saved. {refusal.detail}")
         return
     messages.success(request, f"Changed {len(changed)} switch{pluralize(len(changed), 'es')}.")
     gone = len(sent) - len(wanted)

@@ -9,7 +9,7 @@ from django.contrib.auth.models import Group
 from django.utils.text import capfirst
 
 from tools_app.agents import shaping
-from tools_app.models import Agent, AgentTool, Source, UserValue, Variable
+from tools_app.models import Agent, AgentTool, Source, Toolset, ToolSettings, UserValue, Variable
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
 from tools_app.setup.sources.settings import is_needed
@@ -59,7 +59,7 @@ class Differences:
     def _lines(self, model: Any, version: Version) -> Iterator[tuple[str, str]]:
         for field in versions.fields(model):
             value = version[field.attname]
-            if model is not AgentTool:
+            if not issubclass(model, ToolSettings):
                 yield capfirst(field.verbose_name), self._text(field, value)
             elif field.name == "config":
                 yield from ((f"Setting {name}", json.dumps(it, ensure_ascii=False)) for name, it in value.items())
@@ -76,7 +76,7 @@ class Differences:
                 yield capfirst(field.verbose_name), ", ".join(sorted(self._name(Group, key) for key in value))
             elif field.name == "quota_calls":
                 yield "Quota", AgentTool(quota_calls=value, quota_per=version["quota_per"]).quota_in_words
-            elif field.name not in {"agent", "tool_id", "quota_per"}:
+            elif field.name not in {"agent", "toolset", "tool_id", "quota_per"}:
                 yield capfirst(field.verbose_name), self._text(field, value)
         for field in versions.relations(model):
             names = sorted(self._name(field.related_model, key) for key in version[field.name])
@@ -107,6 +107,8 @@ class Differences:
                 gone = ()
             self._names[model] = {record.id: f"{record.name} (deleted)" for record in gone}
             self._names[model] |= {row.pk: self.name(row) for row in model.objects.all()}
+        if model is Toolset:  # Its key is its name.
+            return self._names[model].get(key, f"{key} (deleted)")
         return self._names[model].get(key, f"(deleted, number {key})")
 
 

@@ -1,4 +1,4 @@
-"""What goes back with an agent: its tools and, if it was deleted, its skills. `reverting.py` plans the rest."""
+"""What goes back with an agent or a toolset: its tools and, if it was deleted, its skills or its agents."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,7 +6,8 @@ from typing import Any
 
 from django.db.models import Exists, Max, OuterRef, Q
 
-from tools_app.models import Agent, AgentTool, Skill
+from tools_app.models import Agent, AgentTool, Skill, ToolsetTool
+from tools_app.models.agent_tool import TOOL_MODELS
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.setup.history import saves, versions
@@ -30,28 +31,57 @@ def deletion_to_take_back(record: Any) -> Any:
     return restorable(Agent).filter(id=record.id, pk__gt=record.pk).last()
 
 
-def tools_as_they_were(record: Any, date: datetime, agent: Reversion) -> Iterator[Reversion]:
-    """A tool that the agent didn't have at `date` goes back to its defaults."""
-    history = _in_the_life_of(record, AgentTool.history.filter(agent_id=record.id), until=date)
+def tools_as_they_were(record: Any, date: datetime, owner: Reversion) -> Iterator[Reversion]:
+    """A tool that the agent or toolset didn't have at `date` goes back to its defaults, or to the agent's toolset."""
+    model = TOOL_MODELS[record.instance_type]
+    its_own = {f"{model.OWNER}_id": record.id}
+    history = _in_the_life_of(record, model.history.filter(**its_own), until=date)
     last = history.filter(pk__in=history.order_by().values("tool_id").annotate(last=Max("pk")).values("last"))
-    kept = last.filter(~Q(history_type=versions.DELETED) | Q(change__kind=Kind.DELETED_WITH_AGENT))
+    with_its_owner = Q(change__kind__in=(Kind.DELETED_WITH_AGENT, Kind.DELETED_WITH_TOOLSET))
+    kept = last.filter(~Q(history_type=versions.DELETED) | with_its_owner)
+    if model is AgentTool:
+        kept = kept.filter(from_toolset=None)
     outdated = set(succession.about_earlier_sources(kept).values_list("pk", flat=True))
     if outdated:
         why = "since another source has taken their source's name"
-        agent.notes.append(f"{len(outdated)} of its tools can't come back, {why}.")
+        owner.notes.append(f"{len(outdated)} of its tools can't come back, {why}.")
     then = {each.tool_id: each for each in kept if each.pk not in outdated}
-    known = versions.of_read_records(AgentTool, then.values())
-    rows = {row.tool_id: row for row in AgentTool.objects.select_for_update().filter(agent=record.id).order_by("pk")}
+    known = versions.of_read_records(model, then.values())
+    rows = {row.tool_id: row for row in model.objects.select_for_update().filter(**its_own).order_by("pk")}
+    entries = ToolsetTool.objects.filter(toolset__in=owner.after.get("toolsets", ())).order_by("enabled")
+    in_toolsets = dict(entries.values_list("tool_id", "toolset"))
     for tool_id in sorted(then | rows):
         if tool_id not in rows:
-            yield Reversion(versions.row_of(then[tool_id]), None, known[then[tool_id].pk], agent.kind)
+            yield Reversion(versions.row_of(then[tool_id]), None, known[then[tool_id].pk], owner.kind)
             continue
         before = versions.of_row(rows[tool_id])
         if tool_id in then:
             after = known[then[tool_id].pk]
+        elif rows[tool_id].is_a_copy:
+            continue
+        elif tool_id in in_toolsets:
+            after = before | {"from_toolset_id": in_toolsets[tool_id]}
         else:
-            after = versions.blank(AgentTool, before)
-        yield Reversion(rows[tool_id], before, after, agent.kind)
+            after = versions.blank(model, before)
+        yield Reversion(rows[tool_id], before, after, owner.kind)
+
+
+def agents_as_they_were(deletion: Any, toolset: Reversion, by: User) -> list[Reversion]:
+    """A toolset goes back to the agents that lost it when it was deleted."""
+    unlinked = versions.records(Agent).filter(change__kind=Kind.LISTED_ROW_DELETED, history_date=deletion.history_date)
+    reversions = []
+    for step in saves.steps(Agent, unlinked):
+        later = Agent.history.filter(id=step.record.id, pk__gt=step.record.pk, history_type=versions.CREATED)
+        is_another = later.exclude(change__kind=Kind.RESTORED).exists()
+        agent = Agent.objects.select_for_update().filter(pk=step.record.id).first()
+        if agent and step.old and deletion.id in step.old["toolsets"] and not is_another:
+            now = versions.of_row(agent)
+            after = now | {"toolsets": sorted({*now["toolsets"], deletion.id})}
+            reversions.append(Reversion(agent, now, after, Kind.TOOLSET_RESTORED))
+    if reversions and not by.has_perm("tools_app.change_agent"):
+        toolset.notes.append("No agent gets it back: that needs the permission “Can change agent”.")
+        return []
+    return reversions
 
 
 def skills_as_they_were(deletion: Any, agent: Reversion, by: User) -> list[Reversion]:
@@ -90,8 +120,9 @@ def _skills_lost_by(deletion: Any) -> set[int]:
 
 
 def _in_the_life_of(record: Any, history: Any, *, until: datetime) -> Any:
-    """An earlier agent may have had the same id as this record's, and what happened to that one is left out."""
-    born = Agent.history.filter(id=record.id, history_type=versions.CREATED, pk__lte=record.pk).first()
+    """An earlier row may have had the same id as this record's, and what happened to that one is left out."""
+    records = record.instance_type.history
+    born = records.filter(id=record.id, history_type=versions.CREATED, pk__lte=record.pk).first()
     history = history.filter(history_date__lte=until)
     if born:
         return history.filter(history_date__gte=born.history_date)

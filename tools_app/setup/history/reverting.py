@@ -16,7 +16,18 @@ from django.contrib.auth.models import Group
 from oauth2_provider.models import get_application_model
 
 from tools_app.definition.errors import Conflict
-from tools_app.models import Agent, AgentTool, ApplicationGrant, GroupLink, Source, Variable
+from tools_app.models import (
+    Agent,
+    AgentTool,
+    ApplicationGrant,
+    GroupLink,
+    Source,
+    Toolset,
+    ToolSettings,
+    ToolsetTool,
+    Variable,
+)
+from tools_app.models.agent_tool import TOOL_MODELS
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.setup import writer
@@ -25,13 +36,17 @@ from tools_app.setup.history.versions import Reversion, Version
 from tools_app.setup.sources import documents, succession
 
 # These rows may have been deleted and made again, under another primary key.
-_NATURAL_KEYS = {AgentTool: ("agent_id", "tool_id"), ApplicationGrant: ("application_id",)}
+_NATURAL_KEYS = {
+    AgentTool: ("agent_id", "tool_id"),
+    ToolsetTool: ("toolset_id", "tool_id"),
+    ApplicationGrant: ("application_id",),
+}
 _ABSENT = object()
 
 
 def undo(record: Any, *, by: User) -> list[Reversion]:
     """Plan to take back the whole save that wrote `record`, and nothing else."""
-    for model in Source, AgentTool:
+    for model in Source, AgentTool, ToolsetTool:
         _require_todays_source(model.history.filter(history_date=record.history_date))
     if record.change.kind == Kind.SWITCHED:
         switched_back = _switched_back(record)
@@ -41,17 +56,21 @@ def undo(record: Any, *, by: User) -> list[Reversion]:
     steps = saves.whole(record).steps
     if not all(step.is_an_edit for step in steps):
         raise Conflict("This change made or deleted something. Delete or restore that instead.")
-    tools = _lock_tools([step.record for step in steps if step.model is AgentTool])
+    tools = {}
+    for model in ToolsetTool, AgentTool:
+        tools[model] = _lock_tools(model, [step.record for step in steps if step.model is model])
     reversions = []
     for step in steps:
-        if step.model is AgentTool:
-            row = tools.get((step.record.agent_id, step.record.tool_id))
+        if step.model in tools:
+            row = tools[step.model].get((_owner_id(step.record), step.record.tool_id))
         else:
             row = _current(step.record)
         if row is None or step.old is None or step.new is None:
             raise Conflict(f"“{versions.row_of(step.record)}” has been deleted since. Restore it first.")
         now = versions.of_row(row)
         reversion = Reversion(row, now, _without(now, step.old, step.new, step.model), Kind.UNDONE)
+        if step.model is AgentTool and row.is_a_copy and step.new["from_toolset_id"]:
+            reversion.after = step.old  # What was given up comes back whole, whatever the toolset says by now.
         was_changed_again = now != step.new and _without(now, step.new, step.old, step.model) != now
         if was_changed_again and reversion.changes():
             reversion.notes.append("Some of this was changed again later. Undoing replaces that too.")
@@ -62,12 +81,12 @@ def undo(record: Any, *, by: User) -> list[Reversion]:
 
 
 def revert(record: Any, *, by: User, tools_at: datetime | None = None) -> list[Reversion]:
-    """Plan to go back to `record`, one of `versions.records`. With `tools_at`, an agent's tools go back to then."""
+    """Plan to go back to `record`, one of `versions.records`. With `tools_at`, its tools go back to then."""
     model = record.instance_type
     is_deletion = record.history_type == versions.DELETED
     _require_todays_source(model.history.filter(pk=record.pk))
-    if model is AgentTool and not _lock_agents({record.agent_id}):
-        raise Conflict(f"The agent {record.agent_id} was deleted. Restore it first.")
+    if issubclass(model, ToolSettings) and not _lock_owners(model, [record]):
+        raise Conflict(f"The {model.OWNER} {_owner_id(record)} was deleted. Restore it first.")
     record_id = record.pk
     if is_deletion and record.previous_id:  # A deletion is recorded after the row's groups and applications have gone.
         record_id = record.previous_id
@@ -85,12 +104,14 @@ def revert(record: Any, *, by: User, tools_at: datetime | None = None) -> list[R
     _fit_to_the_present(first, record.pk)
 
     reversions = [first]
-    if model is Agent and (tools_at or first.kind == Kind.RESTORED):
+    if model in TOOL_MODELS and (tools_at or first.kind == Kind.RESTORED):
         tools = list(restoring.tools_as_they_were(record, tools_at or record.history_date, first))
         for tool in tools:
             if tool.changes():
                 _fit_to_the_present(tool, record.pk)
         reversions += tools
+    if model is Toolset and is_deletion:
+        reversions += restoring.agents_as_they_were(record, first, by)
     if deletion:
         reversions += restoring.skills_as_they_were(deletion, first, by)
         if row:
@@ -103,16 +124,17 @@ def carry_out(reversions: Sequence[Reversion], *, by: User) -> None:
     first = reversions[0]
     with writer.change(by, first.kind) as change:
         for reversion in reversions:
-            if isinstance(reversion.row, AgentTool) or reversion.kind != first.kind:
+            if isinstance(reversion.row, ToolSettings) or reversion.kind != first.kind:
                 continue
             row = reversion.edited_row()
             if not change.save(row, **reversion.relations()) and first.kind == Kind.RESTORED and isinstance(row, Agent):
                 change.mark(row)  # The agent that had taken its id was just like it.
         change.save_tools(_changed_tools(reversions))
-        with writer.change(by, Kind.AGENT_RESTORED) as skills:
-            for reversion in reversions:
-                if reversion.kind == Kind.AGENT_RESTORED:
-                    skills.save(reversion.edited_row(), **reversion.relations())
+        for kind in Kind.AGENT_RESTORED, Kind.TOOLSET_RESTORED:
+            with writer.change(by, kind) as relinking:
+                for reversion in reversions:
+                    if reversion.kind == kind:
+                        relinking.save(reversion.edited_row(), **reversion.relations())
 
 
 def _check(reversions: Sequence[Reversion], by: User) -> None:
@@ -120,15 +142,15 @@ def _check(reversions: Sequence[Reversion], by: User) -> None:
     checker = writer.Writer(by)
     try:
         for reversion in reversions:
-            if not isinstance(reversion.row, AgentTool):
+            if not isinstance(reversion.row, ToolSettings):
                 checker.check(reversion.edited_row(), **reversion.relations())
         checker.check_tools(_changed_tools(reversions))
     except writer.Invalid as refusal:
         raise Conflict(f"That would leave the {refusal.row._meta.verbose_name} unusable. {refusal.detail}") from None
 
 
-def _changed_tools(reversions: Sequence[Reversion]) -> list[AgentTool]:
-    return [each.edited_row() for each in reversions if isinstance(each.row, AgentTool) and each.changes()]
+def _changed_tools(reversions: Sequence[Reversion]) -> list[ToolSettings]:
+    return [each.edited_row() for each in reversions if isinstance(each.row, ToolSettings) and each.changes()]
 
 
 def _require_todays_source(records: Any) -> None:
@@ -137,11 +159,16 @@ def _require_todays_source(records: Any) -> None:
 
 
 def _switched_back(record: Any) -> list[Reversion] | None:
-    """The plan for a switch of many tools, without reading a record for each. None if any was deleted since."""
-    switched = AgentTool.history.filter(change=record.change_id)
-    stored = AgentTool.objects.filter(agent__in=_lock_agents({record.agent_id}), tool_id__in=switched.values("tool_id"))
-    rows = list(stored.select_for_update().order_by("pk"))
-    if len(rows) < switched.count():
+    """The plan for a switch of many tools, without reading a record for each.
+
+    It is None if any was deleted since, or if any was or is a copy of a toolset's.
+    """
+    model = record.instance_type
+    switched = model.history.filter(change=record.change_id)
+    stored = _tools_of(model, _lock_owners(model, [record])).filter(tool_id__in=switched.values("tool_id"))
+    rows = list(stored)
+    # A tool that replaced a copy has two records.
+    if len(rows) < switched.count() or any(row.is_a_copy for row in rows):
         return None
     reversions = []
     for row in rows:
@@ -150,15 +177,23 @@ def _switched_back(record: Any) -> list[Reversion] | None:
     return sorted(reversions, key=lambda reversion: not reversion.changes())
 
 
-def _lock_agents(ids: set[str]) -> list[Agent]:
-    """The agent's page and the grid lock the agent before its tools, so we take the same order."""
-    return list(Agent.objects.select_for_update().filter(pk__in=ids))
+def _owner_id(record: Any) -> str:
+    return str(getattr(record, f"{record.instance_type.OWNER}_id"))
 
 
-def _lock_tools(records: list[Any]) -> dict[tuple[str, str], AgentTool]:
-    agents = _lock_agents({record.agent_id for record in records})
-    stored = AgentTool.objects.filter(agent__in=agents, tool_id__in={record.tool_id for record in records})
-    return {(row.agent_id, row.tool_id): row for row in stored.select_for_update().order_by("pk")}
+def _lock_owners(model: Any, records: list[Any]) -> list[Any]:
+    """The agents or toolsets of these records of tools. Their pages lock them before their tools, and so do we."""
+    owners = model._meta.get_field(model.OWNER).related_model.objects
+    return list(owners.select_for_update().filter(pk__in=set(map(_owner_id, records))))
+
+
+def _tools_of(model: Any, owners: list[Any]) -> Any:
+    return model.objects.select_for_update().filter(**{f"{model.OWNER}__in": owners}).order_by("pk")
+
+
+def _lock_tools(model: Any, records: list[Any]) -> dict[tuple[str, str], Any]:
+    stored = _tools_of(model, _lock_owners(model, records)).filter(tool_id__in={record.tool_id for record in records})
+    return {(row.owner_id, row.tool_id): row for row in stored}
 
 
 def _current(record: Any) -> Any:
@@ -191,8 +226,11 @@ def _differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 def _fit_to_the_present(reversion: Reversion, record_id: int) -> None:
     """Leave out what can't come back, and say so. `record_id` is the record that the values come from."""
     row = reversion.row
+    if reversion.after.get("from_toolset_id"):
+        _fit_copy(reversion)
+        return
     _drop_what_is_gone(reversion)
-    if isinstance(row, AgentTool):
+    if isinstance(row, ToolSettings):
         for name, key in reversion.after["variables"].items():
             if not Variable.objects.filter(pk=key).exists():
                 reversion.notes.append(f"The variable for {name!r} was deleted. Restore it, or choose another.")
@@ -222,6 +260,20 @@ def _drop_what_is_gone(reversion: Reversion) -> None:
         if gone:
             reversion.notes.append(f"{gone} of its {each.verbose_name} can't come back, having been deleted.")
         after[each.name] = left
+
+
+def _fit_copy(reversion: Reversion) -> None:
+    """To go back to a toolset's tool is to follow the toolset as it is now."""
+    row, toolset_id = reversion.row, reversion.after["from_toolset_id"]
+    if reversion.before and row.is_a_copy:
+        reversion.after = reversion.before
+        return
+    entry = ToolsetTool.objects.filter(toolset=toolset_id, tool_id=row.tool_id).first()
+    if entry:
+        reversion.after = reversion.after | entry.settings
+    else:
+        reversion.after = versions.blank(AgentTool, reversion.after)
+        reversion.notes.append(f"The toolset {toolset_id} no longer has this tool, so it is off.")
 
 
 def _fit_source(reversion: Reversion, record_id: int) -> None:

@@ -18,16 +18,22 @@ from tools_app.models import (
     Skill,
     Source,
     Suspension,
+    Toolset,
+    ToolSettings,
+    ToolsetTool,
     Variable,
     Webhook,
 )
-from tools_app.models.changes import Action
+from tools_app.models.changes import AS_IN_THE_TOOLSET, Action
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
 
-MODELS = (Variable, Source, Agent, AgentTool, Skill, Suspension, ApplicationGrant, Webhook, GroupLink, Rule)
+MODELS = (
+    *(Variable, Source, Toolset, ToolsetTool, Agent, AgentTool),
+    *(Skill, Suspension, ApplicationGrant, Webhook, GroupLink, Rule),
+)
 # To have no such row is the same as to have one with the defaults, so making one is a change like any other.
-OPTIONAL_ROWS = (AgentTool, ApplicationGrant, GroupLink)
+OPTIONAL_ROWS = (AgentTool, ToolsetTool, ApplicationGrant, GroupLink)
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,8 @@ def read(histories: Sequence[Any], at: Collection[datetime], *, most_tools: int 
     """
     found = {date: Save() for date in at}
     for history in histories:
-        model, records = history.model.instance_type, history.filter(history_date__in=at).order_by()
-        if model is AgentTool and most_tools:
+        model, records = history.model.instance_type, _of_changes(history).filter(history_date__in=at).order_by()
+        if issubclass(model, ToolSettings) and most_tools:
             for date, count in records.values_list("history_date").annotate(Count("pk")):
                 found[date].tools_left_out = max(count - most_tools, 0)
             place = Window(RowNumber(), partition_by="history_date", order_by="history_id")
@@ -91,6 +97,10 @@ def read(histories: Sequence[Any], at: Collection[datetime], *, most_tools: int 
     return list(found.values())
 
 
+def _of_changes(records: Any) -> Any:
+    return records.exclude(history_change_reason=AS_IN_THE_TOOLSET)
+
+
 def whole(record: Any) -> Save:
     """The save that wrote `record`, with every row that it wrote."""
     return read([model.history.all() for model in MODELS], [record.history_date])[0]
@@ -99,7 +109,7 @@ def whole(record: Any) -> Save:
 def steps(model: Any, to_read: Any) -> Iterator[Step]:
     """What some of the model's `versions.records` did, oldest first."""
     by_row = defaultdict(list)
-    for record in to_read.order_by("pk"):
+    for record in _of_changes(to_read).order_by("pk"):
         by_row[record.history_date, getattr(record, model._meta.pk.attname)].append(record)
     ends = [(records[0], records[-1]) for records in by_row.values()]
     known = versions.of_records(model, {first.previous_id for first, _ in ends if first.previous_id})

@@ -42,6 +42,8 @@ class Applier:
     notes: list[str] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)  # Those that it has added or changed.
     deleted: list[tuple[str, ...]] = field(default_factory=list)  # Each is a path in the file.
+    # Toolsets come before agents, but their tools must wait, since one of them may ask an agent of the same file.
+    after_agents: list[Callable[[], None]] = field(default_factory=list)
 
     @property
     def by(self) -> User | None:
@@ -55,6 +57,10 @@ class Applier:
             yield
         except (NotPermitted, Invalid) as refusal:
             raise placed(refusal, entry, names or {}) from None
+
+    def catch_up(self) -> None:
+        while self.after_agents:
+            self.after_agents.pop(0)()
 
     def require(self, entry: Entry, rule: Callable[[User], object]) -> None:
         """Run a rule that raises `Forbidden`, for what the writer can't judge because it saves nothing."""

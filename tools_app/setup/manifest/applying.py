@@ -24,7 +24,7 @@ from tools_app.setup.manifest.applier import Applier
 from tools_app.setup.manifest.parts import SECTIONS, agents, importing, sources, variables
 from tools_app.setup.manifest.reading import Entry
 from tools_app.setup.sources import describing, signing_in
-from tools_app.setup.writer import WouldWrite, Writer
+from tools_app.setup.writer import Invalid, NotPermitted, WouldWrite, Writer
 
 _ADVISORY_LOCK = int.from_bytes(b"manifest")
 
@@ -133,9 +133,24 @@ def _write(applier: Applier, sections: dict[str, Entry], *, prune: bool) -> None
             part.prune(applier, section)
     for part, section in parts:
         part.apply(applier, section.fields())
+    applier.catch_up()
+    _keep_in_step(applier, sections)
     for part, section in pruned:
         if part.is_pruned_last:
             part.prune(applier, section)
+
+
+def _keep_in_step(applier: Applier, sections: dict[str, Entry]) -> None:
+    """Only the outcome is judged, so one file can move a tool to another toolset. A refusal names the nearest line."""
+    try:
+        applier.writer.keep_in_step()
+    except (NotPermitted, Invalid) as refusal:
+        row = refusal.row
+        toolset = _fields(sections, "toolsets").get(row.from_toolset_id)
+        entry = toolset or _fields(sections, "agents").get(row.agent_id) or next(iter(sections.values()))
+        if isinstance(refusal, NotPermitted):
+            raise Forbidden(f"{entry.place}: {row}: {refusal.detail}") from None
+        raise entry.error(refusal.detail) from None
 
 
 def _first_looks(by: User | None, folder: Path | None, sections: dict[str, Entry]) -> dict[str, importing.Look]:

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from tools_app import catalog
 from tools_app.definition.errors import Conflict
-from tools_app.models import AgentTool, ProposedTool, RememberedApproval, Source, SourceState, SourceTool
+from tools_app.models import AgentTool, ProposedTool, RememberedApproval, Source, SourceState, SourceTool, ToolsetTool
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.models.source import Difference, digest
@@ -115,6 +115,7 @@ def ids_for(source: Source, names: Collection[str]) -> dict[str, str]:
         *SourceTool.objects.filter(pk__startswith=prefix).values_list("pk", flat=True),
         # An agent's row may be left from a tool that was in the code. Its switch must not pass to another tool.
         *AgentTool.objects.filter(tool_id__startswith=prefix).values_list("tool_id", flat=True),
+        *ToolsetTool.objects.filter(tool_id__startswith=prefix).values_list("tool_id", flat=True),
     }
     rivals = Counter(plain.values())
     for name, tool_id in plain.items():

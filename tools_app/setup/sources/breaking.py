@@ -1,4 +1,4 @@
-"""What accepting a proposal would break on the agents that have its tool switched on.
+"""What accepting a proposal would break on the agents and toolsets that have its tool switched on.
 
 The source's page and `exulu sync` both show this. To warn of something more, add a function to `_CHECKS`.
 """
@@ -6,6 +6,7 @@ The source's page and `exulu sync` both show this. To warn of something more, ad
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from tools_app import catalog
 from tools_app.agents import from_user, offering, rules
@@ -13,20 +14,33 @@ from tools_app.agents.rules import checking as rule_checking
 from tools_app.catalog import imported
 from tools_app.definition import fixed_inputs
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import AgentTool, Source
+from tools_app.models import AgentTool, Source, ToolsetTool
 from tools_app.models.source import Difference
 
 
 @dataclass(frozen=True)
 class Breakage:
-    row: AgentTool
+    row: AgentTool | ToolsetTool
     problem: str
+
+    @property
+    def place(self) -> str:
+        if isinstance(self.row, ToolsetTool):
+            return f"the toolset {self.row.toolset_id}"
+        return self.row.agent_id
+
+    @property
+    def page(self) -> str:
+        """The name of the admin's page for `row`."""
+        return f"admin:tools_app_{self.row._meta.model_name}_change"
 
 
 def what_would_break(source: Source, *, declined: bool = False) -> dict[int, list[Breakage]]:
     """By the key of each proposal that would break something. `declined` looks at the declined proposals."""
     names = dict(source.tools.exclude(pk__in=list(catalog.in_code())).values_list("pk", "name"))
-    rows = defaultdict(list)
+    rows: dict[str | None, list[Any]] = defaultdict(list)
+    for entry in ToolsetTool.objects.filter(enabled=True, tool_id__in=source.tools.values("pk")):
+        rows[names.get(entry.tool_id)].append(entry)
     switched_on = AgentTool.objects.filter(enabled=True, tool_id__in=source.tools.values("pk"))
     for row in switched_on.annotate(stamp=rules.current_stamp()).order_by("agent_id"):
         rows[names.get(row.tool_id)].append(row)
@@ -36,9 +50,18 @@ def what_would_break(source: Source, *, declined: bool = False) -> dict[int, lis
     for proposal in proposals.defer("schema", "shown", "detail"):
         for row in rows.get(proposal.name, ()):
             tool = imported.ImportedTool(proposal, setup, row.tool_id)
-            for check in _CHECKS:
+            for check in _checks_for(row):
                 found[proposal.pk] += [Breakage(row, problem) for problem in check(tool, row)]
     return {key: breakages for key, breakages in found.items() if breakages}
+
+
+def _checks_for(row: AgentTool | ToolsetTool) -> list[Callable[[ExuluTool, Any], Iterator[str]]]:
+    """A toolset's settings are mended in the toolset, so they are named once. Rules are about agents."""
+    if isinstance(row, ToolsetTool):
+        return [check for check in _CHECKS if check is not _rules]
+    if row.is_a_copy:
+        return [_rules]
+    return _CHECKS
 
 
 def _fixed_inputs(tool: ExuluTool, row: AgentTool) -> Iterator[str]:

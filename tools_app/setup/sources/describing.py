@@ -35,7 +35,7 @@ def proposals(source: Source, waiting: Sequence[ProposedTool]) -> Iterator[str]:
                 if old != new and field in ("shown", "schema"):
                     yield from (printable(f"    {sentence}") for sentence in input_changes.between(old, new))
         for breakage in broken.get(each.pk, ()):
-            yield printable(f"! {tool_id} would stop working on {breakage.row.agent_id}. {breakage.problem}")
+            yield printable(f"! {tool_id} would stop working on {breakage.place}. {breakage.problem}")
 
 
 def left_out(state: SourceState) -> list[str]:

@@ -23,6 +23,7 @@ from tools_app.models import (
     SourceTool,
     Status,
     Sum,
+    ToolsetTool,
     Variable,
     changes,
 )
@@ -65,9 +66,7 @@ def _after_a_save(instance: Source, raw: bool, **kwargs: Any) -> None:
 @receiver(pre_delete, sender=Source)
 def _before_a_deletion(instance: Source, **kwargs: Any) -> None:
     """Its tools' other settings stay, in case it is restored."""
-    rows = list(
-        AgentTool.objects.select_for_update().filter(tool_id__in=_tool_ids(instance), enabled=True).order_by("pk")
-    )
+    rows = _settings_of_its_tools(instance, enabled=True)
     for row in rows:
         row.enabled = False
     with writer.consequence(Kind.SOURCE_DELETED) as change:
@@ -90,8 +89,16 @@ def _inherit_nothing(source: Source) -> None:
         return
     Sum.objects.filter(tool_id__in=_tool_ids(source)).delete()
     with writer.consequence(Kind.SOURCE_REPLACED, at=moment) as change:
-        for row in change.locked(AgentTool.objects.filter(tool_id__in=_tool_ids(source))).order_by("pk"):
+        for row in _settings_of_its_tools(source):
             change.delete(row)
+
+
+def _settings_of_its_tools(source: Source, **lookups: Any) -> list[Any]:
+    """Those in toolsets and agents' own, locked. The writer makes the copies follow."""
+    found: list[Any] = []
+    for rows in ToolsetTool.objects.all(), AgentTool.objects.filter(from_toolset=None):
+        found += rows.select_for_update().filter(tool_id__in=_tool_ids(source), **lookups).order_by("pk")
+    return found
 
 
 def _void_what_users_gave(source: Source) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from tools_app import catalog
-from tools_app.models import AgentTool, Source, SourceTool
+from tools_app.models import AgentTool, Source, SourceTool, ToolsetTool
 from tools_app.models.changes import Kind
 from tools_app.setup.history import versions
 
@@ -34,7 +34,7 @@ def is_as_deleted(source: Source) -> bool:
 def about_earlier_sources(history: QuerySet[Any]) -> QuerySet[Any]:
     """Those of the records that are about a source, or a tool of a source, whose name another has taken since."""
     model = history.model.instance_type
-    if model not in (Source, AgentTool):
+    if model not in (Source, AgentTool, ToolsetTool):
         return history.none()
     found = Q(pk__in=[])
     deleted = Source.history.filter(history_type=versions.DELETED).values_list("id", flat=True)
@@ -43,7 +43,7 @@ def about_earlier_sources(history: QuerySet[Any]) -> QuerySet[Any]:
         if moment is None:
             continue
         before = Q(history_date__lt=moment) | Q(history_date=moment, history_type=versions.DELETED)
-        if model is AgentTool:
+        if model is not Source:
             found |= before & Q(tool_id__in=tool_ids(source_id))
         elif Source.objects.filter(pk=source_id).exists():
             found |= before & Q(id=source_id)

@@ -1,4 +1,4 @@
-// The tools on an agent's page: filters, switches, settings fetched when opened, and packing what was touched.
+// The tools on an agent's or a toolset's page: filters, switches, settings fetched when opened, and packing what was touched.
 // A long list is searched and paged on the server. Lines that were touched stay in the page, whichever part it shows.
 "use strict";
 
@@ -107,7 +107,7 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   async function switchNow({ dataset: { switchNow: way, size } }) {
-    if (!confirm(`Switch ${size} tools ${way} for this agent now?`)) return;
+    if (!confirm(`Switch ${size} tools ${way} for this ${section.dataset.owner} now?`)) return;
     const asked = String(filters());
     switching = list.inert = true;
     await load(shownFor, facts().dataset.page, way);

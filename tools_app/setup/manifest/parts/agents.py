@@ -9,28 +9,27 @@ from django.db.models import Prefetch
 from django.template.defaultfilters import pluralize
 
 from tools_app import catalog
-from tools_app.definition import plain_json
 from tools_app.definition.errors import Forbidden
 from tools_app.definition.model import PROVIDERS
 from tools_app.models import Agent, AgentTool, Call, Skill, Variable
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.setup.manifest import reading
 from tools_app.setup.manifest.applier import Applier, Section
-from tools_app.setup.manifest.differences import Value
-from tools_app.setup.manifest.parts import applications, tools, variables
+from tools_app.setup.manifest.parts import applications, tools, toolsets, variables
 from tools_app.setup.manifest.reading import Entry, ManifestError
 from tools_app.setup.writer import WouldWrite
 
 _TEXTS = ("name", "description", "instructions")
 _FLAGS = ("open_to_all", "tool_search")
-_KEYS = (*_TEXTS, *_FLAGS, "step_limit", "model", "groups", "applications", "skills", "tools")
+_KEYS = (*_TEXTS, *_FLAGS, "step_limit", "model", "groups", "applications", "skills", "toolsets", "tools")
 _IN_THE_FILE = {name: name.replace("model_", "model.") for name in MODEL_FIELDS}
 
 
 def apply(applier: Applier, entries: dict[str, Entry]) -> None:
     agents = {agent_id: _agent(applier, agent_id, entry) for agent_id, entry in entries.items()}
+    applier.catch_up()
     # Tools come after all the agents, since an agent may ask one that comes later in the file.
-    known = _known_tools()
+    known = tools.in_the_catalog()
     for agent_id, entry in entries.items():
         listed = entry.fields().get("tools")
         if agent_id in applier.settled:
@@ -42,7 +41,7 @@ def apply(applier: Applier, entries: dict[str, Entry]) -> None:
 def settled(reader: Applier, section: Entry, *, prune: bool) -> dict[str, list[str]]:
     """The stored agents whose tools the file would not change, each with its notes. It only reads."""
     entries = section.fields()
-    known = _known_tools()
+    known = tools.in_the_catalog()
     found = {}
     for agent in Agent.objects.filter(pk__in=entries):
         trial = Applier(reader.writer, reader.folder)
@@ -62,10 +61,6 @@ def signature_of_tools() -> object:
     return {tool.id: [param.name for param in tool.config] for tool in catalog.search()}
 
 
-def _known_tools() -> tools.Known:
-    return {tool.id: tool for tool in catalog.search()}  # Unlike `find_many`, this reads no schemas.
-
-
 def _agent(applier: Applier, agent_id: str, entry: Entry) -> Agent:
     given = entry.fields(_KEYS)
     agent: Agent = applier.writer.find(Agent, pk=agent_id)
@@ -83,10 +78,12 @@ def _agent(applier: Applier, agent_id: str, entry: Entry) -> Agent:
             raise given["step_limit"].error("expected a whole number.")
     if "model" in given:
         _model(agent, given["model"])
-    relations = {}
+    relations: dict[str, list[Any]] = {}
     for name, find in ("groups", applier.group), ("applications", applications.named):
         if name in given:
             relations[name] = [find(each) for each in given[name].items()]
+    if "toolsets" in given:
+        relations["toolsets"] = toolsets.named(given["toolsets"])
     with applier.at(entry, _IN_THE_FILE):
         applier.writer.save(agent, **relations)
     if "skills" in given:
@@ -128,7 +125,7 @@ def _give_skills(applier: Applier, agent: Agent, entry: Entry) -> None:
 
 def prune(applier: Applier, section: Entry) -> None:
     stored = applier.writer.locked(Agent.objects.all()).in_bulk()
-    known = _known_tools()
+    known = tools.in_the_catalog()
     for agent_id, entry in section.fields().items():
         listed = entry.fields(_KEYS).get("tools")
         if listed and agent_id in stored and agent_id not in applier.settled:
@@ -145,8 +142,8 @@ def describe(without_tools: Collection[str] = ()) -> dict[str, Any]:
     names = dict(Variable.objects.values_list("pk", "name"))
     groups = dict(Group.objects.values_list("pk", "name"))
     keys = {application.pk: key for key, application in applications.by_key().items()}
-    known = _known_tools()
-    rows = Prefetch("tools", AgentTool.objects.exclude(agent__in=without_tools))
+    known = tools.in_the_catalog()
+    rows = Prefetch("tools", AgentTool.objects.filter(from_toolset=None).exclude(agent__in=without_tools))
     return {
         agent.pk: {
             "name": agent.name,
@@ -159,13 +156,14 @@ def describe(without_tools: Collection[str] = ()) -> dict[str, Any]:
             "step_limit": agent.step_limit,
             "model": _described_model(agent, names),
             "skills": [skill.name for skill in agent.skills.all()],
+            "toolsets": [toolset.pk for toolset in agent.toolsets.all()],
             "tools": {
                 row.tool_id: tools.described(known[row.tool_id], row, names, groups)
                 for row in agent.tools.all()
                 if tools.is_exported(row, known)
             },
         }
-        for agent in Agent.objects.prefetch_related("groups", "applications", "skills", rows)
+        for agent in Agent.objects.prefetch_related("groups", "applications", "skills", "toolsets", rows)
     }
 
 
@@ -181,11 +179,8 @@ def _described_model(agent: Agent, names: dict[Any, str]) -> dict[str, str | Non
     return None
 
 
-def _with_whole_fixed_inputs(applier: Applier) -> dict[str, Any]:
-    described = describe(without_tools=applier.settled)
-    for tool in (tool for agent in described.values() for tool in agent["tools"].values()):
-        tool["fixed"] = {name: Value(plain_json.dumps(value)) for name, value in tool["fixed"].items()} or None
-    return described
+def _compared(applier: Applier) -> dict[str, Any]:
+    return tools.with_whole_fixed_inputs(describe(without_tools=applier.settled))
 
 
-SECTION = Section((Agent, AgentTool), describe, apply, prune, compared=_with_whole_fixed_inputs)
+SECTION = Section((Agent, AgentTool), describe, apply, prune, compared=_compared)

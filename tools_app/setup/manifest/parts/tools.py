@@ -1,4 +1,4 @@
-"""The `tools` of an agent in a manifest."""
+"""The `tools` of an agent or a toolset in a manifest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -14,15 +14,18 @@ from tools_app import catalog
 from tools_app.definition import fixed_inputs, plain_json
 from tools_app.definition.params import ConfigParam
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Agent, AgentTool, Call, Policy, UserValue
-from tools_app.models.agent_tool import Period, plain_fields
+from tools_app.models import Agent, AgentTool, Call, Policy, Toolset, ToolsetTool, UserValue
+from tools_app.models.agent_tool import TOOL_MODELS, Period, plain_fields
 from tools_app.setup.manifest import reading
 from tools_app.setup.manifest.applier import Applier, placed
+from tools_app.setup.manifest.differences import Value
 from tools_app.setup.manifest.parts import importing, results, variables
 from tools_app.setup.manifest.reading import Entry
 from tools_app.setup.writer import Invalid, NotPermitted
 
 Known = Mapping[str, ExuluTool]
+Owner = Agent | Toolset
+Row = AgentTool | ToolsetTool
 
 _PLAIN = {field.name: field for field in plain_fields()}
 _KEYS = (
@@ -32,12 +35,17 @@ _KEYS = (
 )
 
 
-def apply(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
-    stored = {row.tool_id: row for row in applier.writer.locked(agent.tools.order_by("pk"))}
-    entries = _by_tool(applier, agent, section, known)
+def in_the_catalog() -> Known:
+    return {tool.id: tool for tool in catalog.search()}  # Unlike `find_many`, this reads no schemas.
+
+
+def apply(applier: Applier, owner: Owner, section: Entry, known: Known) -> None:
+    entries = _by_tool(applier, owner, section, known)
+    listed = owner.tools.filter(tool_id__in=entries).order_by("pk")
+    stored = {row.tool_id: row for row in applier.writer.locked(listed)}
     rows = []
     for tool_id, own_entries in entries.items():
-        row = stored.get(tool_id) or AgentTool(agent=agent, tool_id=tool_id)
+        row = _to_read_into(applier, owner, tool_id, stored.get(tool_id))
         for entry in own_entries:
             _read_into(applier, row, known[tool_id], entry)
         if row.approval == Policy.REVIEWER and row.reviewer_group_id is None:
@@ -49,26 +57,42 @@ def apply(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
         raise placed(refusal, entries[refusal.row.tool_id][-1], {"quota_calls": "quota.calls"}) from None
 
 
-def _by_tool(applier: Applier, agent: Agent, section: Entry, known: Known) -> dict[str, list[Entry]]:
+def _to_read_into(applier: Applier, owner: Owner, tool_id: str, stored: Any) -> Any:
+    """An agent's own entry takes nothing from its toolset's, so that a file means the same on an empty database."""
+    if stored and not stored.is_a_copy:
+        return stored
+    model = TOOL_MODELS[type(owner)]
+    row = model(tool_id=tool_id, **{model.OWNER: owner})
+    if stored:
+        row.pk, row._state.adding = stored.pk, False
+        applier.notes.append(f"{row}: this replaces all that the toolset {stored.from_toolset_id} says of the tool.")
+    return row
+
+
+def _asks_itself(tool: ExuluTool, owner: Owner) -> bool:
+    return isinstance(owner, Agent) and catalog.asks_itself(tool, owner.pk)
+
+
+def _by_tool(applier: Applier, owner: Owner, section: Entry, known: Known) -> dict[str, list[Entry]]:
     """What is said of one tool is added to what the patterns say of it, and wins over that."""
     patterns = {name: given for name, given in section.fields().items() if _is_a_pattern(name)}
     entries: dict[str, list[Entry]] = defaultdict(list)
     for pattern, given in patterns.items():
-        matching = [it for it in known if fnmatchcase(it, pattern) and not catalog.asks_itself(known[it], agent.pk)]
+        matching = [it for it in known if fnmatchcase(it, pattern) and not _asks_itself(known[it], owner)]
         given.fields(_KEYS)
         if not matching:
-            applier.notes.append(f"{agent.pk}: no tool matches {pattern!r} yet. Apply the file again once one does.")
+            applier.notes.append(f"{owner.pk}: no tool matches {pattern!r} yet. Apply the file again once one does.")
         for tool_id in matching:
             entries[tool_id].append(given)
     awaited = importing.awaited(section.fields().keys() - known.keys() - patterns.keys())
     if awaited:
         applier.notes.append(
-            f"{agent.pk}: left out until their source has its tools: {', '.join(sorted(awaited))}. "
+            f"{owner.pk}: left out until their source has its tools: {', '.join(sorted(awaited))}. "
             "Apply the file again then."
         )
     for tool_id, given in section.fields(known.keys() | patterns.keys() | awaited, kind="tool").items():
         if tool_id in known:
-            if catalog.asks_itself(known[tool_id], agent.pk):
+            if _asks_itself(known[tool_id], owner):
                 raise given.error("an agent can't ask itself.")
             entries[tool_id].append(given)
     return entries
@@ -78,11 +102,19 @@ def _is_a_pattern(name: str) -> bool:
     return "*" in name or "?" in name
 
 
-def _unfinished_calls(agent: Agent) -> Counter[str]:
-    return Counter(Call.objects.unfinished().filter(agent_id=agent.pk).values_list("tool_id", flat=True))
+def _unfinished_calls(owner: Owner) -> Counter[str]:
+    """By tool, the calls that would be left without it."""
+    calls = Call.objects.unfinished()
+    of_the_call = {"tool_id": models.OuterRef("tool_id")}
+    if isinstance(owner, Toolset):
+        calls = calls.filter(models.Exists(owner.copies.filter(agent=models.OuterRef("agent_id"), **of_the_call)))
+    else:
+        in_a_toolset = ToolsetTool.objects.filter(toolset__agents=owner, enabled=True, **of_the_call)
+        calls = calls.filter(~models.Exists(in_a_toolset), agent_id=owner.pk)
+    return Counter(calls.values_list("tool_id", flat=True))
 
 
-def _read_into(applier: Applier, row: AgentTool, tool: ExuluTool, entry: Entry) -> None:
+def _read_into(applier: Applier, row: Row, tool: ExuluTool, entry: Entry) -> None:
     given = entry.fields(_KEYS)
     for name, field in _PLAIN.items():
         if name in given:
@@ -136,7 +168,7 @@ def _choice(field: Any, entry: Entry) -> Any:
     raise entry.error(f"expected one of {', '.join(choices)}, not {text!r}.")
 
 
-def _configure(applier: Applier, row: AgentTool, tool: ExuluTool, given: dict[str, Entry]) -> None:
+def _configure(applier: Applier, row: Row, tool: ExuluTool, given: dict[str, Entry]) -> None:
     params = {param.name: param for param in tool.config}
     values: dict[str, Any] = {}
     if "config" in given:
@@ -232,11 +264,14 @@ def _fixed_value(tool: ExuluTool, name: str, entry: Entry) -> Any:
     return entry.json()
 
 
-def prune(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
+def prune(applier: Applier, owner: Owner, section: Entry, known: Known) -> None:
     """A row whose tool is gone stays. No export has it, and the tool may be back after the next deploy."""
     patterns = list(filter(_is_a_pattern, section.fields()))
-    waiting = _unfinished_calls(agent)
-    for tool_id, row in applier.unlisted(section, {row.tool_id: row for row in agent.tools.all()}).items():
+    waiting = _unfinished_calls(owner)
+    rows: Any = owner.tools.all()
+    if isinstance(owner, Agent):
+        rows = rows.filter(from_toolset=None)
+    for tool_id, row in applier.unlisted(section, {row.tool_id: row for row in rows}).items():
         if is_exported(row, known) and not any(fnmatchcase(tool_id, pattern) for pattern in patterns):
             count = waiting[tool_id]
             if count:
@@ -244,11 +279,11 @@ def prune(applier: Applier, agent: Agent, section: Entry, known: Known) -> None:
             applier.delete(section, tool_id, row)
 
 
-def is_exported(row: AgentTool, known: Known) -> bool:
+def is_exported(row: Row, known: Known) -> bool:
     return row.tool_id in known and not catalog.asks_itself(known[row.tool_id], row.agent_id)
 
 
-def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: dict[int, str]) -> dict[str, Any]:
+def described(tool: ExuluTool, row: Row, names: dict[int, str], groups: dict[int, str]) -> dict[str, Any]:
     """What is unset is written as null, so that applying it elsewhere unsets it there too."""
     config: dict[str, Any] = {}
     for param in tool.config:
@@ -278,3 +313,10 @@ def described(tool: ExuluTool, row: AgentTool, names: dict[int, str], groups: di
         "groups": sorted(groups.get(key, f"Deleted group {key}") for key in row.groups),
         "quota": quota,
     }
+
+
+def with_whole_fixed_inputs(owners: dict[str, Any]) -> dict[str, Any]:
+    """Agents or toolsets as they are described, made fit to be compared."""
+    for tool in (tool for owner in owners.values() for tool in owner["tools"].values()):
+        tool["fixed"] = {name: Value(plain_json.dumps(value)) for name, value in tool["fixed"].items()} or None
+    return owners

@@ -1,0 +1,1 @@
+"""The pages of toolsets. Their list of tools is the one in `admin/agents/`."""
