@@ -15,7 +15,7 @@ from tools_app.definition import config
 from tools_app.models import Worker
 from tools_app.runtime import shutdown
 from tools_app.runtime.threads import repeat
-from tools_app.setup.sources import syncing
+from tools_app.setup.sources import recovering, syncing
 
 RECORDING_SECONDS = 3  # Once the running calls' time is up, this much is left for recording that they were interrupted.
 
@@ -46,6 +46,7 @@ def start(worker: str | None = None) -> None:
     repeat("sweeper", step, lambda: timing.sweep_interval().total_seconds())
     repeat("courier", _send_what_is_due, lambda: timing.sweep_interval().total_seconds())
     repeat("source syncer", _sync_a_source, lambda: 3 * timing.heartbeat().total_seconds())
+    repeat("API prober", recovering.try_failing_apis, lambda: timing.heartbeat().total_seconds())
 
 
 def begin_shutdown() -> None:

@@ -24,7 +24,7 @@ from tools_app.models import ProposedTool, Source, SourceState, SourceTool, Vari
 from tools_app.models.source import CallProblem, digest
 from tools_app.runtime import compiled, database
 from tools_app.sources import health
-from tools_app.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, Unauthorized
+from tools_app.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, Unauthorized, UnusableKey
 
 _LARGE = ("schema", "shown", "detail")
 _PREFIX = "source."
@@ -125,7 +125,7 @@ class ImportedTool(ExuluTool):
         if run.source_reply:
             status = run.source_reply["status"]
         is_personal = invocation.endpoint.is_personal
-        if self._variables and (isinstance(error, Unauthorized) or status in (401, 403)):
+        if self._variables and (isinstance(error, Unauthorized | UnusableKey) or status in (401, 403)):
             is_personal = digest(invocation.secret) != self._digest_of_the_key  # An agent may have another.
         outcome = health.judge(error, status, is_personal=is_personal)
         did_nothing = isinstance(error, SourceUnavailable) or status == 401 or self.definition.read_only

@@ -25,6 +25,10 @@ MAX_DOCUMENT_BYTES = 50 * 10**6
 LISTING_SECONDS = 60
 
 
+class Answered(ToolError):
+    """The source is working, and its answer is an error or of no use to us."""
+
+
 class SourceUnavailable(ToolError):
     """The source has done nothing, because it wasn't reached or turned the request away."""
 
@@ -33,6 +37,14 @@ class SourceUnavailable(ToolError):
 
 class Unreachable(SourceUnavailable):
     """No request got to the source, so neither a caller's inputs nor their credential can be the cause."""
+
+
+class NotFollowed(SourceUnavailable):
+    """An operation or a redirect leads to an address that we don't go to. The source's other tools may well work."""
+
+
+class UnusableKey(SourceUnavailable):
+    """No request can carry the key."""
 
 
 class Unauthorized(SourceUnavailable):

@@ -9,6 +9,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.db import Error
@@ -20,7 +21,17 @@ from tools_app.models import SourceState
 from tools_app.models.source import CallProblem, Health, SourceKind
 from tools_app.runtime import database
 from tools_app.runtime.process import per_process
-from tools_app.sources.base import NeedsScopes, OutcomeUnknown, SourceUnavailable, StateLost, Unauthorized, Unreachable
+from tools_app.sources.base import (
+    Answered,
+    NeedsScopes,
+    NotFollowed,
+    OutcomeUnknown,
+    SourceUnavailable,
+    StateLost,
+    Unauthorized,
+    Unreachable,
+    UnusableKey,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -49,14 +60,16 @@ def judge(error: BaseException, status: int, *, is_personal: bool) -> Failure | 
         return Sign.ANSWERED
     if isinstance(error, StateLost) or status == 429:
         return Sign.NOTHING
-    if isinstance(error, Unauthorized) or status in (401, 403):
+    if isinstance(error, Unauthorized | UnusableKey) or status in (401, 403):
         if is_personal:
             return Sign.NOTHING
         return Failure(CallProblem.REJECTED, may_be_the_callers=status == 403)
     if status >= 500:
         return Failure(CallProblem.ERRORS, may_be_the_callers=status not in (502, 503, 504))
-    if status >= 400:
+    if status >= 400 or isinstance(error, Answered):
         return Sign.ANSWERED
+    if isinstance(error, NotFollowed):
+        return Failure(CallProblem.NO_REPLY, may_be_the_callers=True)
     if isinstance(error, SourceUnavailable):
         return Failure(CallProblem.UNAVAILABLE, may_be_the_callers=is_personal and not isinstance(error, Unreachable))
     if isinstance(error, OutcomeUnknown):
@@ -105,13 +118,13 @@ class Monitor:
     def is_paused(self) -> bool:
         return self._paused_until > time.monotonic()
 
-    def seconds_to_wait(self, user_id: object) -> int:
+    def seconds_to_wait(self, user_id: object, tool_id: str) -> int:
         """0 if a call may be sent now. After each pause, one call is let through to try the source.
 
-        While only one user's calls have failed, only that user waits, so that nobody can shut the others out.
+        One user's failures shut no other user out, and one tool's failures no other tool.
         """
         with self._lock:
-            if not self.keeps_failing or (len(self._users) < ENOUGH_USERS and user_id not in self._users):
+            if not (self.keeps_failing and _concerns(self._users, user_id) and _concerns(self._tools, tool_id)):
                 return 0
             left = self._paused_until - time.monotonic()
             if left > 0:
@@ -123,12 +136,12 @@ class Monitor:
         if isinstance(outcome, Failure):
             self._failed(outcome, user_id, tool_id)
         elif outcome is Sign.ANSWERED:
-            self._answered()
+            self.mark_working()
         else:
             with self._lock:  # If this was the trial, the next call may try.
                 self._paused_until = min(self._paused_until, time.monotonic())
 
-    def _answered(self) -> None:
+    def mark_working(self) -> None:
         with self._lock:
             self.answered_at = time.monotonic()
             self._forget_failures()
@@ -175,6 +188,10 @@ class Monitor:
                 SourceState.objects.filter(condition, pk=self.source_id).update(**fields)
         except Error as error:
             logger.warning("The health of the source %s could not be stored: %s", self.source_id, error)
+
+
+def _concerns(failed: Collection[object], one: object) -> bool:
+    return len(failed) > 1 or one in failed
 
 
 _monitors = per_process(dict[str, Monitor])

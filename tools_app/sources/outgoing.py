@@ -11,10 +11,11 @@ from tools_app.runtime import addresses
 from tools_app.sources.base import (
     Endpoint,
     NeedsScopes,
+    NotFollowed,
     OutcomeUnknown,
-    SourceUnavailable,
     Unauthorized,
     Unreachable,
+    UnusableKey,
     quoted,
 )
 
@@ -26,15 +27,15 @@ def require_allowed(url: httpx2.URL, endpoint: Endpoint, *, any_origin: bool = F
         origin = addresses.origin_of(str(url))
         addresses.require_allowed(url.host)
     except (ValueError, addresses.Refused) as error:
-        raise SourceUnavailable(f"The source {endpoint.source} led to a bad address. {error}") from None
+        raise NotFollowed(f"The source {endpoint.source} led to a bad address. {error}") from None
     if origin not in endpoint.origins and not any_origin:
         advice = "An administrator can allow that origin on the source's page."
-        raise SourceUnavailable(f"The source {endpoint.source} led to {origin}. {advice}")
+        raise NotFollowed(f"The source {endpoint.source} led to {origin}. {advice}")
 
 
 def add_credential(request: httpx2.Request, endpoint: Endpoint, secret: str | None) -> None:
     if secret and not (secret.isascii() and secret.isprintable()):
-        raise SourceUnavailable("The source's key holds a line break or a character that isn't ASCII.")
+        raise UnusableKey("The source's key holds a line break or a character that isn't ASCII.")
     request.headers.update(endpoint.headers(secret))
     for name, value in endpoint.query(secret).items():
         # `copy_set_param` would escape the commas that separate the values of another parameter.

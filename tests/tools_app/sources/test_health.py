@@ -15,19 +15,21 @@ from tests.tools_app.steps.helpers import ended, tool_of
 from tools_app.calls.running import dispatch, pool
 from tools_app.models import AgentTool, Call, Source, SourceState
 from tools_app.setup import manifest
-from tools_app.setup.sources import syncing
+from tools_app.setup.sources import recovering, syncing
 from tools_app.sources import health
 
 
 @pytest.fixture
 def shop(transactional_db, support, variable, tmp_path):
-    """An HTTP API with an uploaded document and the tool `shop_it`. It answers with the status `shop.status`."""
+    """An HTTP API with an uploaded document and the tools `shop_it` and `shop_get`. It answers `shop.status`."""
     with HttpApi() as service:
         service.status, service.key = 200, variable("shop_key", "sk-shop-12345")
         service.answer = lambda http: http.reply(service.status, {})
-        (tmp_path / "api").write_text(json.dumps(one()))
+        document = one()
+        document["paths"]["/things"]["get"] = {"operationId": "get"}
+        (tmp_path / "api").write_text(json.dumps(document))
         source = {"document": "api", "url": service.url, "auth": {"type": "key", "variable": "shop_key"}}
-        tools = {"shop_it": {"enabled": True, "approval": "never"}}
+        tools = {"shop_*": {"enabled": True, "approval": "never"}}
         text = yaml.safe_dump({"sources": {"shop": source}, "agents": {"support": {"tools": tools}}})
         manifest.apply(text, folder=tmp_path)
         yield service
@@ -147,6 +149,34 @@ def test_a_source_that_keeps_failing_is_paused_and_then_tried_once(shop, api, bo
     assert [api.call("shop_it")["status"] for _ in range(2)] == ["succeeded"] * 2
 
 
+@pytest.mark.parametrize("status", [401, 500, 504])
+def test_one_broken_operation_shuts_no_other_out(shop, api, bob, status):
+    shop.status = status
+    fail(api, "shop_it", health.PAUSED_AFTER - 1)
+    fail(api.of(bob), "shop_it", 1)
+    assert problem(api.execute("shop_it")) == (503, "source_unavailable")
+
+    fail(api, "shop_get", 1)
+
+    assert problem(api.execute("shop_get")) == (503, "source_unavailable")
+
+
+def test_one_users_redirects_that_we_do_not_follow_leave_it_healthy(shop, api):
+    shop.answer = lambda http: http.reply(302, b"", {"Location": "http://127.0.0.1:1/download"})
+    fail(api, "shop_get", health.PAUSED_AFTER + 1)
+    assert stored() == "working"
+
+
+def test_a_tools_own_error_is_an_answer(notes, api):
+    notes.is_locked = True
+    fail(api, "notes_save", health.FAILING_AFTER)
+    notes.is_locked = False
+    notes.add("save", lambda request: {"isError": True, "content": [{"type": "text", "text": "No such note."}]})
+
+    assert error_of(api.call("notes_save")) == "tool_error"
+    assert stored() == "working"
+
+
 def test_a_corrected_key_is_checked_on_saving_and_ends_the_pause(server, connect, variable, api, admin_client):
     key = variable("key", "sk-old-12345")
     server.add("save")
@@ -187,6 +217,39 @@ def test_an_mcp_server_that_is_back_turns_healthy_with_no_call(notes, api):
     notes.interferes = lambda http, message: False
     assert syncing.due() == ["notes"]
     assert syncing.sync("notes").health == "working"
+
+
+def test_an_api_that_is_back_turns_healthy_with_no_call(shop, api):
+    shop.status = 503
+    fail(api, "shop_it")
+    recovering.try_failing_apis()
+    assert stored() == "failing"
+
+    shop.status = 404
+    recovering.try_failing_apis()
+    recovering.try_failing_apis()
+
+    probes = shop.received[health.PAUSED_AFTER :]
+    assert [(each.method, each.path, each.headers["Authorization"]) for each in probes] == [("HEAD", "/", None)] * 2
+    assert (stored(), api.execute("shop_it").status_code) == ("working", 200)
+
+
+def test_an_api_that_was_out_of_reach_for_a_moment_turns_healthy_with_no_call(shop):
+    health.of("shop").mark_failing(health.CallProblem.UNAVAILABLE)
+    recovering.try_failing_apis()
+    assert stored() == "working"
+
+
+@pytest.mark.parametrize(("status", "key"), [(503, "sk-shop-12345"), (401, "sk-shop-12345"), (200, "sk-two\nlines")])
+def test_an_api_whose_address_answers_while_its_calls_fail_stays_failing(shop, api, status, key):
+    shop.status, shop.key.value = status, key
+    shop.key.save()
+    fail(api, "shop_it", health.FAILING_AFTER)
+
+    shop.status = 404
+    recovering.try_failing_apis()
+
+    assert stored() == "failing"
 
 
 def test_a_server_that_lists_its_tools_and_fails_their_calls_stays_failing(server, connect, api):

@@ -16,7 +16,7 @@ from tests.tools_app.sources.test_state import STAGES
 from tools_app.definition.file import Spool
 from tools_app.models import AgentTool, SourceSession, SourceState
 from tools_app.runtime import http
-from tools_app.sources import bodies
+from tools_app.sources import bodies, health
 from tools_app.sources.mcp import pool
 
 
@@ -93,6 +93,20 @@ def test_room_for_a_program_is_taken_from_whoever_has_the_most(
     assert api.of(django_user_model.objects.create_user("cy")).call("notes_pid")["status"] == "succeeded"
     assert api.of(bob).call("notes_wipe")["result"] == "staging"
     assert error_of(api.call("notes_pid", conversation="one")) == "state_lost"
+
+
+def test_our_own_lack_of_room_is_not_the_sources_failure(programs, connect, api, monkeypatch):
+    programs(stages=STAGES)
+    connect(server="stages")
+    monkeypatch.setattr(pool, "MAX_CHANNELS", 1)
+    monkeypatch.setattr(pool, "WAIT_FOR_ROOM_SECONDS", 0)
+    monkeypatch.setattr(pool, "_most_dispensable", lambda entries: None)  # As if each had a call under way.
+    api.call("notes_pid")
+
+    refused = [api.call("notes_pid", conversation=str(number)) for number in range(health.PAUSED_AFTER + 1)]
+
+    assert {error_of(call) for call in refused} == {"source_unavailable"}
+    assert SourceState.objects.get().health == "working"
 
 
 def test_large_replies_take_turns_in_memory_and_small_ones_pass():

@@ -112,7 +112,7 @@ def report_hanging_sources() -> None:
 
 def _require_no_pause(source: str, call: Call) -> None:
     monitor = health.of(source)
-    seconds = monitor.seconds_to_wait(call.user_id)
+    seconds = monitor.seconds_to_wait(call.user_id, call.tool_id)
     if seconds:
         detail = f"The source {source} keeps failing, so nothing is sent to it for a moment. {monitor.problem}"
         raise Unavailable(detail, code="source_unavailable", retry_after=seconds)

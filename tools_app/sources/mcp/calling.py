@@ -10,7 +10,7 @@ from mcp.shared.inbound import mcp_param_headers
 from tools_app.definition.errors import ToolError
 from tools_app.runtime import http
 from tools_app.sources import bodies, outgoing
-from tools_app.sources.base import Invocation, NeedsScopes, OutcomeUnknown, SourceUnavailable
+from tools_app.sources.base import Answered, Invocation, NeedsScopes, OutcomeUnknown, SourceUnavailable
 from tools_app.sources.mcp import opening, pool, results
 from tools_app.sources.mcp.connection import OPENING_SECONDS, Connection, ConnectionEnded
 from tools_app.sources.mcp.messages import Caller, Message, Reply
@@ -102,4 +102,4 @@ def _explained(reply: Reply, caller: Caller) -> ToolError:
         return OutcomeUnknown(f"The source {source} answered HTTP {reply.status}. {said}".strip())
     if reply.status >= 300 and (reply.error is None or reply.status not in _MAY_MEAN_ENDED):
         return SourceUnavailable(f"The source {source} turned the call away with HTTP {reply.status}. {said}".strip())
-    return ToolError(said)
+    return Answered(said)

@@ -8,23 +8,22 @@ from typing import Any
 from urllib.parse import unquote
 
 from tools_app.definition import config, plain_json
-from tools_app.definition.errors import ToolError
 from tools_app.definition.file import File
 from tools_app.definition.results import ToolResult
-from tools_app.sources.base import Endpoint, Invocation, OutcomeUnknown, quoted
+from tools_app.sources.base import Answered, Endpoint, Invocation, OutcomeUnknown, quoted
 from tools_app.sources.mcp import messages
 from tools_app.sources.mcp.messages import Message
 
 MAX_LEFT_OUT = 20
 
 
-class Declined(ToolError):
-    """The source is working, but the tool wanted something that we don't give. It may have done a part of its work."""
+class Declined(Answered):
+    """The tool wanted something that we don't give. It may have done a part of its work."""
 
     code = OutcomeUnknown.code
 
 
-class TooLong(ToolError):
+class TooLong(Answered):
     code = "result_too_large"
 
 
@@ -47,7 +46,7 @@ def of(result: Message, invocation: Invocation, *, was_declined: bool) -> ToolRe
     if is_an_error and was_declined:
         raise declined(invocation.endpoint, quoted(invocation.masked(text), 2000))
     if is_an_error:
-        raise ToolError(text)
+        raise Answered(text)
     if content.left_out:
         invocation.note_reply(200, {}, left_out=content.left_out[:MAX_LEFT_OUT])
     return ToolResult(text or None, files=content.files or None)

@@ -7,7 +7,7 @@ import httpx2
 
 from tools_app.runtime import addresses, http, masking
 from tools_app.sources import outgoing
-from tools_app.sources.base import Endpoint, SourceUnavailable
+from tools_app.sources.base import Endpoint, NotFollowed
 
 MAX_REDIRECTS = 5
 
@@ -42,7 +42,7 @@ def send(
         else:
             kept = [each for each in headers.raw if not each[0].lower().startswith((b"host", b"content-", b"cookie"))]
         request = httpx2.Request(request.method, target, headers=kept)
-    raise SourceUnavailable(f"The source {endpoint.source} redirects more than {MAX_REDIRECTS} times.")
+    raise NotFollowed(f"The source {endpoint.source} redirects more than {MAX_REDIRECTS} times.")
 
 
 @contextlib.contextmanager
@@ -50,7 +50,7 @@ def _as_source_errors(endpoint: Endpoint) -> Iterator[None]:
     try:
         yield
     except addresses.Refused as error:
-        raise SourceUnavailable(str(error)) from None
+        raise NotFollowed(str(error)) from None
     except http.TimedOut:
         raise  # The caller knows what the limit was.
     except http.Failed as error:
@@ -75,5 +75,5 @@ def _without_the_credential(url: httpx2.URL, endpoint: Endpoint, secret: str | N
     asked = (url.userinfo + url.raw_path).decode()
     if mask(asked) != asked:
         problem = "redirects to another origin, with an address that holds our credential"
-        raise SourceUnavailable(f"The source {endpoint.source} {problem}. That was not followed.")
+        raise NotFollowed(f"The source {endpoint.source} {problem}. That was not followed.")
     return url
