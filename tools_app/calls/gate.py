@@ -18,6 +18,7 @@ from tools_app.calls.approving import approvals
 from tools_app.calls.checking import outdated, resolving, rules
 from tools_app.calls.checking.outdated import ToolChanged
 from tools_app.calls.order import ORIGINS
+from tools_app.calls.repeating import repeats
 from tools_app.credentials import connections, kinds
 from tools_app.definition import file, fixed_inputs, plain_json, secret_inputs
 from tools_app.definition.context import ToolContext
@@ -168,6 +169,7 @@ def examine_again(call: Call, tool: ExuluTool | None = None) -> Verdict:
         tool = tool or tool_of(call)
         if call.started_at and not tool.resumable and Call.objects.steps_of(call.pk).exists():
             raise ToolChanged("The tool is no longer resumable, so it would repeat what its steps have done.")
+        repeats.require_no_retry_has_run(call)
         return examine(call, setup_for(call, tool))
     except Refusal as refusal:
         return _failed(call, refusal)

@@ -89,7 +89,9 @@ class Card:
 
     def can_decide(self) -> bool:
         is_asked = self.call.status == Status.AWAITING_APPROVAL and decide.may_decide(self.call, self.viewer)
-        return is_asked and not decisions.has_approved(self.call, self.viewer)
+        if is_asked and decisions.has_approved(self.call, self.viewer):
+            return demands.is_undercounted(self.call)
+        return is_asked
 
     def may_still_deny(self) -> bool:
         """A reviewer who has approved may think better of it, while the call waits for others."""

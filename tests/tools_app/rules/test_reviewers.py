@@ -121,6 +121,40 @@ def test_a_call_whose_rule_is_deleted_still_waits_for_one_person(api, refund, tw
     assert reviewers[0].decide("approve", call).json()["status"] == "succeeded"
 
 
+@pytest.mark.parametrize("held_by", ["a rule", "the policy"])
+def test_a_waiting_call_does_not_run_after_its_retry_has(api, rule, refund, finance, reviewers, paid, held_by):
+    if held_by == "a rule":
+        rule(then="review")
+    else:
+        AgentTool.objects.update(approval="reviewer", reviewer_group=finance)
+    first, another = api.call(refund, {"amount": 200}), api.call(refund, {"amount": 300})
+    Rule.objects.all().delete()
+    AgentTool.objects.update(approval="never")
+    retry = api.call(refund, {"amount": 200})
+
+    reviewers[0].decide("approve", first)
+
+    ended = api.read(first)
+    assert (ended["error"]["code"], paid) == ("repeated", [200])
+    assert retry["id"] in ended["error"]["message"]
+    assert reviewers[0].decide("approve", another).json()["status"] == "succeeded"
+
+
+def test_a_reviewer_who_joins_the_other_group_is_asked_again(api, rule, refund, rita, lena, client, paid):
+    rule(then="review")
+    rule("legal", then="review", reviewer_group="legal")
+    call = api.call(refund, {"amount": 200})
+    Api.of(rita).decide("approve", call)
+    client.force_login(rita)
+    assert 'value="approve"' not in client.get(call["action"]["url"]).text
+
+    rita.groups.add(*lena.groups.all())
+
+    assert [str(each.pk) for each in decide.waiting_for(rita)] == [call["id"]]
+    assert 'value="approve"' in client.get(call["action"]["url"]).text
+    assert Api.of(rita).decide("approve", call).json()["status"] == "succeeded"
+
+
 def test_a_rule_that_comes_later_adds_to_the_approvals_given(api, rule, refund, reviewers, finance, paid):
     AgentTool.objects.update(approval="reviewer", reviewer_group=finance)
     call = api.call(refund, {"amount": 200})

@@ -115,6 +115,12 @@ def groups_awaited(call: Call) -> list[int]:
 
 def awaits(call: Call, reviewer: User, groups: list[int]) -> bool:
     """Whether an approval by a reviewer who is in these groups would bring the call nearer to running."""
-    if decisions.has_approved(call, reviewer):
+    if set(groups_awaited(call)).isdisjoint(groups):
         return False
-    return not set(groups_awaited(call)).isdisjoint(groups)
+    return not decisions.has_approved(call, reviewer) or is_undercounted(call)
+
+
+def is_undercounted(call: Call) -> bool:
+    """Whether somebody who has approved has since joined another group that is asked. Approving again counts that."""
+    before = in_play(call)
+    return any(now.given > then.given for now, then in zip(with_approvals(call, before), before, strict=True))

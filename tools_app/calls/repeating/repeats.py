@@ -25,6 +25,17 @@ def already_waiting(call: Call) -> Call | None:
     return None
 
 
+def require_no_retry_has_run(call: Call) -> None:
+    """A retry joins a call that waits, unless a rule or a policy has changed so that the retry needs no approval."""
+    if call.started_at or call.idempotency_key or call.step or not call.decided_at:
+        return
+    meanwhile = Call.objects.filter(user=call.user_id, created_at__gt=call.created_at, created_at__lt=call.decided_at)
+    identical = meanwhile.filter(fingerprint=call.fingerprint, origin=call.origin, idempotency_key="", step=None)
+    retry = identical.filter(decided_at=None).exclude(started_at=None, finished_at__isnull=False).values("pk").first()
+    if retry:
+        raise Conflict(f"While it waited, the same request was made again as call {retry['pk']}.", code="repeated")
+
+
 def fail_if_outdated(earlier: Call, call: Call) -> bool:
     """End a call that waits although it could never run, because its tool or its fixed inputs have changed."""
     if not earlier.is_waiting or earlier.started_at or is_made_for(earlier, call.tool_revision, call.fixed):

@@ -15,6 +15,7 @@ _CAUSES = {
     "not_configured": "The tool lacks a setting, which an administrator must fill in.",
     "needs_person": "It needs a person's answer, and no person is behind it.",
     "quota_exceeded": "Its user's quota for the tool is used up.",
+    "repeated": "The same request was made again while it waited, and that one needed no approval.",
     "tool_changed": "The tool or its settings changed while it waited, so it must be asked for again.",
     "tool_missing": "No server has the tool.",
     "tool_crashed": "The tool crashed. An administrator can see why.",
