@@ -6,12 +6,14 @@ pyproject.toml keeps each of these libraries to versions that we have tested. Th
 import copy
 import inspect
 
+import jmespath
 import pytest
 from django.contrib import admin
 from django.db import connection, connections, transaction
 from django.db.models.query import get_related_populators
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import extend_schema
+from jmespath import functions
 from pydantic import ValidationError, create_model
 from pydantic_core import SchemaValidator
 
@@ -83,3 +85,11 @@ def test_a_validator_can_be_built_from_a_changed_schema_of_a_model():
 
     with pytest.raises(ValidationError, match="1 validation error"):
         SchemaValidator(schema, _use_prebuilt=False).validate_python({"numbers": ["a", "b"]})
+
+
+def test_a_jmespath_expression_gives_its_tree_and_the_functions_their_signatures():
+    """For agents/shaping/selecting.py."""
+    tree = jmespath.compile("a[?length(b)]").parsed
+
+    assert (tree["type"], tree["children"][2]["type"]) == ("filter_projection", "function_expression")
+    assert functions.Functions.FUNCTION_TABLE["merge"]["signature"][-1]["variadic"]

@@ -208,7 +208,7 @@ def hidden_from_logs(mask: Mask) -> Iterator[None]:
 
 def for_logs(text: str) -> str:
     """The text without any secret that this process has used, and shaped as the running tool's results are."""
-    return shaped(_without_known_secrets(text))
+    return shaped(without_known_secrets(text))
 
 
 def shaped(message: str) -> str:
@@ -218,7 +218,7 @@ def shaped(message: str) -> str:
     return message
 
 
-def _without_known_secrets(text: str) -> str:
+def without_known_secrets(text: str) -> str:
     index = _known.by_key
     if not index:
         return text

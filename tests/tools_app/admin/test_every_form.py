@@ -38,6 +38,10 @@ TOOL = {
     "approval": ["A reviewer approves"],
     "groups": ["finance", "legal"],
     "quota_calls": "9",
+    "result_select": "{mine: mine}",
+    "result_hide": "mine, date of birth",
+    "result_redact": ["Card numbers", "IBANs"],
+    "result_max_chars": "700",
     "alias": "mine",
     "hidden": True,
     "described-note": "Mine",
@@ -187,6 +191,7 @@ agents:
         groups: [finance]
         fixed: {site: docs, order: old}
         from_user: {owner: username}
+        result: {select: " [a,\n b] ", hide: [z, a], redact: [email, card], max_chars: 50}
         quota: {calls: 5, per: month}
         config: {limit: 2.0, safe: true, prefix: " a ", boosts: {b: 1, a: true}, key: key}
 rules:

@@ -15,7 +15,7 @@ from oauth2_provider.models import AccessToken
 
 from tests.support.api import Api
 from tests.support.waiting import wait_for
-from tools_app import ToolContext, ToolError, UserKey
+from tools_app import Item, ToolContext, ToolError, ToolResult, UserKey
 from tools_app.calls.watching import waits
 from tools_app.models import Agent, AgentTool, Call, Rule
 from tools_app.runtime import database
@@ -113,6 +113,19 @@ def test_errors_are_results_that_a_model_can_act_on(connect, offer):
     is_error, text = session.call("find", {"limt": 1})
     assert is_error
     assert "Did you mean 'limit'?" in text
+
+
+def test_structured_content_is_shaped_and_is_left_out_if_it_is_too_long_for_the_model(connect, offer):
+    @offer(row={"result": {"hide": ["ssn"], "redact": ["email"]}})
+    def look():
+        return ToolResult(items=[Item(1, ssn="078-05-1120", email="grace@navy.example")])
+
+    shaped = connect().start("look").result()
+    AgentTool.objects.update(result={"max_chars": 10})
+    shortened = connect().start("look").result()
+
+    assert shaped.structured_content["items"] == [{"id": "1", "email": "[redacted-email]"}]
+    assert (shortened.structured_content, "cut off" in shortened.content[0].text) == (None, True)
 
 
 @both_modes

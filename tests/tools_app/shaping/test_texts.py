@@ -26,6 +26,7 @@ def shaped(text, **setting):
         (f"{IBAN}, de89 3704 0044 0532 0130 00 and GB82 WEST 1234 5698 7654 32 EUR", "[iban], [iban] and [iban] EUR"),
         (f"<{EMAIL}>, 'o'neil+a@b.co.uk', jörg@müller.example.", "<[email]>, '[email]', [email]."),
         ("/find?to=ada%40example.com&n=4111%201111%201111%201111", "/find?to=[email]&n=[card]"),
+        ("AD1200012030200359100100-1", "[iban]-1"),
         ("<b>ada&#64;example.com</b>", "<b>[email]</b>"),
         (rf'"a\n{CARD}\n{EMAIL}\tada\u0040example.com j\u00f6rg@x.de"', r'"a\n[card]\n[email]\t[email] [email]"'),
     ],
@@ -43,6 +44,7 @@ def test_it_is_found_however_it_is_written(text, wanted):
         "+49 171 1234 5678, 402-1234567-1234567, 2026-12-31 18:00",
         f"0b9fd2aa-4111-1111-1111-1111abcdef01 and ab{CARD}cdef0123456789",
         "4006381333924, an article's bar code that passes Luhn's",
+        "0000be68-5390-0754-7034-abcdefabcdef, a UUID in which an IBAN's check passes",
         "react@18.2.0, logo@2x.png, @ada, root@localhost",
     ],
 )

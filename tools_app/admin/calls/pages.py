@@ -15,6 +15,7 @@ from tools_app.admin.calls import auditing, call_record, erasing, trying
 from tools_app.admin.calls.call_search import CallSearch
 from tools_app.admin.calls.listing import LogAdmin, as_uuid, may_read_contents
 from tools_app.admin.common import own_pages
+from tools_app.admin.tools import result_preview
 from tools_app.calls import decide
 from tools_app.calls.approving import decisions
 from tools_app.calls.telling import outcomes
@@ -39,6 +40,7 @@ class CallAdmin(LogAdmin):
             path("try/<int:pk>/", try_view, name="tools_app_agenttool_try"),
             path("export/", guarded(require_POST(self.export_view)), name="tools_app_call_export"),
             path("erase/<str:key>/", erase_view, name="tools_app_erase"),
+            path("result-preview/", guarded(self.preview_view), name="tools_app_call_result_preview"),
             path("states/", guarded(self.states_view), name="tools_app_call_states"),
             path("<uuid:pk>/cancel/", guarded(require_POST(self.cancel_view)), name="tools_app_call_cancel"),
             path("<uuid:pk>/files/<uuid:file_id>/", guarded(self.file_view), name="tools_app_call_file"),
@@ -85,6 +87,11 @@ class CallAdmin(LogAdmin):
             raise PermissionDenied
         calls = Call.objects.only("status").filter(pk__in=map(as_uuid, request.GET.getlist("id")[:MAX_WATCHED]))
         return JsonResponse({str(call.pk): [call.status, call.get_status_display(), call.is_final] for call in calls})
+
+    def preview_view(self, request: HttpRequest) -> HttpResponse:
+        if not (self.has_view_permission(request) and may_read_contents(request)):
+            raise PermissionDenied
+        return JsonResponse(result_preview.of(request.GET))
 
     def cancel_view(self, request: HttpRequest, pk: object) -> HttpResponse:
         if not (self.has_view_permission(request) and request.user.has_perm("tools_app.cancel_call")):

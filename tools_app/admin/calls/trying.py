@@ -12,6 +12,8 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
 from tools_app import catalog
+from tools_app.admin.calls import comparing
+from tools_app.admin.calls.call_record import SHOWN_CHARS
 from tools_app.admin.calls.listing import as_uuid, may_read_contents
 from tools_app.admin.calls.trying_form import InputsForm
 from tools_app.admin.common import sent_once
@@ -20,6 +22,7 @@ from tools_app.admin.tools.states import Standings
 from tools_app.agents import offering
 from tools_app.calls import files, submit
 from tools_app.calls.order import Order
+from tools_app.calls.telling import model_output
 from tools_app.definition import fixed_inputs, secret_inputs
 from tools_app.definition.config import page_url
 from tools_app.definition.errors import InvalidInputs, Refusal
@@ -53,12 +56,14 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
     schema = offering.as_listed(tool, row).json_schema
     form = InputsForm(schema, request.POST if is_sent else None, inputs=inputs)
     has_access = Agent.objects.usable_by(request.user).filter(pk=row.agent_id).exists()
+    may_compare = may_copy and comparing.is_possible(row, tool)
+    compares, before = may_compare and "compare" in request.POST, None
     if form.is_valid():
         inputs = _starred(form.inputs, tool)
         if "curl" not in request.POST:
-            made = _run(request, row, form, has_access=has_access)
-            if made:
-                return redirect(f"{request.path}?call={made.pk}")
+            call, before = _run(request, row, form, has_access=has_access, compares=compares)
+            if call and not compares:  # The result before shaping can be only in this very reply.
+                return redirect(f"{request.path}?call={call.pk}")
     agent_url = reverse("admin:tools_app_agent_change", args=[quote(row.agent_id)])
     return {
         "title": f"Try {tool.name}",
@@ -73,6 +78,9 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
         "fixed": {name: json.dumps(value, ensure_ascii=False) for name, value in row.fixed.items()}.items(),
         "from_user": [(name, UserValue(kind).label) for name, kind in row.from_user.items()],
         "call": call,
+        "may_compare": may_compare,
+        "compares": compares,
+        "before": before and model_output.cut(before, SHOWN_CHARS),
         "call_inputs": json.dumps(inputs, ensure_ascii=False, indent=2),
         "files": files.for_pages(call, is_input=True) if call else [],
         "has_stars": json.dumps(STARS) in json.dumps(inputs),
@@ -107,7 +115,10 @@ def _starred(inputs: Any, tool: ExuluTool) -> Any:
         return {}
 
 
-def _run(request: HttpRequest, row: AgentTool, form: InputsForm, *, has_access: bool) -> Call | None:
+def _run(
+    request: HttpRequest, row: AgentTool, form: InputsForm, *, has_access: bool, compares: bool
+) -> tuple[Call | None, str | None]:
+    """The call, unless it is refused. If it `compares`, there may also be its result before shaping."""
     order = Order(
         tool=row.tool_id,
         agent_id=row.agent_id,
@@ -117,7 +128,9 @@ def _run(request: HttpRequest, row: AgentTool, form: InputsForm, *, has_access: 
         idempotency_key=sent_once.digest_of(request),  # The same form, sent again, gets the same call.
     )
     try:
-        return submit.submit(order)
+        if compares:
+            return comparing.run(order)
+        return submit.submit(order), None
     except Refusal as refusal:
         for error in refusal.errors:
             form.place(error)
@@ -126,4 +139,4 @@ def _run(request: HttpRequest, row: AgentTool, form: InputsForm, *, has_access: 
             if has_access:
                 reason = refusal.true_reason
             form.add_error(None, f"Nothing was run. {reason}")
-        return None
+        return None, None

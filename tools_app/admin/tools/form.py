@@ -15,11 +15,11 @@ from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import TextField, digest, text_area
 from tools_app.admin.common.versioned import FieldGroup, WriterForm, stamp
 from tools_app.admin.rules import picking
-from tools_app.admin.tools import described
+from tools_app.admin.tools import described, result
 from tools_app.admin.tools.fixed import FixedInputs, Row
 from tools_app.admin.tools.from_user import FromUser
 from tools_app.admin.tools.params import Setting
-from tools_app.agents import from_user, settings
+from tools_app.agents import from_user, settings, shaping
 from tools_app.agents.rules import sentences, tokens
 from tools_app.definition import fixed_inputs, plain_json
 from tools_app.definition.tool import ExuluTool
@@ -106,6 +106,7 @@ class ToolForm(WriterForm):
         self._add_settings(editor)
         self._add_fixed_inputs()
         self._add_from_user()
+        self._add_result(editor)
         self._add_input_descriptions()
         quota = FieldGroup(_QUOTA_FIELDS, words=self.instance.quota_in_words or "unlimited")
         self.merge(*map(self._part, self.settings), quota)
@@ -229,6 +230,20 @@ class ToolForm(WriterForm):
             for name, problem in from_user.problems(self.tool, self.instance).items():
                 self.add_error(self.from_user.field_names[name], problem)
 
+    def _add_result(self, editor: Editor) -> None:
+        self.may_preview_results = editor.user.has_perms(["tools_app.view_call", "tools_app.view_call_contents"])
+        for name, field in result.fields(self.instance.result).items():
+            field.disabled = not self.may_change
+            self.fields[name] = field
+
+    def _store_result(self) -> None:
+        setting = result.read(self.instance.result, self.cleaned_data, self.changed_data)
+        problems = shaping.problems(setting)
+        for key, problem in problems.items():
+            self.add_error(result.NAMES.get(key), problem)
+        if not problems:
+            self.instance.result = setting
+
     def clean(self) -> dict[str, Any] | None:
         if not self.may_change:
             raise ValidationError("You don't have the permission to change this tool.")
@@ -247,6 +262,8 @@ class ToolForm(WriterForm):
             self._store_from_user()
         if self._described.keys() & self.changed_data:
             self.instance.input_descriptions = described.read(self.cleaned_data)
+        if set(result.NAMES.values()).intersection(self.changed_data):
+            self._store_result()
         return super().clean()
 
     def _check_settings_together(self, tool: ExuluTool) -> None:

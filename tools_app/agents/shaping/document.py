@@ -4,10 +4,11 @@ import json
 import math
 from typing import Any
 
-from tools_app.definition import config, plain_json
+from tools_app.definition import plain_json
 
 MAX_CONTAINERS = 1_000_000  # Once it is parsed, `{}` takes 30 times its size.
 MAX_NESTING = 4  # Of JSON in a text in JSON.
+MAX_PARTS = 2**25  # Of the text that is written. Each value is two.
 
 
 class Withheld(Exception):
@@ -80,25 +81,25 @@ class Document:
 
     def text(self) -> str:
         parts: list[str] = []
-        self._write(self.value, parts, 2 * config.current().max_result_bytes)
+        self._write(self.value, parts)
         return plain_json.storable("".join(parts))
 
-    def _write(self, value: Any, parts: list[str], max_parts: int) -> None:
+    def _write(self, value: Any, parts: list[str]) -> None:
         kind = type(value)
-        if len(parts) > max_parts:  # An expression can repeat a value any number of times.
+        if len(parts) > MAX_PARTS:  # An expression can repeat a value any number of times.
             raise Withheld("grows too large")
         if kind is dict and value:
             before = "{"
             for key, each in value.items():
                 parts.append(f"{before}{plain_json.dumps(key)}:")
-                self._write(each, parts, max_parts)
+                self._write(each, parts)
                 before = ","
             parts.append("}")
         elif kind is list and value:
             before = "["
             for each in value:
                 parts.append(before)
-                self._write(each, parts, max_parts)
+                self._write(each, parts)
                 before = ","
             parts.append("]")
         elif kind is str:

@@ -60,11 +60,11 @@ def _is_a_card(digits: str) -> bool:
 
 
 def _is_inside_an_id(text: str, start: int, end: int) -> bool:
-    """Whether the digits are part of a UUID or a hash."""
+    """Whether what was found is only a part of a UUID or a hash."""
     if _HEX_OR_DASH.isdisjoint((text[start - 1 : start], text[end : end + 1])):
         return False
     around = _HEX_ID.finditer(text, max(0, start - _AROUND_CHARS), end + _AROUND_CHARS)
-    return any(each.start() <= start and end <= each.end() for each in around)
+    return any(each.start() <= start and end <= each.end() and len(each[0]) > end - start for each in around)
 
 
 def ibans(text: str) -> Iterator[Span]:
@@ -74,7 +74,7 @@ def ibans(text: str) -> Iterator[Span]:
         account = pattern and pattern.match(text, found.end())
         if account:
             compact = _NOT_OF_AN_IBAN.sub("", account[0]) + text[start : found.end()]
-            if mod_97_10.is_valid(compact):
+            if mod_97_10.is_valid(compact) and not _is_inside_an_id(text, start, account.end()):
                 yield start, account.end()
 
 

@@ -282,7 +282,7 @@ class Run:
             text = self._shaping.traceback(error)
         else:
             text = "".join(traceback.format_exception(error))
-        return self.redacted(masking.for_logs(self.mask(plain_json.storable(text))))[-MAX_TRACEBACK_CHARS:]
+        return self.redacted(masking.without_known_secrets(self.mask(plain_json.storable(text))))[-MAX_TRACEBACK_CHARS:]
 
     def _log(self, message: str, error: BaseException, trace: str) -> None:
         if self._shaping:  # A handler would get from the error all that the traceback leaves out.

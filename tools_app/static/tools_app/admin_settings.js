@@ -30,3 +30,7 @@ async function refreshVariables() {
 
 window.addEventListener("focus", refreshVariables);
 document.addEventListener("focusin", ({ target }) => target.matches("[data-variables-url] select") && refreshVariables());
+
+document.addEventListener("click", async ({ target }) => {
+  if (target.matches("[data-preview-url]")) (await import(target.dataset.script)).show(target);
+});
