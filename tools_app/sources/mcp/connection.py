@@ -51,10 +51,15 @@ class Connection(abc.ABC):
 
     def greet(self, caller: Caller) -> Reply:
         """Agree on a revision, the newest first. The reply has no result if the server has turned us away."""
-        with contextlib.suppress(OutcomeUnknown, http.TimedOut):
+        try:
             reply = self._discover(caller.within(DISCOVERY_SECONDS))
             if self.is_modern:
                 return reply
+        except OutcomeUnknown:
+            pass  # An older server may do anything with a method that it doesn't know.
+        except http.TimedOut as error:
+            if not error.has_left:
+                raise outgoing.failure(self.endpoint, "it took no connection in time", has_left=False) from None
         reply = self.initialize(caller)
         if reply.code == types.UNSUPPORTED_PROTOCOL_VERSION:  # It may have been too slow to start for the first try.
             discovered = self._discover(caller)
