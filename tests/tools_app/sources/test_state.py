@@ -20,6 +20,7 @@ from tests.tools_app.sources.conftest import error_of
 from tools_app import catalog, checks
 from tools_app.credentials import user_keys
 from tools_app.models import AgentTool, Call, SourceSession, SourceState, Variable
+from tools_app.setup import manifest
 from tools_app.sources.mcp import pool
 
 PROGRAM = """
@@ -234,3 +235,9 @@ def test_an_erased_persons_programs_are_ended(programs, connect, api, ada, bob, 
 
     wait_for(lambda: not psutil.pid_exists(int(adas)))
     assert api.of(bob).call("notes_pid")["result"] == bobs
+
+
+def test_only_the_operator_says_that_a_program_keeps_no_state(programs, connect):
+    programs(stages=STAGES)
+    with pytest.raises(manifest.ManifestError, match="EXULU_MCP_SERVERS says it"):
+        connect(server="stages", shared=True)
