@@ -23,6 +23,8 @@ WARMING_CALLS = 100
 SOAK_CALLS = 20_000
 LARGE_REPLIES = 48
 
+Turns = dict[tuple[str, str], tuple[int, str, Echo]]  # By kind of source and side: a port, a token and a call.
+
 # A tool, its inputs, and how the call must end. A result may have 16 MiB, and a file more.
 LARGE: dict[str, tuple[str, dict[str, object], str]] = {
     "MCP, 30 MiB of text": ("plain_large", {"mib": 30}, "failed"),
@@ -43,7 +45,7 @@ async def measure() -> AsyncIterator[Figure]:
     ):
         for database, kind in ("SQLite", "embedded"), ("PostgreSQL", "production"):
             with ExitStack() as stack:
-                turns = {("MCP", "proxy"): (proxy, "", ceiling.echo)}
+                turns: Turns = {("MCP", "proxy"): (proxy, "", ceiling.echo)}
                 for side, checkout in checkouts.items():
                     port, token = stack.enter_context(baseline.serving(checkout, kind, manifest))
                     turns["MCP", side] = (port, token, _echo("fast_echo"))
@@ -59,7 +61,7 @@ async def measure() -> AsyncIterator[Figure]:
             yield Figure(f"{database}, MCP: over FastMCP's connected proxy", ratio)
 
 
-async def _in_turns(turns: dict[tuple[str, str], tuple[int, str, Echo]]) -> dict[tuple[str, str], list[float]]:
+async def _in_turns(turns: Turns) -> dict[tuple[str, str], list[float]]:
     for turn in turns.values():
         await rate(*turn, CALLERS, 0, calls=WARMING_CALLS)
     rates = defaultdict(list)

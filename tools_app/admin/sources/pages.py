@@ -70,9 +70,12 @@ class SourceAdmin(ConfigurationAdmin):
             files = ["document", *["document_file"] * may_change]
         else:
             files = []
+        shared = []
+        if obj is None or obj.kind == SourceKind.MCP:
+            shared = ["shared"]
         client = ("client_id", "client_secret", "scopes", "preset", "authorization_url", "token_url")
         return (
-            (None, {"fields": ("id", *kind, *files, "url", *program, "shared", "auth")}),
+            (None, {"fields": ("id", *kind, *files, "url", *program, *shared, "auth")}),
             ("The key", {"fields": ("key", "key_label", "key_help_url", "key_place", "key_name", "key_prefix")}),
             ("The OAuth client", {"description": about_the_client, "fields": client}),
             ("Limits", {"classes": ("collapse",), "fields": ("timeout", "allowed_origins")}),
