@@ -14,10 +14,11 @@ import functools
 import selectors
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpcore2
 import httpx2
@@ -217,57 +218,88 @@ def _proxy_for(origin: str) -> str | None:
 
 
 class _Transport(httpx2.BaseTransport):
-    """httpx's own transport can't be given a network backend."""
+    """httpx's own transport can't be given a network backend.
+
+    Each connection has a pool to itself. A pool asks the system about all its idle sockets twice for each request,
+    while every other request waits.
+    """
 
     def __init__(self, proxy_url: str | None, keep_alive: bool) -> None:
-        proxy = None
+        self._proxy = None
         if proxy_url:
             if "://" not in proxy_url:
                 proxy_url = f"http://{proxy_url}"
             parsed = httpx2.Proxy(proxy_url)
-            proxy = httpcore2.Proxy(str(parsed.url), parsed.raw_auth)
-        idle_connections = 0
-        if keep_alive:
-            idle_connections = MAX_IDLE_CONNECTIONS
-        self._pool = httpcore2.ConnectionPool(
-            ssl_context=tls_context(),
-            proxy=proxy,
-            max_connections=None,
-            max_keepalive_connections=idle_connections,
-            keepalive_expiry=KEEP_ALIVE_SECONDS,
-            network_backend=_Backend(),
-        )
+            self._proxy = httpcore2.Proxy(str(parsed.url), parsed.raw_auth)
+        self._keep_alive = keep_alive
+        self._idle: list[_Idle] = []  # The oldest comes first.
+        self._lock = threading.Lock()
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         assert isinstance(request.stream, httpx2.SyncByteStream)
         url = request.url
-        response = self._pool.handle_request(
+        target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
+        pool = self._take(target.origin)
+        response = pool.handle_request(
             httpcore2.Request(
                 request.method,
-                httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path),
+                target,
                 headers=request.headers.raw,
                 content=request.stream,
                 extensions=request.extensions,
             )
         )
-        content = _Content(response)
+        content = _Content(response, lambda: self._give_back(target.origin, pool))
         return httpx2.Response(
             response.status, headers=response.headers, stream=content, extensions=response.extensions
         )
+
+    def _take(self, origin: httpcore2.Origin) -> httpcore2.ConnectionPool:
+        with self._lock:
+            for index in reversed(range(len(self._idle))):
+                if self._idle[index].origin == origin:
+                    return self._idle.pop(index).pool
+        return httpcore2.ConnectionPool(
+            ssl_context=tls_context(),
+            proxy=self._proxy,
+            keepalive_expiry=KEEP_ALIVE_SECONDS,
+            network_backend=_Backend(),
+        )
+
+    def _give_back(self, origin: httpcore2.Origin, pool: httpcore2.ConnectionPool) -> None:
+        if not self._keep_alive:
+            pool.close()
+            return
+        now = time.monotonic()
+        surplus = []
+        with self._lock:
+            self._idle.append(_Idle(origin, pool, now))
+            while len(self._idle) > MAX_IDLE_CONNECTIONS or self._idle[0].since < now - KEEP_ALIVE_SECONDS:
+                surplus.append(self._idle.pop(0))
+        for each in surplus:
+            each.pool.close()
+
+
+class _Idle(NamedTuple):
+    origin: httpcore2.Origin
+    pool: httpcore2.ConnectionPool
+    since: float
 
 
 _transports = per_process(lambda: functools.cache(_Transport))
 
 
 class _Content(httpx2.SyncByteStream):
-    def __init__(self, response: httpcore2.Response) -> None:
+    def __init__(self, response: httpcore2.Response, on_close: Callable[[], None]) -> None:
         self._response = response
+        self._on_close = on_close
 
     def __iter__(self) -> Iterator[bytes]:
         return self._response.iter_stream()
 
     def close(self) -> None:
         self._response.close()
+        self._on_close()
 
 
 class _Backend(httpcore2.SyncBackend):
@@ -311,8 +343,10 @@ class _Stream(httpcore2.NetworkStream):
 
     def __init__(self, stream: httpcore2.NetworkStream) -> None:
         self._stream = stream
+        self._unanswered = 0  # The bytes written since the last read. A socket always has room for the first few.
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        self._unanswered = 0
         while True:
             with contextlib.suppress(httpcore2.ReadTimeout):
                 return self._stream.read(max_bytes, _exchange.get().seconds_to_poll())
@@ -320,9 +354,12 @@ class _Stream(httpcore2.NetworkStream):
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         # A write that has timed out can't be taken up again, so it starts only when the socket has room.
         for start in range(0, len(buffer), WRITE_BYTES):
-            self._wait_for_room()
+            piece = buffer[start : start + WRITE_BYTES]
+            self._unanswered += len(piece)
+            if self._unanswered > WRITE_BYTES:
+                self._wait_for_room()
             seconds = min(_exchange.get().seconds_left(), MAX_WRITE_SECONDS)
-            self._stream.write(buffer[start : start + WRITE_BYTES], seconds)
+            self._stream.write(piece, seconds)
 
     def _wait_for_room(self) -> None:
         with selectors.PollSelector() as selector:  # Unlike the default one, it needs no descriptor of its own.
