@@ -146,9 +146,9 @@ class CallEvents(CallEndpoint):
 class Approve(CallEndpoint):
     scope = decide.SCOPE
 
-    @operation("approve_call", FINAL_OR_NOT, body=shapes.Approval)
+    @operation("approve_call", FINAL_OR_NOT, body=shapes.Decision)
     def post(self, request: Request, id: UUID) -> HttpResponse:
-        body = self.body(shapes.Approval)
+        body = self.body(shapes.Decision)
         call = decide.approve(
             self.find(id),
             by=self.caller,

@@ -57,12 +57,9 @@ class Execute(Body):
 class Decision(Body):
     reason: str | None = None
     remember: bool | None = Field(None, description="Approve this tool's further calls in the conversation, for 24 h.")
+    changes: dict[str, Any] | None = Field(None, description="Approve with these values for inputs that are editable.")
+    edits: int | None = Field(None, ge=0, description="To approve, the call's `edits` as you saw them, unless 0.")
     wait: Seconds | None = None
-
-
-class Approval(Decision):
-    changes: dict[str, Any] | None = Field(None, description="New values for inputs that an approver may correct.")
-    edits: int | None = Field(None, ge=0, description="The call's `edits` as you saw them, unless they are 0.")
 
 
 class Chat(BaseModel):
