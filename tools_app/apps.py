@@ -27,7 +27,7 @@ class ToolsAppConfig(AppConfig):
         from tools_app.calls.approving import following as following_reviewers  # noqa: F401
         from tools_app.calls.notifying import outbox  # noqa: F401
         from tools_app.calls.running import tasks  # noqa: F401
-        from tools_app.people import registered_clients, roles  # noqa: F401
+        from tools_app.people import own_users, registered_clients, roles  # noqa: F401
         from tools_app.people.sign_on import groups, setup  # noqa: F401
         from tools_app.runtime import contexts, masking, tracing
         from tools_app.setup import gone_receivers  # noqa: F401

@@ -3,7 +3,7 @@
 from exulu_client.blocking import Client
 from exulu_client.client import AsyncClient
 from exulu_client.errors import ExuluError, Refused, UnexpectedReply, Unreachable
-from exulu_client.shapes import Action, Agent, Call, Connected, File, Progress, Result, Tool
+from exulu_client.shapes import Action, Agent, Call, Connected, File, Progress, Result, Tool, User, UserToken
 from exulu_client.tokens import ClientCredentials
 
 __all__ = [
@@ -22,4 +22,6 @@ __all__ = [
     "Tool",
     "UnexpectedReply",
     "Unreachable",
+    "User",
+    "UserToken",
 ]

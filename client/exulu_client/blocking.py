@@ -94,3 +94,5 @@ class Client:
     delete_file = _returning(AsyncClient.delete_file)
     set_key = _returning(AsyncClient.set_key)
     confirm_connection = _returning(AsyncClient.confirm_connection)
+    describe_user = _returning(AsyncClient.describe_user)
+    user_token = _returning(AsyncClient.user_token)

@@ -22,7 +22,7 @@ from pydantic_core import to_jsonable_python
 
 from exulu_client.errors import ExuluError, Refused, Unreachable
 from exulu_client.session import API, Request, S, Session, media_type
-from exulu_client.shapes import Agent, Call, Connected, File, Progress, Result, Tool
+from exulu_client.shapes import Agent, Call, Connected, File, Progress, Result, Tool, User, UserToken
 from exulu_client.tokens import ClientCredentials, Token
 from exulu_client.wire import AsyncWire, BlockingWire
 
@@ -73,9 +73,7 @@ class AsyncClient:
 
     def for_user(self, user: str) -> Self:
         """A client that acts for one of the application's own users. It shares this one's connections and token."""
-        # Spaces around a header are lost on the way, so " bob" would act as "bob".
-        if not (isinstance(user, str) and 0 < len(user) <= 255 and user.isprintable() and user == user.strip()):
-            raise ValueError(f"A user's id is 1 to 255 printable characters with no space at either end, not {user!r}.")
+        _check_user(user)
         theirs = copy.copy(self)
         theirs._session = dataclasses.replace(self._session, user=user)
         return theirs
@@ -283,6 +281,17 @@ class AsyncClient:
         request.is_repeatable = False
         return await self._session.ask(request, Connected)
 
+    # An application's own users
+
+    async def describe_user(self, user: str, *, name: str = "", email: str = "", groups: Sequence[str] = ()) -> User:
+        """Say who one of the application's own users is. What is left out is emptied."""
+        return await self._session.ask(_json("PUT", _user_path(user), name=name, email=email, groups=groups), User)
+
+    async def user_token(self, user: str, agent: str, *, expires_in: int | None = None) -> UserToken:
+        """A token for that user and agent alone, as for their browser. It lasts an hour, or `expires_in` seconds."""
+        request = _json("POST", f"{_user_path(user)}/tokens", agent=agent, expires_in=expires_in)
+        return await self._session.ask(request, UserToken)
+
     async def _pages(self, path: str, shape: type[S], **filters: object) -> AsyncGenerator[S]:
         query: Any = {name: value for name, value in filters.items() if value is not None}
         while True:
@@ -328,6 +337,20 @@ def _path(*parts: str | Call | File) -> str:
         if segment in ("", ".", "..") or "/" in segment or not segment.isprintable() or len(segment) > 255:
             raise Refused.of(404, "not_found", f"Nothing has the id {segment[:255]!r}.")
     return "".join(f"/{quote(segment, safe='')}" for segment in segments)
+
+
+def _check_user(user: str) -> None:
+    # Spaces around a header are lost on the way, so " bob" would act as "bob".
+    if not (isinstance(user, str) and 0 < len(user) <= 255 and user.isprintable() and user == user.strip()):
+        raise ValueError(f"A user's id is 1 to 255 printable characters with no space at either end, not {user!r}.")
+
+
+def _user_path(user: str) -> str:
+    """A proxy may resolve the steps of a path, and `a/../b` would then be another user."""
+    _check_user(user)
+    if {"", ".", ".."} & set(user.split("/")):
+        raise ValueError(f"The id {user!r} can't be written into an address.")
+    return f"/users/{quote(user, safe='')}"
 
 
 def _json(method: str, path: str, **fields: Any) -> Request:

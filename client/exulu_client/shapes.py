@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Shape(BaseModel):
@@ -145,6 +145,19 @@ class Connected(Shape):
     calls: list[str]
     """The ids of the calls that waited for this connection, and now go on."""
     missing_scopes: list[str] = []
+
+
+class User(Shape):
+    id: str
+    name: str
+    email: str
+    groups: list[str]
+
+
+class UserToken(Shape):
+    access_token: str = Field(repr=False)
+    expires_in: int
+    scope: str
 
 
 class FieldProblem(Shape):

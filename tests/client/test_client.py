@@ -171,6 +171,21 @@ def test_an_application_acts_for_its_users(shared_platform, text):
             zoe.confirm_connection("made-up")
 
 
+def test_an_application_describes_a_user_and_gets_a_token_for_them(shared_platform, text):
+    user = f"Zoë/{text}?"
+    with Client(shared_platform.url, SHOP) as shop:
+        described = shop.describe_user(user, name="Zoë", email="zoe@example.com")
+        token = shop.user_token(user, "support", expires_in=60)
+        with Client(shared_platform.url, token.access_token) as theirs:
+            call = theirs.execute("support", "refund", {"text": text})
+
+        assert (described.id, described.email, token.expires_in) == (user, "zoe@example.com", 60)
+        assert shop.for_user(user).get(call).id == call.id
+        assert token.access_token not in repr(token)
+        with pytest.raises(ValueError, match="address"):
+            shop.user_token("a/../b", "support")
+
+
 def test_an_applications_token_is_fetched_once_and_replaced_when_revoked(shared_platform):
     sent = []
     with httpx2.Client(event_hooks={"request": [sent.append]}) as http, ThreadPoolExecutor() as pool:

@@ -13,7 +13,7 @@ from tools_app.definition.errors import Conflict
 from tools_app.definition.inputs.shape import Shape
 from tools_app.definition.inputs.tidying import NOTHING
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import AgentTool, ApplicationUser, UserValue
+from tools_app.models import AgentTool, ApplicationUser, SourceTool, UserValue
 from tools_app.models.fields import User
 from tools_app.people import identity
 from tools_app.people.identity import NoIdentity
@@ -56,13 +56,13 @@ def kinds_for(shape: Shape) -> list[str]:
 
 def values_for(user: User | None, tool: ExuluTool, row: AgentTool) -> identity.Values:
     """What the tool is told of this user. Raises `Refusal` if it could be taken for somebody else's."""
-    kinds = set(row.from_user.values())
+    kinds = {*row.from_user.values(), *tool._from_user}
     if not kinds:
         return {}
     values = identity.checked(user, kinds)
     owner = ApplicationUser.of(user)
     if owner:
-        others = applications_alike(row) - {owner.application_id}
+        others = applications_alike(tool, row) - {owner.application_id}
         if others:
             raise Conflict(
                 f"{tool.name} can't tell this application's users from those of another that has it too. "
@@ -72,18 +72,21 @@ def values_for(user: User | None, tool: ExuluTool, row: AgentTool) -> identity.V
     return values
 
 
-def applications_alike(row: AgentTool) -> set[Any]:
-    """The keys of the applications whose users would make the same request, if they had the same id.
+def applications_alike(tool: ExuluTool, row: AgentTool) -> set[Any]:
+    """The keys of the applications whose users would be taken for each other, if they had the same id.
 
-    An agent that gives the tool other settings, such as a key or a tenant of its own, makes another request.
+    An agent that gives the tool other settings, such as a key or a tenant of its own, sets its users apart.
     """
-    kinds = set(row.from_user.values())
+    kinds = {*row.from_user.values(), *tool._from_user}
     if UserValue.EXTERNAL_ID not in kinds or kinds & {UserValue.APPLICATION, UserValue.USERNAME}:
         return set()
-    rows = AgentTool.objects.filter(tool_id=row.tool_id, enabled=True).order_by()
-    listed = rows.filter(agent__applications__exulu_grant__may_delegate=True)
-    listed = listed.annotate(application=F("agent__applications"))
-    found = listed.values_list("application", "from_user", "config", "variables", "fixed")
+    rows = AgentTool.objects.filter(enabled=True, agent__applications__exulu_grant__may_delegate=True)
+    rows = rows.annotate(application=F("agent__applications")).order_by()
+    if UserValue.EXTERNAL_ID in tool._from_user:  # Every tool of the source sends it.
+        rows = rows.filter(tool_id__in=SourceTool.objects.filter(source=tool.source).values("pk"))
+        keys = rows.values_list("application", "variables").distinct()
+        return {key for key, variables in keys if variables == row.variables}
+    found = rows.filter(tool_id=row.tool_id).values_list("application", "from_user", "config", "variables", "fixed")
     own = [row.config, row.variables, row.fixed]
     return {key for key, taken, *settings in found if settings == own and UserValue.EXTERNAL_ID in taken.values()}
 

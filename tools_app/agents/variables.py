@@ -44,6 +44,10 @@ def dependents_of_many(variables: Iterable[Variable]) -> dict[int, list[Dependen
     for field, label in (("key", "the key"), ("client_secret", "the client secret")):
         for key, source_id in Source.objects.filter(**{f"{field}__in": list(found)}).values_list(field, "pk"):
             found[key].append(Dependent(f"{label} of the source {source_id}", "source", source_id))
+    for source in Source.objects.exclude(headers={}).only("headers"):
+        for name, key in source.header_variable_keys.items():
+            if key in found:
+                found[key].append(Dependent(f"the header {name} of the source {source}", "source", source.pk))
     for field, label in (("url_variable", "the address"), ("secret", "the secret")):
         for key, name in Webhook.objects.filter(**{f"{field}__in": list(found)}).values_list(field, "pk"):
             found[key].append(Dependent(f"{label} of the webhook {name}", "webhook", name))

@@ -15,7 +15,7 @@ from tools_app.definition import dialects
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent
 from tools_app.models.fields import User
-from tools_app.people import scopes
+from tools_app.people import confinement, scopes
 
 
 class AgentList(Endpoint):
@@ -24,7 +24,8 @@ class AgentList(Endpoint):
     @operation("list_agents", {200: list_of(shapes.Agent)}, query=shapes.PageQuery)
     def get(self, request: Request) -> HttpResponse:
         """The agents that the caller may use."""
-        return pagination.page(self, Agent.objects.usable_by(self.caller.user), "id", _agent)
+        agents = Agent.objects.usable_by(self.caller.user).filter(**confinement.narrowing(self.caller.user, "pk"))
+        return pagination.page(self, agents, "id", _agent)
 
 
 class AgentDetail(Endpoint):

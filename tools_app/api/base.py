@@ -20,7 +20,7 @@ from tools_app.calls import refusals
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, describe
 from tools_app.models import Origin
-from tools_app.people import tokens
+from tools_app.people import confinement, tokens
 from tools_app.people.sign_on import people
 from tools_app.people.tokens import Caller
 from tools_app.runtime import database
@@ -94,6 +94,8 @@ class Endpoint(APIView):
             raise Unauthenticated("Send a token in the header Authorization: Bearer <token>")
         self.caller = request.auth
         self.caller.require(self.scope)
+        if "agent" in kwargs:
+            confinement.require_agent(self.caller.user, kwargs["agent"])
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         response.setdefault("Cache-Control", "no-store")

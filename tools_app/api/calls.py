@@ -19,7 +19,7 @@ from tools_app.calls.watching import waits
 from tools_app.definition import plain_json
 from tools_app.definition.errors import Forbidden, NotFound, Refusal
 from tools_app.models import Call, Origin, Status
-from tools_app.people import scopes
+from tools_app.people import confinement, scopes
 
 LARGE = ("inputs", "original_inputs", "corrections", "context_items", "memory", "progress", "result", "items", "files")
 FINAL_OR_NOT = {200: shapes.Call, 202: shapes.Call}
@@ -30,7 +30,7 @@ class CallEndpoint(Endpoint):
 
     def find(self, call_id: UUID) -> Call:
         call, user = Call.objects.light().filter(pk=call_id).first(), self.caller.user
-        if call is None or not decide.may_see(call, user):
+        if call is None or not (decide.may_see(call, user) and confinement.includes(user, call)):
             raise NotFound("There is no such call of yours.")
         return call
 
@@ -75,6 +75,7 @@ class CallList(CallEndpoint):
         """The caller's own calls and those that they may review, newest first."""
         query = self.query(shapes.CallsQuery)
         calls = Call.objects.light().visible_to(self.caller.user)
+        calls = calls.filter(**confinement.narrowing(self.caller.user, "agent_id"))
         if query.status:
             statuses = query.status.split(",")
             if not set(statuses) <= set(Status.values):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
+from django.utils.functional import cached_property
 from rest_framework.request import Request
 
 from tools_app import catalog
@@ -13,7 +14,7 @@ from tools_app.calls import consent
 from tools_app.credentials import attempts, connections
 from tools_app.definition.errors import Conflict, NotFound
 from tools_app.definition.user_key import UserKey
-from tools_app.models import ApplicationUser, Connection
+from tools_app.models import AgentTool, ApplicationUser, Connection
 from tools_app.people import scopes
 
 
@@ -22,7 +23,17 @@ class ConnectionEndpoint(Endpoint):
 
     def mine(self) -> dict[str, Connection]:
         rows = Connection.objects.filter(user=self.caller.user).exclude(ciphertext="").order_by("provider")
-        return {connection.provider: connection for connection in rows}
+        return {connection.provider: connection for connection in rows if self.may_reach(connection.provider)}
+
+    def may_reach(self, provider: str) -> bool:
+        """A token that is for one agent reaches only the providers of that agent's tools."""
+        return not ApplicationUser.only_agent_of(self.caller.user) or provider in self._providers_of_the_agent
+
+    @cached_property
+    def _providers_of_the_agent(self) -> set[str]:
+        rows = AgentTool.objects.filter(agent=ApplicationUser.only_agent_of(self.caller.user), enabled=True)
+        tools = catalog.find_many(rows.values_list("tool_id", flat=True))
+        return {tool.credential.provider for tool in tools.values() if tool.credential}
 
 
 class ConnectionList(ConnectionEndpoint):
@@ -36,7 +47,7 @@ class ConnectionDetail(ConnectionEndpoint):
     def put(self, request: Request, provider: str) -> HttpResponse:
         """Stores the caller's own key for a provider that takes one. The calls that wait for it go on."""
         credential = catalog.credential_named(provider)
-        if not isinstance(credential, UserKey):
+        if not isinstance(credential, UserKey) or not self.may_reach(provider):
             raise NotFound("No tool takes a user's key for such a provider.")
         owner = ApplicationUser.of(self.caller.user)
         if owner and not owner.external_id:

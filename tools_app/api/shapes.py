@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from tools_app.definition import plain_json
@@ -12,6 +14,7 @@ from tools_app.definition.dialects import DIALECTS
 
 DEFAULT_WAIT = 30
 MAX_WAIT = 60
+MAX_USER_TOKEN_SECONDS = 3600
 MAX_CHAT_PARTS = 20_000
 MAX_UNKNOWN_NAMED = 20
 
@@ -84,6 +87,28 @@ class Confirmation(Body):
 
 class Key(Body):
     key: str = Field(description="The user's own key. No route ever gives it back.")
+
+
+def _address(text: str) -> str:
+    try:
+        if text:
+            validate_email(text)
+    except ValidationError:
+        raise ValueError("it must be an email address") from None
+    return text
+
+
+class UserDetails(Body):
+    name: Annotated[Text, Field(max_length=150)] = ""
+    email: Annotated[Text, Field(max_length=254), AfterValidator(_address)] = Field(
+        "", description="Only an address that you have verified, since a tool may take it for the user's identity."
+    )
+    groups: Ids = Field([], max_length=1000, description="The names of groups that the application itself is in.")
+
+
+class UserTokenRequest(Body):
+    agent: Text
+    expires_in: int = Field(MAX_USER_TOKEN_SECONDS, ge=1, le=MAX_USER_TOKEN_SECONDS, description="In seconds.")
 
 
 class WaitQuery(BaseModel):
@@ -283,6 +308,22 @@ class Problem(BaseModel):
     detail: str
     errors: list[FieldProblem] | None = None
     model_output: str
+
+
+class User(BaseModel):
+    id: str
+    name: str
+    email: str
+    groups: list[str]
+
+
+class UserToken(BaseModel):
+    access_token: str
+    token_type: Literal["Bearer"]
+    expires_in: int = Field(description="In seconds.")
+    scope: str = Field(
+        description="Those of tools:read, tools:call and tools:approve that the application's token has."
+    )
 
 
 class Erasure(BaseModel):

@@ -34,6 +34,7 @@ routes = [
     path("manifest", manifest.Manifest.as_view()),
     path("remembered-approvals", remembered.RememberedList.as_view()),
     path("remembered-approvals/<int:id>", remembered.RememberedDetail.as_view()),
+    path("users/<path:external_id>/tokens", users.UserTokens.as_view()),
     path("users/<path:external_id>", users.UserDetail.as_view()),
 ]
 

@@ -33,7 +33,7 @@ BATCH = 200
 
 _TEXTS = (
     *("external_user_id", "ciphertext", "conversation", "project", "idempotency_key", "fingerprint", "request_id"),
-    *("traceparent", "reason", "whole_result", "job", "error_message", "traceback"),
+    *("traceparent", "reason", "whole_result", "job", "error_message", "traceback", "identity_digest"),
 )
 _NULLS = (
     "user",

@@ -17,7 +17,7 @@ from tools_app.definition.file import CHUNK_BYTES, File, Spool
 from tools_app.definition.plain_json import Path
 from tools_app.definition.tool import ExuluTool
 from tools_app.files import allowance, inline, store
-from tools_app.models import Call, FileUse, StoredFile
+from tools_app.models import ApplicationUser, Call, FileUse, StoredFile
 from tools_app.models.fields import User
 from tools_app.runtime import database
 from tools_app.runtime.masking import STARS, Mask
@@ -221,6 +221,8 @@ def _has_preview(described: dict[str, Any]) -> bool:
 def readable(file_id: object, user: User) -> StoredFile:
     """The file, for its owner, or for a reviewer of a call that takes it. Raises `NotFound`."""
     row = StoredFile.objects.whole().filter(pk=str(file_id)).first()
+    if row and ApplicationUser.only_agent_of(user):
+        row = StoredFile.objects.of(user).filter(pk=row.pk).first()
     if row and (
         row.owner_id == user.pk
         or Call.objects.reviewed_by(user).filter(pk__in=row.uses.filter(is_input=True).values("call")).exists()

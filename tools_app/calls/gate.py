@@ -104,7 +104,7 @@ def _require_standing(call: Call) -> None:
 def examine(call: Call, setup: access.Setup, corrected: resolving.Stored | None = None) -> Verdict:
     """Resolve the inputs, judge them by the rules, and work out whether the call must wait. Raises `Refusal`."""
     tool = setup.tool
-    if not outdated.is_made_for(call, tool.revision, from_user.placed(tool, setup.row, setup.identity)):
+    if not outdated.is_made_for(call, outdated.terms(tool, setup.row, setup.identity)):
         raise ToolChanged(outdated.TOOL_CHANGED)
     stored = corrected or stored_inputs(call)
     _, secrets_sent = secret_inputs.hide(stored.sent, tool)
@@ -223,6 +223,7 @@ def _context(call: Call, setup: access.Setup) -> ToolContext:
         conversation=call.conversation or None,
         project=call.project or None,
         items=call.context_items,
+        _identity=setup.identity,
         _model=lambda: bridge.off_the_loop(lambda: language_model.model_named(call.agent_id)),
     )
 

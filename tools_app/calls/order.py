@@ -11,8 +11,9 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from tools_app import catalog
-from tools_app.agents import access, from_user, offering
+from tools_app.agents import access, offering
 from tools_app.calls import files
+from tools_app.calls.checking import outdated
 from tools_app.calls.repeating.listeners import Listener
 from tools_app.definition import fixed_inputs, plain_json, secret_inputs
 from tools_app.definition import inputs as input_parsing
@@ -149,8 +150,7 @@ class Order:
 
     def _completed(self, sent: dict[str, Any], call: Call, setup: access.Setup) -> dict[str, Any]:
         """The inputs with those that an administrator has fixed, and with an id for each file."""
-        call.tool_revision = setup.tool.revision
-        call.fixed = from_user.placed(setup.tool, setup.row, setup.identity) or None
+        call.tool_revision, call.fixed, call.identity_digest = outdated.terms(setup.tool, setup.row, setup.identity)
         if call.fixed:
             sent = fixed_inputs.put_in(sent, call.fixed)
         if setup.tool._parser.takes_files:

@@ -4,6 +4,7 @@ A process keeps the tools that it has built. One query tells it whether they are
 and how their sources are doing.
 """
 
+import dataclasses
 import functools
 import time
 from collections.abc import Collection, Generator
@@ -23,7 +24,7 @@ from tools_app.definition.tool import ExuluTool
 from tools_app.models import ProposedTool, Source, SourceState, SourceTool, Variable
 from tools_app.models.source import CallProblem, digest
 from tools_app.runtime import compiled, database
-from tools_app.sources import health
+from tools_app.sources import headers, health
 from tools_app.sources.base import Invocation, OutcomeUnknown, SourceUnavailable, Unauthorized, UnusableKey
 
 _LARGE = ("schema", "shown", "detail")
@@ -50,7 +51,7 @@ class ImportedTool(ExuluTool):
             type="function",
             category=row.source_id,
             source=row.source_id,
-            revision=digest(row.digest, setup.target),
+            revision=digest(row.digest, setup.target, *filter(None, [setup.headers])),
             config=setup.config,
             needs_approval=not row.read_only,
             oauth=setup.oauth,
@@ -63,17 +64,24 @@ class ImportedTool(ExuluTool):
             definition=row,
             _setup=setup,
             _variables=setup.variables,
-            _needs=setup.needs,
+            _needs=(*setup.needs, *setup.endpoint.own_headers.needs),
+            _from_user=setup.endpoint.own_headers.kinds,
             _own_client=setup.own_client,
         )
 
     @cached_property
+    def _as_called(self) -> SourceTool | ProposedTool:
+        if self._setup.headers:
+            return headers.without_their_inputs(self.definition, self._setup.headers)
+        return self.definition
+
+    @cached_property
     def input_schema(self) -> Schema:  # type: ignore[override]
-        return dict(self.definition.schema)
+        return dict(self._as_called.schema)
 
     @cached_property
     def json_schema(self) -> Schema:  # type: ignore[override]
-        return dict(self.definition.shown)
+        return dict(self._as_called.shown)
 
     @cached_property
     def _parser(self) -> ExactParser:  # type: ignore[override]
@@ -84,7 +92,11 @@ class ImportedTool(ExuluTool):
         if context.oauth:
             given = context.oauth.access_token
         secret = given and given.strip()
-        invocation = Invocation(self._setup.endpoint, self.definition, inputs, context, secret, self._setup.stamp)
+        endpoint = self._setup.endpoint
+        if self._from_user:
+            told = {kind: context._identity[kind] for kind in self._from_user}
+            endpoint = dataclasses.replace(endpoint, own_headers=endpoint.own_headers.for_caller(told))
+        invocation = Invocation(endpoint, self._as_called, inputs, context, secret, self._setup.stamp)
         assert context._run
         for spelling in invocation.endpoint.spellings(invocation.secret):
             context._run.hide(spelling)
@@ -128,6 +140,8 @@ class ImportedTool(ExuluTool):
         if self._variables and (isinstance(error, Unauthorized | UnusableKey) or status in (401, 403)):
             is_personal = digest(invocation.secret) != self._digest_of_the_key  # An agent may have another.
         outcome = health.judge(error, status, is_personal=is_personal)
+        if self._from_user and outcome == health.Failure(CallProblem.REJECTED):  # It may reject only this caller.
+            outcome = health.Failure(CallProblem.REJECTED, may_be_the_callers=True)
         did_nothing = isinstance(error, SourceUnavailable) or status == 401 or self.definition.read_only
         run.may_be_sent_again = did_nothing and isinstance(outcome, health.Failure)
         return outcome

@@ -29,11 +29,14 @@ class SourceSetup:
     oauth: OAuthConfig | None = None
     own_client: OAuthConfig | None = None
     needs: tuple[str, ...] = ()
+    headers: dict[str, Any] = field(default_factory=dict)  # As `Source.headers` has them.
 
 
 def setup_of(source: Source, state: SourceState, provider: str) -> SourceSetup:
     """`provider` is the name under which users' connections to it are kept."""
-    setup = SourceSetup(Endpoint.of(source), source.kind, source.target, source.timeout, state.stamp)
+    setup = SourceSetup(
+        Endpoint.of(source), source.kind, source.target, source.timeout, state.stamp, headers=source.headers
+    )
     if source.auth == Auth.KEY:
         if source.key_id:
             return replace(setup, config=(KEY,), variables={KEY.name: source.key_id})

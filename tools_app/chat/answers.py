@@ -21,6 +21,7 @@ from tools_app.definition import inputs, plain_json
 from tools_app.definition.errors import Refusal
 from tools_app.models import Approver, Call, Origin, Status
 from tools_app.models.call import WAITING
+from tools_app.people import confinement
 from tools_app.people.tokens import Caller
 
 UNKNOWN = "There is no record of this call's outcome. It may not have run. Do not repeat it unless the user asks."
@@ -54,7 +55,7 @@ def reopened(assistant: Assistant, caller: Caller, part: Part, call_id: object, 
     if part.tool == tool_search.NAME:
         return ToolCall(part.as_tool_call(), refusal="This search was cut short. Search again.")
     call = _stored(assistant, part, call_id)
-    if call is None:
+    if call is None or not confinement.includes(caller.user, call):
         return ToolCall(part.as_tool_call(), refusal=UNKNOWN)
     if may_answer and call.is_waiting and part.approval and part.approval.approved is not None:
         with contextlib.suppress(Refusal):  # If the answer is refused, the turn goes on with the call as it stands.

@@ -73,6 +73,7 @@ class ToolContext:
     items: list[str] | None = None
     oauth: OAuthToken | None = None
     user_key: str | None = field(default=None, repr=False)
+    _identity: Mapping[str, str] = field(default_factory=dict, repr=False)  # For a source's headers.
     _run: Running | None = field(default=None, repr=False)
     _steps: Stepping | None = field(default=None, repr=False)
     _model: Callable[[], AgentModel | None] = field(default=lambda: None, repr=False)

@@ -82,6 +82,7 @@ class ExuluTool:
     _variables: Mapping[str, int] = MappingProxyType(
         {}
     )  # For a setting, the variable that applies unless one is picked.
+    _from_user: frozenset[str] = frozenset()  # Which of the caller's values its source's headers hold.
     _needs: tuple[str, ...] = ()  # What its source lacks, in words that follow "The tool needs".
     _own_client: OAuthConfig | None = None  # Its source's client credentials, whose token it gets as `ctx.oauth`.
 

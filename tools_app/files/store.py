@@ -22,7 +22,7 @@ from tools_app.definition.config import page_url
 from tools_app.definition.errors import Conflict, Refusal, TooLarge
 from tools_app.definition.file import File
 from tools_app.files import allowance, storage
-from tools_app.models import FileUse, StoredFile
+from tools_app.models import ApplicationUser, FileUse, StoredFile
 from tools_app.models.call import UNFINISHED
 from tools_app.models.fields import User
 from tools_app.runtime import database, threads
@@ -37,6 +37,7 @@ def save(file: File, owner: User | None, *, name: str | None = None) -> StoredFi
     """Store the file, or raise `Refusal` and keep nothing."""
     require_room(owner, file.size)
     facts = {"name": name or file.name, "media_type": file.media_type, "size": file.size, "sha256": file.sha256}
+    facts["agent_id"] = ApplicationUser.only_agent_of(owner)
     with transaction.atomic():
         if owner:
             allowance.take(owner.pk, file.size)

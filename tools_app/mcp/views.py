@@ -15,7 +15,7 @@ from tools_app.calls.repeating import listeners
 from tools_app.definition import config, plain_json
 from tools_app.definition.errors import Forbidden, Refusal, Unauthenticated, Unavailable
 from tools_app.models import Origin
-from tools_app.people import origins, scopes, tokens
+from tools_app.people import confinement, origins, scopes, tokens
 from tools_app.runtime import database, handoff
 
 INVALID_REQUEST = -32600
@@ -62,6 +62,7 @@ def _caller(request: HttpRequest) -> tokens.Caller:
 
 
 def _hand_over(request: HttpRequest, caller: tokens.Caller, agent: str) -> None:
+    confinement.require_agent(caller.user, agent)
     body, message, arguments = request.body, _message(request), None
     if message.get("method") == "tools/call":
         caller.require(scopes.CALL)  # The pipeline checks access to the agent.

@@ -54,6 +54,8 @@ class ApplicationUser(models.Model):
     application = models.ForeignKey(oauth2_settings.APPLICATION_MODEL, models.SET_NULL, null=True, related_name="+")
     external_id = models.CharField(max_length=255, blank=True, help_text="Empty for the service user.")
 
+    only_agent = ""  # The agent that the token of this request is for, if it is for one. See `people.confinement`.
+
     class Meta:
         constraints = (models.UniqueConstraint(fields=["application", "external_id"], name="exulu_one_user_per_id"),)
 
@@ -75,6 +77,13 @@ class ApplicationUser(models.Model):
         if owner.external_id:
             return f"{owner.external_id} of {application}"
         return f"{application} itself"
+
+    @classmethod
+    def only_agent_of(cls, user: User | None) -> str:
+        owner = cls.of(user)
+        if owner is None:
+            return ""
+        return owner.only_agent
 
     @classmethod
     def of(cls, user: User | None) -> "ApplicationUser | None":

@@ -132,6 +132,8 @@ class Call(models.Model):
     ciphertext = models.TextField(blank=True, default="", db_default="")
     fixed = VerbatimJSONField(null=True)  # The path and value of each input that an administrator has fixed.
     tool_revision = models.CharField(max_length=24, blank=True, default="", db_default="")  # Of an imported tool.
+    # Of what its source's headers say of its user.
+    identity_digest = models.CharField(max_length=24, blank=True, default="", db_default="")
     conversation = models.CharField(max_length=255, blank=True)
     project = models.CharField(max_length=255, blank=True)
     context_items = VerbatimJSONField(null=True)

@@ -5,13 +5,21 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from tools_app.models.application import ApplicationUser
 from tools_app.models.call import Call
 from tools_app.models.fields import User
 
 
 class FileQuerySet(models.QuerySet["StoredFile"]):
     def of(self, user: User | None) -> "FileQuerySet":
-        """The user's files. With no user, those of calls that the developer's code made for nobody."""
+        """The user's files. With no user, those of calls that the developer's code made for nobody.
+
+        A token that is for one agent reaches only what was stored with such a token, or that this agent's calls use.
+        """
+        agent_id = ApplicationUser.only_agent_of(user)
+        if agent_id:
+            uses = FileUse.objects.filter(file=models.OuterRef("pk"), call__agent_id=agent_id)
+            return self.filter(models.Q(agent_id=agent_id) | models.Exists(uses), owner=user)
         if user:
             return self.filter(owner=user)
         return self.filter(owner=None, had_owner=False)
@@ -26,6 +34,8 @@ class StoredFile(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False)
     had_owner = models.BooleanField()  # A deleted user's files stay with the record of their calls.
+    # The agent of the token that stored it, if that was for one alone.
+    agent_id = models.CharField(max_length=64, blank=True, default="", db_default="")
     name = models.CharField(max_length=255)
     media_type = models.CharField(max_length=255)
     size = models.BigIntegerField()

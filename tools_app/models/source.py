@@ -3,6 +3,8 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +16,9 @@ from simple_history.models import HistoricalRecords
 from tools_app.models import changes
 from tools_app.models.fields import VerbatimJSONField
 from tools_app.models.variable import Variable
+
+VARIABLE = "variable"
+FROM_USER = "from_user"
 
 
 class SourceKind(models.TextChoices):
@@ -68,6 +73,7 @@ class Source(models.Model):
         help_text="Tick this if no call depends on an earlier one. All conversations then share a session, and no call "
         "fails because it was lost.",
     )
+    headers = VerbatimJSONField(default=dict, db_default={}, blank=True)  # See `sources.headers`.
 
     auth = models.CharField("sign-in", max_length=20, choices=Auth, default=Auth.NONE)
     key = models.ForeignKey(Variable, models.PROTECT, null=True, blank=True, related_name="+")
@@ -87,6 +93,7 @@ class Source(models.Model):
     history = HistoricalRecords(bases=[changes.Record])
 
     new_document: bytes | None = None  # A file that is to be its `SourceDocument`. Saving the source stores it.
+    caller: Mapping[str, str] = MappingProxyType({})  # Whom its headers name in a request that is part of no call.
 
     class Meta:
         ordering = ("id",)
@@ -97,6 +104,27 @@ class Source(models.Model):
     @property
     def fetches_its_document(self) -> bool:
         return self.document.lower().startswith(("http://", "https://"))
+
+    @property
+    def header_variable_keys(self) -> dict[str, int]:
+        """By the name of each header that holds a variable."""
+        return {name: it[VARIABLE] for name, it in self.headers.items() if isinstance(it, dict) and VARIABLE in it}
+
+    def header_variables(self) -> dict[str, Any]:
+        """By the header's name, with None for one that is deleted. As with a foreign key, each is read once."""
+        keys = self.header_variable_keys
+        known = vars(self).setdefault("_header_variables", {})
+        known.update(Variable.objects.in_bulk(set(keys.values()) - known.keys()))
+        return {name: known.get(key) for name, key in keys.items()}
+
+    def described_headers(self) -> dict[str, Any]:
+        """`headers`, with each variable's name in place of its key."""
+        named = {name: {VARIABLE: str(variable)} for name, variable in self.header_variables().items()}
+        return {**self.headers, **named}
+
+    @property
+    def has_credential(self) -> bool:
+        return self.auth != Auth.NONE or bool(self.header_variable_keys)
 
     @property
     def target(self) -> str:
@@ -157,7 +185,8 @@ class SourceState(models.Model):
         """The variable that it signs in with, if it is failing and that may be why."""
         if self.health != Health.FAILING or self.call_problem not in ("", CallProblem.REJECTED, CallProblem.NO_TOKEN):
             return None
-        return self.source.key or self.source.client_secret
+        candidates = [self.source.key, self.source.client_secret, *self.source.header_variables().values()]
+        return next(filter(None, candidates), None)
 
     @property
     def is_syncing(self) -> bool:

@@ -16,6 +16,8 @@ DESCRIPTIONS = {
     CONFIGURE: "Read and change the set-up, as far as your permissions allow",
 }
 DEFAULT = (READ, CALL)
+FOR_OWN_USERS = (*DEFAULT, APPROVE)  # Those that an application can pass on in a token for one of its own users.
+FOR_AGENT = "agent:"  # Such a token has one more, which is this followed by its agent's id.
 PERSONAL = (*DEFAULT, APPROVE, CONFIGURE)  # Those that a token without an application can be given.
 
 

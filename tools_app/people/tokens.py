@@ -19,7 +19,7 @@ from tools_app.definition.errors import Conflict, Forbidden, Refusal, Unauthenti
 from tools_app.models import ApplicationUser, TokenName, changes
 from tools_app.models.changes import Action
 from tools_app.models.fields import User
-from tools_app.people import application_users, applications
+from tools_app.people import application_users, applications, standing
 from tools_app.people import scopes as scope_names
 from tools_app.people.sign_on import people, setup, statements
 from tools_app.runtime import compiled
@@ -63,8 +63,18 @@ class Caller:
 
 def issue(user: User, *, scopes: Iterable[str] = scope_names.DEFAULT, days: float = 30, name: str = "") -> str:
     """Make a token for `user` that belongs to no application."""
+    return _issue(user, None, scopes, timedelta(days=days), name)
+
+
+def issue_for_agent(user: User, application: Any, agent_id: str, *, scopes: Iterable[str], seconds: int) -> str:
+    """Make a token for one of an application's own users, which is good for one agent alone."""
+    return _issue(user, application, [*scopes, f"{scope_names.FOR_AGENT}{agent_id}"], timedelta(seconds=seconds))
+
+
+def _issue(user: User, application: Any, scopes: Iterable[str], lifetime: timedelta, name: str = "") -> str:
     text = secrets.token_urlsafe(32)
-    token = get_access_token_model()(user=user, scope=" ".join(scopes), expires=timezone.now() + timedelta(days=days))
+    token = get_access_token_model()(user=user, application=application, scope=" ".join(scopes))
+    token.expires = timezone.now() + lifetime
     set_token_value(token, text)
     with changes.making(changes.current_user()):
         token.save()
@@ -106,6 +116,11 @@ def state_of(token: Any) -> str:
         return "User deactivated"
     if user and people.has_lapsed(user):
         return "Must sign in again"
+    if user and scope_names.FOR_AGENT in token.scope:
+        try:
+            standing.require_application(user)
+        except Forbidden:
+            return "Application switched off"
     return ACTIVE
 
 
@@ -135,6 +150,7 @@ def caller_of(request: HttpRequest) -> Caller | None:
     if user is None and scope_names.is_made_by_an_admin(application):  # Strangers can't make users by registering.
         user = application_users.user_of(application)
     caller = Caller(_active(user), scopes)
+    _confine(caller.user, token)
     try:
         if external_id is None:
             return caller
@@ -142,6 +158,19 @@ def caller_of(request: HttpRequest) -> Caller | None:
     except Refusal as refusal:
         refusal.username = caller.user.get_username()
         raise
+
+
+def _confine(user: User, token: Any) -> None:
+    """A token for one agent works only while its application could act for the user."""
+    named = [each for each in token.scope.split() if each.startswith(scope_names.FOR_AGENT)]
+    owner = ApplicationUser.of(user)
+    if not (named and owner):
+        return
+    try:
+        standing.require_application(user)
+    except Forbidden as refusal:
+        raise Unauthenticated(refusal.detail) from None
+    owner.only_agent = named[0].removeprefix(scope_names.FOR_AGENT)
 
 
 def _vouched_for(access_token: str) -> Caller:
@@ -159,10 +188,16 @@ def _delegated(caller: Caller, application: Any, header: str) -> Caller:
     owner = ApplicationUser.of(caller.user)
     if application is None or owner is None or owner.external_id or owner.application_id != application.pk:
         raise Forbidden("Exulu-User needs an application's own token, from the client credentials grant.")
-    external_id = header.encode("latin-1", "replace").decode(errors="replace").strip()  # WSGI reads bytes as Latin-1.
+    sent = header.encode("latin-1", "replace").decode(errors="replace")  # WSGI reads bytes as Latin-1.
+    return Caller(_active(application_users.user_of(application, checked_id(sent, "Exulu-User"))), caller.scopes)
+
+
+def checked_id(sent: str, what: str) -> str:
+    """An application's id for one of its users. Raises `Refusal`."""
+    external_id = sent.strip()
     if not (0 < len(external_id) <= MAX_ID_CHARS and external_id.isprintable()) or "\ufffd" in external_id:
-        raise Refusal(f"Exulu-User must be an id of 1 to {MAX_ID_CHARS} printable characters, in UTF-8.")
-    return Caller(_active(application_users.user_of(application, external_id)), caller.scopes)
+        raise Refusal(f"{what} must be an id of 1 to {MAX_ID_CHARS} printable characters, in UTF-8.")
+    return external_id
 
 
 def _active(user: User | None) -> User:

@@ -9,7 +9,6 @@ from tools_app import catalog
 from tools_app.models import Agent, AgentTool, GroupLink, Source, Toolset, ToolSettings, ToolsetTool, Variable, Webhook
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.models.fields import User
-from tools_app.models.source import Auth
 from tools_app.people import applications, permissions
 from tools_app.people.sign_on import groups
 from tools_app.setup import use_variable
@@ -70,7 +69,7 @@ def _variable(user: User, edit: Edit) -> None:
 
 
 def _source(user: User, edit: Edit) -> None:
-    has_credential = edit.new.auth != Auth.NONE or (edit.old and edit.old.auth != Auth.NONE)
+    has_credential = edit.new.has_credential or (edit.old and edit.old.has_credential)
     if has_credential and edit.changed - {"timeout"} and not use_variable.may_use_variables(user):
         raise use_variable.refusal("This changes where a credential is sent")
 

@@ -17,6 +17,7 @@ from tools_app.models import Source
 from tools_app.models.source import Auth, KeyPlace, ToolDefinition, digest
 from tools_app.runtime import addresses, http
 from tools_app.sources import bodies, programs, reply_headers
+from tools_app.sources.headers import Headers
 
 MAX_TOOLS = 5000
 MAX_NAME_CHARS = 500
@@ -74,7 +75,7 @@ class OutcomeUnknown(ToolError):
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Where a source is, and how a credential is sent to it. It holds no secret, and needs no database."""
+    """Where a source is, and how a credential is sent to it. Once made, it needs no database."""
 
     source: str
     url: str
@@ -85,6 +86,7 @@ class Endpoint:
     key_prefix: str
     origins: frozenset[str]  # Its own, and those that an administrator has allowed.
     shared: bool = field(default=False, repr=False)  # Stored sessions are found by the `repr`, so that must not change.
+    own_headers: Headers = field(default=Headers(), repr=False)
 
     @classmethod
     def of(cls, source: Source) -> "Endpoint":
@@ -94,7 +96,9 @@ class Endpoint:
         else:
             sending = _AS_A_TOKEN
         origins = frozenset(map(addresses.origin_of, f"{source.url} {source.allowed_origins}".split()))
-        return cls(source.pk, source.url, source.server, source.auth, *sending, origins, source.shared)
+        return cls(
+            source.pk, source.url, source.server, source.auth, *sending, origins, source.shared, Headers.of(source)
+        )
 
     @property
     def is_personal(self) -> bool:
@@ -120,7 +124,10 @@ class Endpoint:
         return {}
 
     def spellings(self, secret: str | None) -> list[str]:
-        """The texts that give the secret away, and those that the operator has given to its program."""
+        """The texts that give the secret away, and those that the operator has given to its program or its headers."""
+        return [*self._spellings(secret), *self.own_headers.secrets]
+
+    def _spellings(self, secret: str | None) -> list[str]:
         if self.server:
             return [*filter(None, [secret]), *programs.secrets_of(self.server)]
         if not secret:

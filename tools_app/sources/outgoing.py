@@ -36,6 +36,9 @@ def require_allowed(url: httpx2.URL, endpoint: Endpoint, *, any_origin: bool = F
 def add_credential(request: httpx2.Request, endpoint: Endpoint, secret: str | None) -> None:
     if secret and not (secret.isascii() and secret.isprintable()):
         raise UnusableKey("The source's key holds a line break or a character that isn't ASCII.")
+    for need in endpoint.own_headers.needs:
+        raise UnusableKey(f"The source {endpoint.source} needs {need}.")
+    request.headers.update(dict(endpoint.own_headers.values))
     request.headers.update(endpoint.headers(secret))
     for name, value in endpoint.query(secret).items():
         # `copy_set_param` would escape the commas that separate the values of another parameter.
@@ -47,7 +50,7 @@ def add_credential(request: httpx2.Request, endpoint: Endpoint, secret: str | No
 
 def unauthorized(endpoint: Endpoint, secret: str | None, response: httpx2.Response) -> Unauthorized:
     problem = "wants a sign-in."
-    if secret:
+    if secret or endpoint.own_headers.has_variables:
         problem = "rejected our credential. An administrator must correct it."
     error = Unauthorized(f"The source {endpoint.source} {problem}")
     error.challenge = response.headers.get("WWW-Authenticate", "")

@@ -87,6 +87,7 @@ FORMS = {
             "key": ["spare"],
             "key_place": ["In a query parameter"],
             "key_name": "mine",
+            "headers": "X-Key: {variable: spare}\nX-User: {from_user: email}",
             "timeout": "5",
             "allowed_origins": "http://127.0.0.1:10",
         },
@@ -122,7 +123,13 @@ FORMS = {
     "backend": (
         Application,
         {"name": "Shop"},
-        {"name": "Mine", "may_approve": False, "consent_return_url": "https://mine.example/", "groups": ["legal"]},
+        {
+            "name": "Mine",
+            "may_approve": False,
+            "consent_return_url": "https://mine.example/",
+            "groups": ["legal"],
+            "allowed_origins": "https://mine.example",
+        },
     ),
     "web app": (
         Application,
@@ -150,7 +157,11 @@ variables:
   signing: {value: whsec_MTIzNDU2Nzg5MDEyMzQ1Njc4OTAxMjM0}
   slack: {value: "http://127.0.0.1:9/slack"}
 sources:
-  api: {document: api.json, url: "http://127.0.0.1:9", auth: {type: key, variable: key}}
+  api:
+    document: api.json
+    url: http://127.0.0.1:9
+    auth: {type: key, variable: key}
+    headers: {X-Tenant: "a: b", X-Key: {variable: key}}
   mail:
     document: api.json
     url: http://127.0.0.1:9

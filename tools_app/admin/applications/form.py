@@ -31,7 +31,8 @@ class ApplicationForm(WriterForm):
         Group.objects.order_by("name"),
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="When it calls as itself, it may use these groups' agents and has their permissions.",
+        help_text="When it calls as itself, it may use these groups' agents and has their permissions. "
+        "It may put its own users into them, who get neither.",
     )
 
     class Meta:
@@ -39,7 +40,7 @@ class ApplicationForm(WriterForm):
         widgets = {name: text_area() for name in ADDRESS_FIELDS}
         help_texts = {
             "redirect_uris": "Where people go back to after signing in, one a line.",
-            "allowed_origins": "Where a browser app is served from, such as https://chat.example.com or "
+            "allowed_origins": "Where its pages are served from, such as https://chat.example.com or "
             "http://localhost:3000, one a line. Pages from there may call the API with a token.",
         }
 

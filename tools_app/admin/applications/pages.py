@@ -56,6 +56,8 @@ class ApplicationAdmin(AccountHistory, WritingAdmin):
         }
         if obj is None or kind_of(obj) != Kind.BACKEND:
             sections["Signing in"] = ADDRESS_FIELDS
+        else:
+            sections["Its users' browsers"] = ("allowed_origins",)
         if obj is None or kind_of(obj) == Kind.BACKEND:
             sections["Its service user"] = ("groups" if may_edit else "in_groups",)
         notes = {}

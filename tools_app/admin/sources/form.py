@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 
 from tools_app.admin.common.forms import TextField, text_area
 from tools_app.admin.common.versioned import FieldGroup, WriterForm
-from tools_app.admin.sources import document
+from tools_app.admin.sources import document, headers
 from tools_app.definition.providers import PRESETS
 from tools_app.models import Source, StoredFile
 from tools_app.models.source import Auth, SourceKind
@@ -33,6 +33,9 @@ class SourceForm(WriterForm):
         required=False,
         widget=forms.FileInput({"accept": ".json,.yaml,.yml,.txt"}),
         help_text=f"JSON or YAML, up to {MAX_DOCUMENT_BYTES // 10**6} MB.",
+    )
+    headers = TextField(
+        required=False, help_text=headers.HELP, widget=text_area(3, placeholder=headers.EXAMPLE, spellcheck="false")
     )
     upload = forms.CharField(label="File", widget=forms.HiddenInput, required=False)  # The id of the stored file.
 
@@ -61,6 +64,7 @@ class SourceForm(WriterForm):
         self.stored_file = "" if self.instance.fetches_its_document else self.instance.document
         if self.stored_file:
             self.initial["document"] = ""
+        self.initial["headers"] = headers.as_text(self.instance)
         self.stored = None if self.instance._state.adding else Source.objects.filter(pk=self.instance.pk).first()
         fields: dict[str, Any] = self.fields
         if "kind" in fields:
@@ -84,13 +88,16 @@ class SourceForm(WriterForm):
 
     def _lock_the_credential(self) -> None:
         """This only spares the person a refusal. The writer decides."""
-        has_one = self.instance.auth != Auth.NONE
+        has_one = self.instance.has_credential
         for name, field in self.fields.items():
             if name in ("key", "client_secret") or (has_one and name not in ("timeout", "version", "upload")):
                 field.disabled = True
         auth = self.fields.get("auth")
         if auth:
             auth.help_text = f"Choosing a sign-in, or changing a source that has one, needs {use_variable.IN_WORDS}."
+
+    def clean_headers(self) -> dict[str, Any]:
+        return headers.from_text(self.cleaned_data["headers"])
 
     def clean(self) -> dict[str, Any] | None:
         super().clean()
@@ -107,7 +114,8 @@ class SourceForm(WriterForm):
             self._take_the_document()
         # A credential must not go to an address that the person who chose it never saw.
         theirs = [part for part in self.adopted if part.names != ("timeout",)]
-        if theirs and edited and values["auth"] != Auth.NONE:
+        has_credential = Source(auth=values["auth"], headers=entered.get("headers") or {}).has_credential
+        if theirs and edited and has_credential:
             changed = " ".join(map(self.as_stored, theirs))
             self.add_error(None, f"Somebody changed this source meanwhile. {changed} Save again to go on with that.")
         return entered

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.history.pages import ConfigurationAdmin
-from tools_app.admin.sources import deleting, document, overview, trial
+from tools_app.admin.sources import deleting, document, headers, overview, trial
 from tools_app.admin.sources.form import SourceForm, program_names
 from tools_app.catalog import imported
 from tools_app.definition.config import page_url
@@ -78,11 +78,16 @@ class SourceAdmin(ConfigurationAdmin):
             (None, {"fields": ("id", *kind, *files, "url", *program, *shared, "auth")}),
             ("The key", {"fields": ("key", "key_label", "key_help_url", "key_place", "key_name", "key_prefix")}),
             ("The OAuth client", {"description": about_the_client, "fields": client}),
+            ("Headers", {"fields": ("headers" if may_change else "headers_sent",)}),
             ("Limits", {"classes": ("collapse",), "fields": ("timeout", "allowed_origins")}),
         )
 
     def get_readonly_fields(self, request: HttpRequest, obj: Source | None = None) -> tuple[str, ...]:
         return ("id", "kind") if obj else ()
+
+    @admin.display(description="Headers")
+    def headers_sent(self, source: Source) -> str:
+        return headers.as_text(source)
 
     def get_form(self, request: HttpRequest, obj: Source | None = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)

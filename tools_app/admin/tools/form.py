@@ -300,8 +300,8 @@ class ToolForm(WriterForm):
 
     def applications_alike(self) -> list[str]:
         """The names of the applications whose users the tool can't tell apart."""
-        keys = from_user.applications_alike(self.instance)
-        if len(keys) < 2:
+        keys = self.tool and from_user.applications_alike(self.tool, self.instance)
+        if not keys or len(keys) < 2:
             return []
         return sorted(get_application_model().objects.filter(pk__in=keys).values_list("name", flat=True))
 

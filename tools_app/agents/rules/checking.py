@@ -63,7 +63,7 @@ def warnings(rule: Rule) -> Iterator[str]:
     for name in sorted(groups - set(Group.objects.filter(name__in=groups).values_list("name", flat=True))):
         yield f"There is no group {name!r}, so nobody is in it."
     if rule.reviewer_group:
-        members = rule.reviewer_group.user_set.filter(is_active=True).count()
+        members = rule.reviewer_group.user_set.filter(is_active=True).exclude(exulu_owner__external_id__gt="").count()
         if members < rule.approvals:
             yield (
                 f"The group {rule.reviewer_group} has {members or 'no'} active member{pluralize(members)}, "

@@ -19,6 +19,7 @@ def reviewers_of(call: Call, **only: object) -> list[User]:
     if settings.EMAIL_BACKEND.endswith(".dummy.EmailBackend"):
         return []
     members = get_user_model()._default_manager.filter(groups__in=demands.groups_awaited(call), **only)
+    members = members.exclude(exulu_owner__external_id__gt="")  # An application's own users never review.
     members = members.exclude(pk__in=[each.user for each in decisions.standing(call) if each.user])
     by_address = {_address(each): each for each in members if each.is_active and each.pk != call.user_id}
     return [member for address, member in by_address.items() if address]

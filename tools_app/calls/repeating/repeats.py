@@ -5,7 +5,7 @@ identical if they have the same `fingerprint`. `twins.py` adds the rule for clie
 """
 
 from tools_app.calls import states
-from tools_app.calls.checking.outdated import TOOL_CHANGED, ToolChanged, is_made_for
+from tools_app.calls.checking.outdated import TOOL_CHANGED, Terms, ToolChanged, is_made_for
 from tools_app.calls.order import keyed
 from tools_app.definition.errors import Conflict
 from tools_app.models import Call, Status
@@ -38,7 +38,7 @@ def require_no_retry_has_run(call: Call) -> None:
 
 def fail_if_outdated(earlier: Call, call: Call) -> bool:
     """End a call that waits although it could never run, because its tool or its fixed inputs have changed."""
-    if not earlier.is_waiting or earlier.started_at or is_made_for(earlier, call.tool_revision, call.fixed):
+    if not earlier.is_waiting or earlier.started_at or is_made_for(earlier, Terms.of(call)):
         return False
     return states.move(earlier, Status.FAILED, **states.failure(ToolChanged.code, f"It was not run. {TOOL_CHANGED}"))
 

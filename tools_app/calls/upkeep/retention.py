@@ -15,17 +15,20 @@ from tools_app.calls.upkeep import totals
 from tools_app.definition import config
 from tools_app.files import store
 from tools_app.models import Call, RefusedCall
+from tools_app.people import scopes
 
 BATCH = 1000
 EVENTS_IN_A_BATCH = 20_000
 BATCHES_IN_A_SWEEP = 20
 REST_SECONDS = 600  # Tokens and refusals have no index by age, so a search that finds few isn't soon repeated.
 
-_resting_until: dict[type, float] = {}
+_resting_until: dict[tuple[type, str], float] = {}
 
 
 def prune() -> int:
     """Delete the next batches, and say how many calls they held."""
+    for_one_agent = get_access_token_model().objects.filter(scope__contains=scopes.FOR_AGENT, refresh_token=None)
+    _prune_unindexed(for_one_agent.filter(expires__lt=timezone.now(), user__exulu_owner__isnull=False), "users' tokens")
     days = config.current().retention_days
     if days is None or days <= 0:
         return 0
@@ -65,11 +68,12 @@ def _prune_calls(old: QuerySet[Call]) -> int:
     return len(batch)
 
 
-def _prune_unindexed(old: QuerySet[Any]) -> None:
-    if time.monotonic() < _resting_until.get(old.model, 0):
+def _prune_unindexed(old: QuerySet[Any], which: str = "") -> None:
+    search = (old.model, which)
+    if time.monotonic() < _resting_until.get(search, 0):
         return
     batch = list(old.values_list("pk", flat=True)[:BATCH])
     if batch:
         old.filter(pk__in=batch).delete()
     if len(batch) < BATCH:
-        _resting_until[old.model] = time.monotonic() + REST_SECONDS
+        _resting_until[search] = time.monotonic() + REST_SECONDS

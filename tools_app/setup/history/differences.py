@@ -10,11 +10,13 @@ from django.utils.text import capfirst
 
 from tools_app.agents import shaping
 from tools_app.models import Agent, AgentTool, Source, Toolset, ToolSettings, UserValue, Variable
+from tools_app.models.source import FROM_USER, VARIABLE
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
 from tools_app.setup.sources.settings import is_needed
 
 _FIXED = "Fixed input "
+_HEADER = "Header "
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Differences:
             if model is Source and is_needed("shared", new) and not new["shared"]:
                 unused.append(Source._meta.get_field("shared"))
             for field in unused:
-                del after[capfirst(field.verbose_name)]
+                after.pop(capfirst(field.verbose_name), None)
             return [Difference(label, None, text) for label, text in after.items() if text]
         before = dict(self._lines(model, old))
         fixed_inputs = {f"{_FIXED}{name}" for version in (old, new) for name in _fixed_names(version)}
@@ -52,6 +54,8 @@ class Differences:
                 absent = "the default"
                 if label in fixed_inputs:
                     absent = "not fixed"
+                elif model is Source and label.startswith(_HEADER):
+                    absent = "not sent"
                 was, now = (side.get(label, absent) or "none" for side in (before, after))
                 found.append(Difference(label, was, now))
         return found
@@ -59,7 +63,9 @@ class Differences:
     def _lines(self, model: Any, version: Version) -> Iterator[tuple[str, str]]:
         for field in versions.fields(model):
             value = version[field.attname]
-            if not issubclass(model, ToolSettings):
+            if model is Source and field.name == "headers":
+                yield from ((f"{_HEADER}{name}", self._header(it)) for name, it in value.items())
+            elif not issubclass(model, ToolSettings):
                 yield capfirst(field.verbose_name), self._text(field, value)
             elif field.name == "config":
                 yield from ((f"Setting {name}", json.dumps(it, ensure_ascii=False)) for name, it in value.items())
@@ -81,6 +87,13 @@ class Differences:
         for field in versions.relations(model):
             names = sorted(self._name(field.related_model, key) for key in version[field.name])
             yield capfirst(field.verbose_name), ", ".join(names)
+
+    def _header(self, given: Any) -> str:
+        if isinstance(given, str):
+            return json.dumps(given)
+        if VARIABLE in given:
+            return f"the variable {self._name(Variable, given[VARIABLE])}"
+        return f"the caller's {UserValue(given[FROM_USER]).label}"
 
     def _text(self, field: Any, value: Any) -> str:
         if value is None:

@@ -11,7 +11,7 @@ from tools_app.models import Source
 from tools_app.models.source import Auth, KeyPlace, SourceKind
 from tools_app.runtime import addresses
 from tools_app.setup.sources import documents
-from tools_app.sources import KINDS, programs
+from tools_app.sources import KINDS, headers, programs
 
 Problems = Iterator[tuple[str, str]]  # A field's name, and a sentence.
 
@@ -21,6 +21,7 @@ _NOT_FOR_KEYS = ("host", "content-length", "content-type", "transfer-encoding", 
 def problems(source: Source) -> dict[str, str]:
     """What is wrong, by field. It asks no other machine."""
     found = [*_name(source), *_place(source), *_key(source), *_client(source)]
+    found += [("headers", problem) for problem in headers.problems(source)]
     return dict(reversed(found))
 
 

@@ -118,7 +118,11 @@ def _after_a_variable(instance: Variable, **kwargs: Any) -> None:
 
 def using(variable: Variable) -> Any:
     """The ids of the sources that sign in with it."""
-    return Source.objects.filter(Q(key=variable) | Q(client_secret=variable)).values_list("pk", flat=True)
+    with_headers = Source.objects.exclude(headers={}).only("headers")
+    in_a_header = [each.pk for each in with_headers if variable.pk in each.header_variable_keys.values()]
+    return Source.objects.filter(Q(key=variable) | Q(client_secret=variable) | Q(pk__in=in_a_header)).values_list(
+        "pk", flat=True
+    )
 
 
 def _check_again(failed: QuerySet[SourceState]) -> None:

@@ -67,4 +67,7 @@ def _end(source: Source, rows: list[SourceSession], user: User | None) -> bool:
 
     if source.server:
         return True
+    signing_in.name_in_headers(source, user)
+    for row in rows:
+        row.source = source
     return signing_in.as_in_a_call(source, user, lambda secret: all(ending.end(row, secret) for row in rows))

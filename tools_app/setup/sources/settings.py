@@ -12,6 +12,7 @@ NEEDED_WHEN: dict[str, dict[str, list[Any]]] = {
     "server": {"kind": [SourceKind.MCP]},
     "shared": {"kind": [SourceKind.MCP], "server": [""]},
     **{name: {"kind": [SourceKind.OPENAPI]} for name in ("document", "document_file")},
+    "headers": {"server": [""]},
     "key": {"auth": _KEYS},
     "key_label": {"auth": [Auth.USER_KEY]},
     "key_help_url": {"auth": [Auth.USER_KEY]},

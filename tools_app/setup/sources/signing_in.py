@@ -1,5 +1,6 @@
 """How we identify ourselves to a source outside any call: to read its tools, and to register as its OAuth client."""
 
+import contextlib
 import dataclasses
 import time
 import uuid
@@ -17,7 +18,9 @@ from tools_app.definition.tool import Credential
 from tools_app.models import Connection, Source, SourceState, Variable, encryption
 from tools_app.models.fields import User
 from tools_app.models.source import Auth, digest
+from tools_app.people import identity
 from tools_app.sources.base import SourceUnavailable, Unauthorized
+from tools_app.sources.headers import Headers
 
 T = TypeVar("T")
 
@@ -47,6 +50,18 @@ def with_secret(source: Source, state: SourceState, user: User | None, ask: Call
     except (provider.ProviderError, Refusal, encryption.EncryptionKeyError) as error:
         raise SourceUnavailable(f"Signing in to the source {source.pk} failed. {error}") from None
     return ask(None), None
+
+
+def name_in_headers(source: Source, user: User | None) -> User | None:
+    """Have the source's headers name this user, with each value that they have. Returns the user, if any does."""
+    values: identity.Values = {}
+    for kind in Headers.of(source).kinds:
+        with contextlib.suppress(Refusal):
+            values |= identity.checked(user, [kind])
+    source.caller = values
+    if values:
+        return user
+    return None
 
 
 def as_in_a_call(source: Source, user: User | None, ask: Callable[[str | None], T]) -> T:

@@ -89,7 +89,11 @@ def look(source: Source, state: SourceState, user: User | None = None) -> Findin
     """Ask the source, which need not be stored. This is what tests a connection."""
     kind, found, used = sources.kind_of(source.kind), Findings(), []
 
+    given: list[str | None] = []
+    named = signing_in.name_in_headers(source, user or state.synced_as)
+
     def listed(secret: str | None) -> Listing:
+        given.append(secret)
         used.extend(Endpoint.of(source).spellings(secret))
         mask = masking.Mask(used)
         with masking.hidden_from_logs(mask):
@@ -99,10 +103,12 @@ def look(source: Source, state: SourceState, user: User | None = None) -> Findin
         if source_setup.names_its_endpoints(source):
             found.sign_in = _usable(kind.sign_in(source), source)
         found.listing, found.user_id = signing_in.with_secret(source, state, user, listed)
+        if named and found.user_id is None:
+            found.user_id = named.pk
     except Unauthorized as refusal:
-        if source.auth == Auth.NONE:
+        if not source.has_credential:
             found.wanted_auth = _wanted_auth(source, refusal)
-        found.health, found.problem = _turned_away(source, refusal, found.wanted_auth, was_sent=bool(used))
+        found.health, found.problem = _turned_away(source, refusal, found.wanted_auth, was_sent=any(given))
     except ToolError as error:
         found.health, found.problem = Health.FAILING, masking.Mask(used)(plain_json.storable(str(error)))
     except Exception:
@@ -208,7 +214,7 @@ def _turned_away(source: Source, refusal: Unauthorized, wanted: Auth | None, *, 
             step = "connect their own account"
         lead = "It rejected the credential. " if was_sent else ""
         return Health.NEEDS_SIGN_IN, f"{lead}To read its tools, an administrator must {step} on its page."
-    if was_sent:
+    if was_sent or source.auth == Auth.NONE:
         return Health.FAILING, str(refusal)
     return Health.NEEDS_SIGN_IN, "Its sign-in has yet to be accepted."
 

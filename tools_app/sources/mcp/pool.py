@@ -280,7 +280,7 @@ def _most_dispensable(entries: list[_Entry]) -> _Entry | None:
 
 
 def _shared_key(invocation: Invocation) -> str:
-    """The key of the connection for all who have this credential."""
+    """The key of the connection for all who have this credential and these headers."""
     endpoint, context = invocation.endpoint, invocation.context
     # A token is renewed from time to time, and its session goes on. A program gets its secrets only when it starts.
     if endpoint.server:
@@ -290,9 +290,11 @@ def _shared_key(invocation: Invocation) -> str:
     else:
         credential = None
     user = ""
-    if endpoint.is_personal and context.user:
+    if (endpoint.is_personal or endpoint.own_headers.from_user) and context.user:
         user = str(context.user.pk)
     key = digest(str(dataclasses.replace(endpoint, origins=frozenset())), (user, credential))
+    if endpoint.own_headers.values:
+        key = digest(key, _keyed(repr(sorted(endpoint.own_headers.values))))
     if endpoint.shared:
         return f"shared {key}"
     return key

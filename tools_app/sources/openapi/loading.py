@@ -14,6 +14,7 @@ from tools_app.sources.base import (
     OutcomeUnknown,
     SourceUnavailable,
 )
+from tools_app.sources.headers import Headers
 from tools_app.sources.openapi import parsing, sending
 from tools_app.sources.openapi.document import Document
 from tools_app.sources.openapi.parsing import BadDocument
@@ -38,6 +39,7 @@ def _fetch(endpoint: Endpoint, url: str, secret: str | None) -> tuple[bytes, str
     is_at_the_api = bool(endpoint.url) and origin == addresses.origin_of(endpoint.url)
     if not is_at_the_api:
         secret = None
+        endpoint = dataclasses.replace(endpoint, own_headers=Headers())
     endpoint = dataclasses.replace(endpoint, origins=endpoint.origins | {origin})
     request = httpx2.Request("GET", url, headers={"Accept": "application/json, application/yaml, */*;q=0.5"})
     exchange = http.Exchange(seconds=LISTING_SECONDS)

@@ -27,6 +27,7 @@ def without_tools(applier: Applier, entries: dict[str, Entry]) -> list[Source]:
     """The file's sources that have no tools yet, each with all that is needed to ask it."""
     rows = _toolless().select_related("state", "key", "client_secret").in_bulk(list(entries))
     for name, row in rows.items():
+        row.header_variables()  # They are read now, like its key, since the file may be what makes them.
         applier.require(entries[name], partial(_require_may_accept, row))
     for stored in SourceDocument.objects.filter(pk__in=rows):
         rows[stored.pk].new_document = zlib.decompress(stored.content)
@@ -43,7 +44,8 @@ def _require_may_accept(source: Source, user: User) -> None:
 def look(row: Source, entry: Entry) -> Look:
     """Raises `ManifestError`. A secret that is still empty is no error, or an export could never make its variable."""
     row._state.adding, target = True, signing_in.target_of(row)
-    empty = [each for each in (row.key, row.client_secret) if each and not each.has_value]
+    needed = [row.key, row.client_secret, *row.header_variables().values()]
+    empty = [each for each in needed if each and not each.has_value]
     if empty:
         problem = f"To read its tools, give the variable {empty[0]} its value, and apply the file again."
         return Look(target, syncing.Findings(Health.NEEDS_SIGN_IN, problem))

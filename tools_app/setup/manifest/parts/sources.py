@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from tools_app.definition.providers import PRESETS
-from tools_app.models import Source
-from tools_app.models.source import Auth, KeyPlace, SourceKind
+from tools_app.models import Source, UserValue
+from tools_app.models.source import FROM_USER, VARIABLE, Auth, KeyPlace, SourceKind
 from tools_app.setup.manifest.applier import Applier, Section
 from tools_app.setup.manifest.parts import importing, variables
 from tools_app.setup.manifest.reading import Entry
 from tools_app.setup.sources import documents
 
+_KEYS = ("kind", "url", "server", "document", "shared", "timeout", "allowed_origins", "auth", "headers")
 _SENDING = ("header", "prefix", "query", "basic")
 _CLIENT = ("preset", "token_url", "client_id", "client_secret", "scopes")
 _AUTH_KEYS: dict[str, tuple[str, ...]] = {
@@ -48,7 +49,7 @@ def _source(applier: Applier, source: Source, entry: Entry) -> None:
     with applier.at(entry, _IN_THE_FILE):
         applier.writer.save(source)
     source.new_document = None
-    if source.kind == SourceKind.OPENAPI and source.auth != Auth.NONE and not source.url:
+    if source.kind == SourceKind.OPENAPI and source.has_credential and not source.url:
         raise entry.error(
             "give the API's address as `url`. Otherwise the document would say where the credential goes."
         )
@@ -66,7 +67,7 @@ def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None
 
     If the document is a file in `folder`, that becomes the source's `new_document`, and its path is returned.
     """
-    given = entry.fields(("kind", "url", "server", "document", "shared", "timeout", "allowed_origins", "auth"))
+    given = entry.fields(_KEYS)
     if "kind" in given:
         source.kind = given["kind"].choice(SourceKind.values)
     elif "document" in given:
@@ -90,7 +91,20 @@ def _read_into(source: Source, entry: Entry, folder: Path | None) -> Path | None
         source.allowed_origins = "\n".join(given["allowed_origins"].addresses())
     if "auth" in given:
         _auth(source, given["auth"])
+    if "headers" in given:
+        source.headers = {name: _header(each) for name, each in given["headers"].fields().items()}
     return path
+
+
+def _header(entry: Entry) -> Any:
+    if entry.is_scalar or entry.names_the_environment:
+        return entry.address()
+    given = entry.fields((VARIABLE, FROM_USER))
+    if len(given) != 1:
+        raise entry.error("expected text, {variable: NAME} or {from_user: username}.")
+    if VARIABLE in given:
+        return {VARIABLE: variables.named(given[VARIABLE]).pk}
+    return {FROM_USER: given[FROM_USER].choice(UserValue.values)}
 
 
 def _document(source: Source, entry: Entry, folder: Path | None) -> Path | None:
@@ -183,6 +197,8 @@ def _described(source: Source) -> dict[str, Any]:
     if source.document:
         described["document"] = source.document
     described["auth"] = _described_auth(source)
+    if not source.server:
+        described["headers"] = source.described_headers()
     described["timeout"] = source.timeout
     described["allowed_origins"] = source.allowed_origins.split()
     return described
