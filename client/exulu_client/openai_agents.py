@@ -7,7 +7,7 @@ the tool's input guardrails only after that, so we run them first.
 import json
 import uuid
 import weakref
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import pydantic_core
 
@@ -81,6 +81,7 @@ class _Notes(TypedDict):
     run: str
     shown: dict[str, _Shown]  # Both are by the tool call's id.
     outputs: dict[str, str]
+    is_past_first_turn: NotRequired[bool]  # The run's input guardrails run beside its first turn, and no other.
 
 
 def _notes(ctx: RunContextWrapper[Any]) -> _Notes:
@@ -134,9 +135,11 @@ class _Adapter:
     async def without_an_object(self, ctx: RunContextWrapper[Any], agent: Any, item: ResponseFunctionToolCall) -> None:
         """Some models write "" for no inputs. The run is interrupted for that only if the call waits.
 
-        The agent's own guardrails may not have passed yet, so only a call that is expected to wait is made now.
+        The SDK looks at the run's input guardrails only after this, and we can't see those of a `RunConfig`. So in the
+        first turn only a call that is expected to wait is made now. A named conversation may remember an approval.
         """
-        is_made_now = not item.arguments.strip() and self.tool.needs_approval and not agent.input_guardrails
+        must_leave_it = not _notes(ctx).get("is_past_first_turn") and (agent.input_guardrails or self.conversation)
+        is_made_now = not item.arguments.strip() and self.tool.needs_approval and not must_leave_it
         if is_made_now and await self.needs_approval(ctx, {}, item.call_id):
             _notes(ctx)["shown"][item.call_id]["arguments"] = item.arguments
         else:  # This is no yes on the platform. It only lets the SDK go on to `invoke`.
@@ -253,6 +256,8 @@ class _Hooks(AgentHooks[Any]):
                 adapter = adapters.get(item.name)
                 if adapter:
                     await adapter.without_an_object(context, agent, item)
+        if any(adapters.values()):
+            _notes(context)["is_past_first_turn"] = True
 
 
 def _adapter_of(tool: Tool) -> _Adapter | None:

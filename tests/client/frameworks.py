@@ -115,6 +115,7 @@ class PydanticAI(Program):
 
 class OpenAIAgents(Program):
     conversation = None
+    run_config = None
     rejection = agents.ToolGuardrailFunctionOutput.reject_content(BLOCKED)
 
     async def run(self, provider, approve):
@@ -131,7 +132,7 @@ class OpenAIAgents(Program):
         return [openai_agents.waiting(result, each) for each in result.interruptions]
 
     async def result_of(self, agent, step):
-        return await agents.Runner.run(agent, step)
+        return await agents.Runner.run(agent, step, run_config=self.run_config)
 
     def guards(self):
         @agents.tool_input_guardrail
@@ -145,7 +146,7 @@ class OpenAIAgents(Program):
 
 class OpenAIAgentsStreamed(OpenAIAgents):
     async def result_of(self, agent, step):
-        result = agents.Runner.run_streamed(agent, step)
+        result = agents.Runner.run_streamed(agent, step, run_config=self.run_config)
         async for _ in result.stream_events():
             pass
         return result

@@ -5,6 +5,7 @@ import asyncio
 import functools
 import subprocess
 import sys
+import threading
 
 import httpx2
 import pytest
@@ -13,6 +14,7 @@ from exulu_client import AsyncClient, Client
 from tests.support.docs import blocks
 from tests.support.environment import CHECKOUT, clean_environment
 from tests.support.model import Model, Use
+from tests.support.waiting import PATIENCE, wait_for
 
 
 @pytest.fixture
@@ -61,7 +63,8 @@ def test_an_open_object_stays_open(program, model):
 
 
 @pytest.mark.parametrize("program", ["PydanticAI", "OpenAIAgents", "OpenAIAgentsStreamed"], indirect=True)
-def test_empty_arguments_are_no_inputs_and_unreadable_ones_stall_nothing(program, model):
+def test_empty_arguments_are_no_inputs_and_unreadable_ones_stall_nothing(program, model, text):
+    program.conversation = text
     model.script = [Use("refund", '{"text": '), Use("essay", ""), Use("label", ""), "Done."]
 
     [waiting] = program.start()
@@ -70,6 +73,12 @@ def test_empty_arguments_are_no_inputs_and_unreadable_ones_stall_nothing(program
     assert program.resume(True) == []
     unreadable, essay, labelled = model.tool_results()
     assert ("JSON" in unreadable, essay[:4], labelled) == (True, "word", "Done: labelled")
+
+
+@pytest.mark.parametrize("program", ["OpenAIAgents"], indirect=True)
+def test_empty_arguments_interrupt_a_first_turn_too(program, model):
+    model.script = [Use("label", "")]
+    assert [each["tool"] for each in program.start()] == ["label"]
 
 
 def test_ids_that_repeat_across_conversations_are_different_calls(program, model, text, runs):
@@ -170,6 +179,29 @@ def test_a_guardrails_tripwire_ends_the_run_before_any_call(program, model, clie
         program.start()
 
     assert calls_with(client, text) == []
+
+
+@pytest.mark.parametrize("program", ["OpenAIAgentsStreamed"], indirect=True)
+def test_a_runs_tripwire_stops_a_remembered_call_with_empty_arguments(program, model, client, text):
+    import agents
+
+    has_tripped = threading.Event()
+
+    @agents.input_guardrail
+    async def trips_while_the_model_answers(*arguments):
+        await asyncio.to_thread(wait_for, lambda: model.requests)
+        has_tripped.set()
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+    client.approve(client.execute("support", "label", conversation=text).id, remember=True)
+    program.conversation = text
+    program.run_config = agents.RunConfig(input_guardrails=[trips_while_the_model_answers])
+    model.script = [lambda request: has_tripped.wait(PATIENCE) and Use("label", "")]
+
+    with pytest.raises(agents.InputGuardrailTripwireTriggered):
+        program.start()
+
+    assert [call.conversation for call in client.calls()].count(text) == 1
 
 
 def test_a_no_that_comes_too_late_tells_the_model_what_happened(program, model, client, text):
