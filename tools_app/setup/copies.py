@@ -1,4 +1,4 @@
-"""Keeps agents' copies of their toolsets' tools in step. Only the writer uses this, at the end of a change.
+"""Keeps agents' copies of their toolsets' tools in step. The writer does so at the end of a change.
 
 One edit may reach many thousands of copies. So those that change alike are judged once, and written by few statements.
 """
@@ -94,7 +94,7 @@ def lock_toolsets(ids: Collection[str]) -> None:
         raise Conflict(f"The toolset {min(gone)} has been deleted.")
 
 
-def given(agent_ids: Collection[str], tools: QuerySet[ToolsetTool]) -> dict[Place, ToolsetTool]:
+def _given(agent_ids: Collection[str], tools: QuerySet[ToolsetTool]) -> dict[Place, ToolsetTool]:
     """Those of `tools` that the agents' toolsets give them, whether or not their own replace them. Raises `Clash`.
 
     A tool that is switched off in one toolset gives way to another's, so that a tool can be moved between the two.
@@ -121,7 +121,7 @@ def plan(reach: Reach) -> Plan:
     members = Agent.toolsets.through.objects.filter(toolset__in=reach.toolsets).values_list("agent", flat=True)
     agents = Agent.objects.select_for_update().filter(pk__in={*reach.agents, *members}).order_by("pk")
     agent_ids = list(agents.values_list("pk", flat=True))
-    wanted = given(agent_ids, reach.narrowed(ToolsetTool.objects.all()))
+    wanted = _given(agent_ids, reach.narrowed(ToolsetTool.objects.all()))
 
     rows = reach.narrowed(AgentTool.objects.select_for_update().filter(agent__in=agent_ids).order_by("pk"))
     names = ["id", "agent_id", "from_toolset_id", *setting_names()]
@@ -167,9 +167,9 @@ def drop(keys: list[int]) -> None:
 
 def write(copyings: list[Copying]) -> None:
     # The database checks each row as it is written, so an alias must be free before another row takes it.
-    for each in copyings:
-        if each.edit.old and each.edit.old.alias and each.edit.changes("alias"):
-            AgentTool.objects.filter(pk__in=each.keys.values()).update(alias="")
+    renamed = [each for each in copyings if each.edit.old and each.edit.old.alias and each.edit.changes("alias")]
+    for batch in _batches([key for each in renamed for key in each.keys.values()]):
+        AgentTool.objects.filter(pk__in=batch).update(alias="")
     lacking = defaultdict(list)
     for each in copyings:
         if each.edit.old is None:

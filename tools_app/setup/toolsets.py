@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tools_app.catalog import ask_agent
 from tools_app.definition.errors import Conflict
 from tools_app.models import Agent, AgentTool, Toolset, ToolsetTool
 from tools_app.models.changes import Kind
@@ -11,8 +12,9 @@ from tools_app.setup import copies, writer
 
 def entries_for(agent_id: str, **lookups: Any) -> dict[str, ToolsetTool]:
     """What the agent's toolsets give it, by the tool's id. Some of it may be replaced by the agent's own."""
-    given = copies.given([agent_id], ToolsetTool.objects.filter(**lookups))
-    return {tool_id: entry for (_, tool_id), entry in given.items()}
+    entries = ToolsetTool.objects.filter(toolset__agents=agent_id, **lookups)
+    entries = entries.exclude(tool_id=ask_agent.tool_id_of(agent_id))
+    return {entry.tool_id: entry for entry in entries.order_by("enabled", "-toolset_id")}  # One that is on wins.
 
 
 def given_up(row: AgentTool, entry: ToolsetTool) -> AgentTool:

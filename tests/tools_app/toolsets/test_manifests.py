@@ -20,6 +20,27 @@ def test_one_edit_reaches_every_agent(api):
     assert limits(api) == [7, 7, 7]
 
 
+def test_a_call_costs_no_more_statements_than_with_an_agents_own_tool(api, statements):
+    apply(agents={"sales": {"tools": {"greet": ON}}})
+    counts = []
+    for agent in "legal", "support", "sales":  # The first call fills the caches.
+        statements.clear()
+        api.call("greet", agent=agent)
+        counts.append(len(statements))
+
+    assert counts[1] == counts[2]
+
+
+def test_every_setting_reaches_the_agents(variable):
+    variable("key", "hush-hush-hush")
+    edit("search", config={"key": "key"}, groups=["finance"], quota={"calls": 2, "per": "hour"}, hidden=True)
+    edit("greet", from_user={"name": "username"}, result={"redact": ["card"]}, alias="hello")
+    apply(agents={"new": {"toolsets": ["basics"]}})
+
+    shared = [entry.settings for entry in ToolsetTool.objects.all()]
+    assert [row.settings for row in AgentTool.objects.all()] == shared * 4
+
+
 def test_a_dry_run_changes_nothing():
     assert apply(dry_run=True, toolsets={"basics": {"tools": {"gre*": {"enabled": False}}}})
 

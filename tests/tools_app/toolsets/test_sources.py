@@ -33,6 +33,7 @@ def test_a_sync_warns_once_of_a_toolset(server, root):
 
 def test_a_deleted_source_is_switched_off_and_a_new_one_inherits_nothing(server, root):
     record = ToolsetTool.history.first()
+    assert "in toolsets that will be turned off: 1" in root.get(f"{ADMIN}/source/notes/delete/").text
     Source.objects.get().delete()
     assert held("notes_save", "enabled") == {"sales": False, "support": False}
     assert held("notes_save", "from_toolset")["sales"] == "basics"

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from tools_app.admin.common.editor import Editor
-from tools_app.models import AgentTool, Source, SourceTool
+from tools_app.models import AgentTool, Source, SourceTool, ToolsetTool
 from tools_app.models.fields import User
 from tools_app.setup.sources import following, succession
 
@@ -27,6 +27,10 @@ def what_is_lost(source: Source, user: User) -> list[Any]:
     agents = switches.values_list("agent_id", "agent__name").annotate(Count("pk")).order_by("agent__name")
     if Editor(user).may_view and agents:
         lines.append([_agent(*each) for each in agents[:NAMED]] + _others(len(agents)))
+
+    in_toolsets = ToolsetTool.objects.filter(enabled=True, tool_id__in=tool_ids).count()
+    if in_toolsets:
+        lines.append(f"Switches in toolsets that will be turned off: {in_toolsets}")
 
     calls = following.calls_that_wait(source)
     count = calls.count()

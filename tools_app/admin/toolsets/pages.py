@@ -1,7 +1,8 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 from django.template.defaultfilters import pluralize
 from django.utils.text import Truncator
@@ -47,14 +48,12 @@ class ToolsetAdmin(AdminWithTools):
     ordering = ("id",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return (  # type: ignore[no-any-return]
-            super()
-            .get_queryset(request)
-            .annotate(
-                tools_on=Count("tools", filter=Q(tools__enabled=True), distinct=True),
-                agent_count=Count("agents", distinct=True),
-            )
-        )
+        """The agents are counted in a subquery, since a second join would give a row for each tool on each agent."""
+        links = Agent.toolsets.through.objects.filter(toolset=OuterRef("pk")).values("toolset")
+        agents = Subquery(links.annotate(count=Count("*")).values("count"))
+        tools = Count("tools", filter=Q(tools__enabled=True))
+        toolsets: QuerySet[Any] = super().get_queryset(request)
+        return toolsets.annotate(tools_on=tools, agent_count=Coalesce(agents, 0))
 
     @admin.display(description="Description")
     def about(self, toolset: Toolset) -> str:

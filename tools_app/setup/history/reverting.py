@@ -271,6 +271,8 @@ def _fit_copy(reversion: Reversion) -> None:
     entry = ToolsetTool.objects.filter(toolset=toolset_id, tool_id=row.tool_id).first()
     if entry:
         reversion.after = reversion.after | entry.settings
+        if not Agent.objects.filter(pk=row.agent_id, toolsets=toolset_id).exists():
+            reversion.notes.append(f"The agent has this tool only while it has the toolset {toolset_id}.")
     else:
         reversion.after = versions.blank(AgentTool, reversion.after)
         reversion.notes.append(f"The toolset {toolset_id} no longer has this tool, so it is off.")
