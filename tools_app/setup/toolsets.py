@@ -9,6 +9,8 @@ from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.setup import copies, writer
 
+NOTHING_TO_MOVE = "The agent has no tool of its own that is switched on and that none of its toolsets gives."
+
 
 def entries_for(agent_id: str, **lookups: Any) -> dict[str, ToolsetTool]:
     """What the agent's toolsets give it, by the tool's id. Some of it may be replaced by the agent's own."""
@@ -36,7 +38,7 @@ def make_from(agent: Agent, toolset: Toolset, *, by: User | None) -> None:
         list(change.locked(agent.tools.order_by("pk")).values_list("pk"))
         rows = movable(agent)
         if not rows:
-            raise Conflict("The agent has no tool of its own that is switched on.")
+            raise Conflict(NOTHING_TO_MOVE)
         entries = [ToolsetTool(toolset=toolset, **row.settings) for row in rows]
         change.save(toolset)
         change.save_tools(entries)

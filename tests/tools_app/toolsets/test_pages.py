@@ -43,7 +43,7 @@ def test_an_edit_on_an_agent_makes_the_tool_its_own_until_it_is_given_up(root):
     edit("greet", description="New.")
     assert held("greet", "description") == everywhere("New.") | {"support": "Shared."}
     assert "in place of the one in basics" in root.get(SUPPORT).text
-    assert "Customer support (but for 1 tool of its own)" in words(root.get(PAGE))
+    assert "Customer support (except 1 tool of its own)" in words(root.get(PAGE))
 
     stale = root.get(f"{own_page()}/use-toolset/")
     assert "Description: Shared. > New." in words(stale)

@@ -50,7 +50,7 @@ def make_view(pages: Any, request: HttpRequest, object_id: str) -> HttpResponse:
             messages.success(request, f"Made the toolset {form.instance}. Choose it on other agents' pages.")
             return redirect(own_pages.url_of(pages.admin_site.get_model_admin(Toolset), "change", form.instance.pk))
     back = own_pages.url_of(pages, "change", agent.pk)
-    page: dict[str, Any] = {"back": back, "lead": "This agent has no tool of its own that is switched on."}
+    page: dict[str, Any] = {"back": back, "lead": toolsets.NOTHING_TO_MOVE}
     names = [row.tool_id for row in toolsets.movable(agent)]
     if names:
         page |= {"form": form, "button": "Make the toolset"}
