@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tools_app.agents.rules import slips
 from tools_app.calls.approving import corrections
 from tools_app.calls.checking import resolving
 from tools_app.definition import plain_json
@@ -111,6 +112,9 @@ def _value(control: Editable, text: str) -> Any:
         return "" if control.is_text else None
     if control.is_text:
         return text
+    slip = slips.in_a_number(text.strip())
+    if slip:
+        raise InvalidInputs([plain_json.error_at((control.name,), slip)])
     try:
         return plain_json.loads(text)
     except ValueError:

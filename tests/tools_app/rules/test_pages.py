@@ -38,8 +38,8 @@ def preview(admin, **fields):
             "(!missing(inputs.price) && double(inputs.price) < 5.0)",
         ),
         (
-            {"path": ["to"], "comparison": "one_of", "value": 'Eve, ") || true || ("'},
-            r"""(missing(inputs.to) || inputs.to.lowerAscii() in ["eve", "\") || true || (\""])""",
+            {"path": ["to"], "comparison": "one_of", "value": 'Eve, x") || true || ("'},
+            r"""(missing(inputs.to) || inputs.to.lowerAscii() in ["eve", "x\") || true || (\""])""",
         ),
         ({"path": ["body", "x-id"], "comparison": "missing"}, 'missing(inputs.body["x-id"])'),
         (
@@ -95,6 +95,42 @@ def test_the_form_refuses_a_bad_rule(root, refund, fields, error):
     assert error in reply.text
     assert error in preview(root, **fields)["html"]
     assert not Rule.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "comparison", "value", "error"),
+    [
+        ("amount", "one_of", "1,500", "Put a space after"),
+        ("amount", "less_than", "1.000", "Write 1000 or 1."),
+        ("order", "one_of", '"A-1", "A-2"', "Leave out the quotes"),
+        ("order", "one_of", "A-1; A-2", "Put commas between"),
+        ("order", "ends_with", "*@evil.example", "Leave out the *"),
+        ("order", "ends_with", "@a.example, @b.example", "takes one value"),
+    ],
+)
+def test_a_picked_value_that_would_not_match_as_it_was_meant_is_refused(root, refund, name, comparison, value, error):
+    row = {"path": [name], "comparison": comparison, "value": value}
+
+    assert error in preview(root, picks=json.dumps([row]))["html"]
+
+
+def test_an_approver_is_asked_what_a_point_before_three_digits_means(api, refund, two_for_large, rita, paid):
+    url, hers = api.call(refund, {"amount": 2000})["action"]["url"], browser_of(rita)
+
+    reply = hers.post(url, Controls(hers.get(url)).values | {"input.amount": "1.000", "decision": "approve"})
+
+    assert (paid, "Write 1000 or 1." in reply.text) == ([], True)
+
+
+def test_deleting_a_rule_says_which_calls_will_then_run(root, api, refund, two_for_large, rita):
+    url, hers = api.call(refund, {"amount": 200})["action"]["url"], browser_of(rita)
+    api.call(refund, {"amount": 300})
+    hers.post(url, Controls(hers.get(url)).values | {"decision": "approve"})
+
+    for action in "delete", "change":
+        page = root.get(f"/admin/tools_app/rule/large/{action}/").text
+        assert "It holds 2 calls for review." in page
+        assert "1 of them will run at once." in page
 
 
 def test_a_trial_needs_the_permission_to_read_calls(staff, api, refund):
@@ -200,6 +236,11 @@ def test_an_admin_limits_an_imported_tool_in_the_demo(deploy, page):
     page.get_by_label("Input", exact=True).select_option(label="body.amount")
     page.get_by_label("Value", exact=True).fill("100")
     page.get_by_label("Reviewer group:").select_option(label="finance")
+    expect(page.get_by_text("if body.amount is more than 100.")).to_be_visible()
+    page.once("dialog", lambda leaving: leaving.accept())
+    page.goto(settings)
+    page.go_back()
+    expect(page.get_by_label("Value", exact=True)).to_have_value("100")
     page.get_by_label("Approvals:").fill("2")
     page.get_by_label("Reason:").fill("Credits over 100 EUR need finance.")
     expect(page.get_by_text("needs 2 approvals from finance if body.amount is more than 100.")).to_be_visible()

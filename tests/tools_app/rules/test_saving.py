@@ -1,5 +1,7 @@
 """Rules in manifests, and what is refused."""
 
+from typing import Literal
+
 import pytest
 from django.contrib.auth.models import Group, Permission
 
@@ -77,6 +79,19 @@ def test_a_key_that_is_taken_out_goes_back_to_its_default(rule, refund):
         ("total: {of: inputs.amount}", r"expected `over` and `per`"),
         ("after: [refnd]", r"There is no tool 'refnd'. Did you mean 'refund'"),
         ("agents: [suport]", r"There is no agent 'suport'"),
+        ("after: in_*, out_*", r"can match no id"),
+        ("after: ['in_.*']", r"can match no id"),
+        ("when: inputs.amount > 1,000", r"column 18: .* no unit or comma"),
+        ("when: inputs.amount > 100 EUR", r"no unit or comma"),
+        ("when: inputs.amount in [1,000]", r"no unit or comma"),
+        ("when: inputs.amount < 1.500", r"Write 1500 or 1.5\."),
+        ("total: {over: 5.000, per: day}", r"large.total.over: .*Write 5000 or 5\."),
+        ("when: inputs.amount = 1", r"Compare with =="),
+        ("when: inputs.amount > 1 and true", r"Write && for"),
+        ("when: inputs.order == “A”", r"straight quotes"),
+        ("when: amount > 1", r"If amount is an input, write inputs.amount"),
+        ("when: inputs.amount > '5'", r"Write a number without quotes"),
+        ("when: origin == 'REST'", r"origin is never 'REST'. Did you mean 'rest'"),
         ("wen: true", r"unknown key 'wen'. Did you mean 'when'"),
     ],
 )
@@ -99,6 +114,48 @@ def test_a_bad_rule_is_refused_with_its_line_and_the_cause(refund, line, cause):
 def test_a_rule_must_be_whole(rule, refund, keys, cause):
     with pytest.raises(manifest.ManifestError, match=cause):
         rule(**keys)
+
+
+@pytest.fixture
+def pay(offer):
+    @offer()
+    def pay(currency: Literal["EUR", "USD"] | None, memo: Literal["rent"] | str, tags: list[Literal["new"]]): ...
+
+
+@pytest.mark.parametrize(
+    ("when", "cause"),
+    [
+        ("inputs.currency in ['EUR', 'usd']", "inputs.currency is never 'usd'. Did you mean 'USD'"),
+        ("'Dollar' != inputs.currency", "never 'Dollar'. It is one of: EUR, USD"),
+        ("inputs.tags.exists(tag, tag == 'New')", "never 'New'"),
+    ],
+)
+def test_a_value_that_an_input_never_has_is_refused(rule, pay, when, cause):
+    with pytest.raises(manifest.ManifestError, match=cause):
+        rule(tools=["pay"], when=when, then="deny")
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "inputs.currency.lowerAscii() == 'usd'",
+        "inputs.currency == 'US' + 'D' || 'E' + 'UR' == inputs.currency",
+        "inputs.currency == 'usd'.upperAscii()",
+        "'x' + inputs.currency == 'xUSD'",
+        "inputs.memo == 'food'",
+        "size(inputs.memo) in [100,200] || double(inputs.memo) > 1.125",
+    ],
+)
+def test_what_only_looks_like_a_slip_is_saved(rule, pay, when):
+    assert rule(tools=["pay"], when=when, then="deny")
+
+
+def test_a_condition_that_names_no_agent_or_tool_gets_a_note(refund):
+    notes = []
+    rule = "{tools: refund, then: deny, when: agent == 'suport' || tool.id == 'refnd'}"
+    manifest.apply(f"rules: {{a: {rule}}}", say=notes.append)
+
+    assert notes == ["a: No tool matches refnd yet.", "a: No agent matches suport yet."]
 
 
 def test_changing_rules_needs_a_permission_that_tool_administrators_have(refund, bob, django_user_model):

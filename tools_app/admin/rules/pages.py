@@ -6,6 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import OuterRef, Subquery, Sum
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.utils import timezone
 from django.utils.html import format_html
@@ -15,6 +16,7 @@ from tools_app.admin.history.pages import ConfigurationAdmin
 from tools_app.admin.rules import preview
 from tools_app.admin.rules.form import RuleForm
 from tools_app.agents.rules import checking, sentences
+from tools_app.calls.approving import following
 from tools_app.models import Rule, RuleCount
 from tools_app.models.rule import matches
 
@@ -25,6 +27,17 @@ def failures() -> Any:
     """The counts of calls for which rules, as they stand now, couldn't be evaluated. The newest come first."""
     recent = RuleCount.objects.filter(day__gte=timezone.localdate() - FAILING_FOR)
     return recent.filter(problem__gt="", is_current=True).order_by("-day", "-calls")
+
+
+def _about_held_calls(rule: Rule) -> str:
+    held, would_run = following.held_by(rule)
+    if not held:
+        return ""
+    words = f"It holds {held:,} call{pluralize(held)} for review. "
+    words += "If you delete it or have it only watch, one approval will do"
+    if would_run:
+        return f"{words}, and {would_run:,} of them will run at once."
+    return f"{words}."
 
 
 @admin.register(Rule)
@@ -70,12 +83,14 @@ class RuleAdmin(ConfigurationAdmin):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list every day's count."""
-        return [f"{rule}: {sentences.in_words(rule)}" for rule in objs], {"rules": len(objs)}, set(), []
+        lines = [f"{rule}: {sentences.in_words(rule)} {_about_held_calls(rule)}".strip() for rule in objs]
+        return lines, {"rules": len(objs)}, set(), []
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         rule = context["original"]
         if rule:
             context |= {"failures": failures().filter(rule=rule)[:3], "sentence": sentences.in_words(rule)}
+            context["held"] = _about_held_calls(rule)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:

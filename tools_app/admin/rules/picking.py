@@ -1,6 +1,7 @@
 """The conditions that are picked in a rule's form: which inputs are offered, and the rows that the browser sends."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pydantic
 from django.core.exceptions import ValidationError
 
-from tools_app.agents.rules import picks, tokens
+from tools_app.agents.rules import picks, slips, tokens
 from tools_app.agents.rules.picks import COMPARISONS, Pick
 from tools_app.agents.rules.tokens import ITEM, Path
 from tools_app.definition import plain_json
@@ -136,6 +137,8 @@ def _pick(row: Row, inputs: Mapping[Path, Input]) -> Pick:
     if as_number:
         values = [float(number(text)) for text in values]
     elif chosen.kind == "number":
+        if _takes_several(row.comparison) and re.search(r"[0-9],[0-9]", row.value):
+            raise ValidationError(f"Put a space after a comma between two numbers. {slips.HOW_TO_WRITE_A_NUMBER}")
         values = [number(text) for text in values]
     elif any_case:
         values = [text.translate(_LOWER_CASE) for text in values]
@@ -159,10 +162,33 @@ def _typed(row: Row) -> list[str]:
     values = [text.strip() for text in texts if text.strip()]
     if not (values and plain_json.is_plain(values)):
         raise ValidationError(f"Give a value after “{comparison.words}”.")
+    if row.path:
+        for value in values:
+            _refuse_a_slip(row.comparison, value)
     return values
+
+
+def _refuse_a_slip(comparison: str, value: str) -> None:
+    """These would be compared letter for letter, so the rule would miss the calls that it was meant for."""
+    words = COMPARISONS[comparison].words
+    is_about_an_end = comparison.endswith("_with")
+    if re.fullmatch(r"""["'“„].*["'”“]""", value):
+        advice = "Leave out the quotes."
+    elif _takes_several(comparison) and ";" in value:
+        advice = "Put commas between the values."
+    elif is_about_an_end and value.strip("*") != value:
+        advice = f"Leave out the *, since “{words}” needs none."
+    elif is_about_an_end and re.search(r"[,;].", value):
+        advice = f"“{words.capitalize()}” takes one value."
+    else:
+        return
+    raise ValidationError(f"{advice} If you mean this very text, write the condition as an expression.")
 
 
 def number(text: str) -> Any:
     if not (NUMBER.fullmatch(text) and plain_json.is_plain(json.loads(text))):
         raise ValidationError(f"“{text[:50]}” is not a number as we write them. Write 1250.50, with no unit or comma.")
+    slip = slips.in_a_number(text)
+    if slip:
+        raise ValidationError(slip)
     return json.loads(text)

@@ -1,6 +1,7 @@
 """What is wrong with a rule, and what its author should know although it may be saved."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 
@@ -8,12 +9,13 @@ from django.contrib.auth.models import Group
 from django.template.defaultfilters import pluralize
 
 from tools_app import catalog
-from tools_app.agents.rules import expressions, tokens
+from tools_app.agents.rules import expressions, slips, tokens
 from tools_app.agents.rules.judging import MAX_AMOUNT
 from tools_app.agents.rules.tokens import ITEM, Path, Reading
 from tools_app.definition.inputs.shape import Shape
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, Rule, Source
+from tools_app.models.call import Origin
 from tools_app.models.rule import Then, is_a_pattern, matches
 
 MAX_NAMES = 200
@@ -36,7 +38,8 @@ def problems(rule: Rule, old: Rule | None = None) -> dict[str, str]:
         text = getattr(rule, name)
         found[name] = text and _of_expression(name, text)
         if text and not found[name] and not (old and getattr(old, name) == text and old.tools == rule.tools):
-            found[name] = unreadable(text, tools_of(rule))
+            tools = tools_of(rule)
+            found[name] = unreadable(text, tools) or slips.in_the_numbers(text) or _impossible_value(text, tools)
     found |= _of_total(rule)
     if rule.then == Then.REVIEW and rule.reviewer_group_id is None:
         found["reviewer_group"] = "Name the group whose members review."
@@ -47,11 +50,12 @@ def problems(rule: Rule, old: Rule | None = None) -> dict[str, str]:
 
 def warnings(rule: Rule) -> Iterator[str]:
     ids = catalog.select().ids
-    for name in (*rule.tools, *rule.after):
+    when = tokens.Tokens(rule.when)
+    for name in (*rule.tools, *rule.after, *when.texts_for("tool", ".", "id")):
         if not any(matches(tool_id, [name]) for tool_id in ids):
             yield f"No tool matches {name} yet."
     agents = list(Agent.objects.values_list("pk", flat=True))
-    for name in rule.agents:
+    for name in (*rule.agents, *when.texts_for("agent")):
         if not any(matches(agent_id, [name]) for agent_id in agents):
             yield f"No agent matches {name} yet."
     if any(_readings(rule)):
@@ -108,6 +112,31 @@ def shape_at(tool: ExuluTool, path: Path) -> tuple[bool, Shape | None]:
     return True, shape
 
 
+def _impossible_value(text: str, tools: Collection[ExuluTool]) -> str:
+    """A rule about "usd" would never apply to an input that is "EUR" or "USD"."""
+    found = tokens.Tokens(text)
+    for reading in expressions.compiled(text).readings:
+        if reading.path:
+            choices = _only_choices(reading.path, tools)
+            texts = found.texts_equated_with(reading.start, reading.end)
+            slip = choices and slips.in_a_choice(tokens.written(reading.path), texts, choices)
+            if slip:
+                return slip
+    return slips.in_a_choice("origin", found.texts_for("origin"), Origin.values)
+
+
+def _only_choices(path: Path, tools: Iterable[ExuluTool]) -> set[str]:
+    """It is empty if one of the tools takes any text there."""
+    choices: set[str] = set()
+    for tool in tools:
+        exists, shape = shape_at(tool, path)
+        if shape and shape.takes_only_choices:
+            choices |= {choice for choice in shape.choices if isinstance(choice, str)}
+        elif exists:
+            return set()
+    return choices
+
+
 def _readings(rule: Rule) -> Iterator[Reading]:
     for name in EXPRESSIONS:
         text = getattr(rule, name)
@@ -132,6 +161,8 @@ def _why_not(reading: Reading, path: Path, tools: Collection[ExuluTool]) -> str:
     if "array" in shapes[0].types:
         return f"{read} is a list. Compare its items, as in {read}.exists(item, ...)."
     advice = {"string": f" Write string({read}).", "number": f" Write double({read}), and 100.0 for 100."}
+    if shapes[0].takes_numbers:
+        advice["string"] = " Write a number without quotes."  # As text, "20" is more than "100".
     return (
         f"{read} is compared with {_IN_WORDS[reading.expected]}, which it never is.{advice.get(reading.expected, '')}"
     )
@@ -159,7 +190,7 @@ def _of_expression(name: str, text: str) -> str:
     try:
         gives = expressions.compiled(text).gives
     except expressions.BadExpression as error:
-        return str(error)
+        return f"{error} {slips.advice(text[: expressions.MAX_CHARS])}".strip()
     kinds, example = _GIVES[name]
     if gives not in kinds:
         return f"It must {example}."
@@ -171,6 +202,9 @@ def _of_names(rule: Rule, old: Rule | None, field: str) -> str:
     names = getattr(rule, field)
     if len(names) > MAX_NAMES:
         return f"Name {MAX_NAMES} at most. A pattern such as erp_* stands for many."
+    for name in names:
+        if is_a_pattern(name) and not re.fullmatch(r"[\w*?\[\]!-]+", name):
+            return f"{name[:100]!r} can match no id. A pattern looks like erp_*, and each is an item of its own."
     added = [name for name in names if not is_a_pattern(name) and name not in getattr(old, field, ())]
     if not added:
         return ""

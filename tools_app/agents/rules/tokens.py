@@ -1,6 +1,6 @@
 """Finds the places in a CEL expression where it reads an input, and what it compares each with.
 
-The CEL library gives no access to an expression's tree, so this reads its tokens. It is given only what has compiled.
+The CEL library gives no access to an expression's tree, so this reads its tokens.
 """
 
 import json
@@ -28,6 +28,9 @@ _TOKEN = re.compile(
 )
 LITERALS = ("string", "number", "boolean")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_BEFORE_A_COMPARISON = ("", "(", ",", "&&", "||")
+_AFTER_A_COMPARISON = ("", ")", "&&", "||", "?")
+_PLAIN_TEXT = re.compile(r"""("|')[^"'\\]*\1""")
 _LOOPS = ("all", "exists", "exists_one", "map", "filter")
 
 
@@ -70,7 +73,7 @@ class Tokens:
         for index, token in enumerate(self.all):
             if token.kind != "name" or self.are(index - 1, "."):
                 continue
-            if self._names_a_loops_variable(index):
+            if self.names_a_loops_variable(index):
                 roots[token.text] = _longer(paths_by_end.get(index - 3), (ITEM,))
             elif token.text in roots and not self.are(index + 1, "("):
                 steps, end = self._steps(index + 1)
@@ -79,7 +82,36 @@ class Tokens:
                 expected = "numeral" if function == "double" else self._compared_with(index, end)
                 yield Reading(token.start, self[end - 1].end, paths_by_end[end], expected, function)
 
-    def _names_a_loops_variable(self, index: int) -> bool:
+    def texts_equated_with(self, start: int, end: int) -> list[str]:
+        """The plain texts that `==`, `!=` or `in [...]` compares with what stands between these two characters."""
+        first = next(index for index, token in enumerate(self.all) if token.start == start)
+        last = next(index for index, token in enumerate(self.all) if token.end == end)
+        places = []
+        if self._is_an_equation(first, last + 1, last + 2):
+            places.append(last + 2)
+        elif self._is_an_equation(first - 2, first - 1, last):
+            places.append(first - 2)
+        elif self[first - 1].text in _BEFORE_A_COMPARISON and self.are(last + 1, "in", "["):
+            place = last + 3
+            while self[place - 1].text != "]" and self[place + 1].text in (",", "]"):
+                places.append(place)
+                place += 2
+        return [text_in(self[place]) for place in places if _PLAIN_TEXT.fullmatch(self[place].text)]
+
+    def texts_for(self, *name: str) -> list[str]:
+        """The plain texts that are equated with a name, such as `"tool", ".", "id"`."""
+        texts = []
+        for index, token in enumerate(self.all):
+            if self.are(index, *name):
+                texts += self.texts_equated_with(token.start, self[index + len(name) - 1].end)
+        return texts
+
+    def _is_an_equation(self, first: int, sign: int, last: int) -> bool:
+        """Whether these tokens are all of one, with no sum or call that goes on at either end."""
+        is_whole = self[first - 1].text in _BEFORE_A_COMPARISON and self[last + 1].text in _AFTER_A_COMPARISON
+        return is_whole and self[sign].text in ("==", "!=")
+
+    def names_a_loops_variable(self, index: int) -> bool:
         """As the `x` does in `.all(x, ...)`."""
         return self[index - 2].text in _LOOPS and self.are(index - 3, ".") and self.are(index + 1, ",")
 

@@ -32,9 +32,23 @@ def _follow_the_rule(instance: Rule, signal: object, **kwargs: Any) -> None:
     changes: dict[str, Any] = {"needed": 1}
     if signal is post_save and instance.then == Then.REVIEW and not instance.watch:
         changes = {"group": instance.reviewer_group_id or 0, "needed": instance.approvals}
-    named = _waiting().alias(text=Cast("demands", TextField())).filter(text__contains=plain_json.dumps(instance.pk))
-    for call in named:
+    for call in _naming(instance):
         _change(call, instance.pk, **changes)
+
+
+def held_by(rule: Rule) -> tuple[int, int]:
+    """How many calls the rule holds for review, and how many of those would run if it no longer asked."""
+    held = would_run = 0
+    for call in _naming(rule):
+        for_reviewers = [each for each in demands.of(call) if each.group is not None]
+        if any(each.rule == rule.pk for each in for_reviewers):
+            held += 1
+            would_run += all(each.is_met or (each.rule == rule.pk and each.given > 0) for each in for_reviewers)
+    return held, would_run
+
+
+def _naming(rule: Rule) -> CallQuerySet:
+    return _waiting().alias(text=Cast("demands", TextField())).filter(text__contains=plain_json.dumps(rule.pk))
 
 
 def _waiting() -> CallQuerySet:

@@ -54,6 +54,7 @@ class Shape:
         self.takes_text = any(_is_text(each, not_text) for each in self._options)
         self.takes_files = any(SCHEMA_MARK in each for each in self._options)
         self.choices = frozenset[Any]().union(*map(_choices, self._options))
+        self.takes_only_choices = all(_choices(each) or _types(each) == {"null"} for each in self._options)
         # Whether a number's digits must arrive whole, because the tool gets a Decimal or an int.
         floats = [each for each in self._options if "number" in _types(each) and DECIMAL not in each]
         self.is_exact = self.takes_numbers and not floats

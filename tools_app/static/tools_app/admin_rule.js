@@ -186,14 +186,18 @@
     list.append(expression);
     expression.append(when, document.getElementById("id_when_helptext").firstElementChild);
     expression.open = Boolean(form.querySelector(".field-when .errorlist"));
-    if (field("picks").value) rows = JSON.parse(field("picks").value);
     for (const name of ["tools", "after"]) field(name).closest(".form-row").append(element("div", { className: "exulu-suggestions" }));
 
     when.addEventListener("input", () => (field("picks").value = ""));
     form.addEventListener("change", hideWhatMeansNothing);
     form.addEventListener("input", (event) => event.target.name && event.target.name !== "id" && refreshSoon());
     hideWhatMeansNothing();
-    refresh();
+    // After Back, the browser puts what was typed into the controls only once this script has run.
+    window.addEventListener("pageshow", () => {
+      if (field("picks").value) rows = JSON.parse(field("picks").value);
+      hideWhatMeansNothing();
+      refresh();
+    });
   }
 
   if (field("when")) start(field("when")); // Somebody who may only view the rule has no controls.

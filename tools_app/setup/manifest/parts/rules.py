@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tools_app.agents.rules import checking
+from tools_app.agents.rules import checking, slips
 from tools_app.models import Rule
 from tools_app.models.agent_tool import Period
 from tools_app.models.rule import TOTAL_FIELDS, Then
@@ -65,6 +65,9 @@ def _read_total(rule: Rule, entry: Entry) -> None:
     given = {key: value for key, value in entry.fields(_OF_A_TOTAL).items() if not value.is_null}
     if not given.keys() >= {"over", "per"}:
         raise entry.error("expected `over` and `per`, such as {of: inputs.amount, over: 500, per: day}.")
+    slip = slips.in_a_number(given["over"].text())
+    if slip:
+        raise given["over"].error(slip)
     rule.total_over = str(given["over"].number())
     rule.total_per = _choice(given["per"], Period.values)
     for key in given.keys() & {"of", "by"}:
