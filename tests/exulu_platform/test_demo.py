@@ -221,5 +221,6 @@ def test_the_warehouse_and_the_shops_api_are_already_connected_and_their_writes_
     assert demo.manage("sync", "warehouse").stdout == "No changes.\n"
 
     assert "PROD-002" in execute(api, "shop_listProducts", name="kettle")["result"]
+    assert "Mara Lindqvist" in execute(api, "shop_getCustomer", customer_id="C-1001")["result"]
     waiting = execute(api, "shop_cancelReservations", sku="PROD-002")
     assert api.post(f"/api/v1/calls/{waiting['id']}/approve", json={}).json()["result"] == '{"cancelled": 1}'

@@ -116,6 +116,15 @@ def test_two_applications_users_with_one_id_are_never_taken_for_each_other(shop,
     assert theirs.call(account)["inputs"] == {"who": "42", "note": "Till"}
 
 
+def test_the_form_warns_of_two_such_applications(till, support, account, admin_client):
+    page = f"/admin/tools_app/agenttool/{AgentTool.objects.get().pk}/change/"
+    assert "are refused, because" not in admin_client.get(page).text
+
+    support.applications.add(till)
+
+    assert "The users of Shop and Till are refused" in admin_client.get(page).text
+
+
 def test_it_holds_for_steps_jobs_and_python(api, ada, account, offer, jobs):
     take("username")
 
