@@ -224,3 +224,68 @@ def test_the_warehouse_and_the_shops_api_are_already_connected_and_their_writes_
     assert "Mara Lindqvist" in execute(api, "shop_getCustomer", customer_id="C-1001")["result"]
     waiting = execute(api, "shop_cancelReservations", sku="PROD-002")
     assert api.post(f"/api/v1/calls/{waiting['id']}/approve", json={}).json()["result"] == '{"cancelled": 1}'
+
+
+FITTED = """
+applications:
+  Webshop: {kind: backend, client_id: webshop, secret: {from_env: WEBSHOP_SECRET}, may_delegate: true}
+toolsets:
+  customers:
+    tools:
+      shop_getCustomer:
+        enabled: true
+        alias: my_account
+        from_user: {customer_id: external_id}
+        result: {hide: [ssn, card_number], redact: [card]}
+agents:
+  billing: {toolsets: [customers], applications: [Webshop]}
+  sales: {toolsets: [customers], applications: [Webshop]}
+  returns: {toolsets: [customers], applications: [Webshop]}
+"""
+
+
+@pytest.mark.database("sqlite")
+def test_customers_get_only_their_own_record_and_one_edit_reaches_three_agents(deploy, page):
+    secret = "s" * 40
+    demo = deploy(env={"EXULU_DEMO": "true", "EXULU_WORKERS": "false", "WEBSHOP_SECRET": secret})
+    web = demo.serve()
+    demo.apply(FITTED)
+    grant = {"grant_type": "client_credentials", "scope": "tools:read tools:call users:delegate"}
+    backend = demo.client(demo.client().post("/o/token/", data=grant, auth=("webshop", secret)).json()["access_token"])
+
+    def browser_of(customer, agent):
+        token = backend.post(f"/api/v1/users/{customer}/tokens", json={"agent": agent}).json()["access_token"]
+        return demo.client(token)
+
+    def my_account(customer, **inputs):
+        url = "/api/v1/agents/sales/tools/my_account/execute"
+        return browser_of(customer, "sales").post(url, json={"inputs": inputs}).json()
+
+    def names():
+        lists = [browser_of("C-1001", it).get(f"/api/v1/agents/{it}/tools") for it in ("billing", "sales", "returns")]
+        return [[name for name in ("my_account", "my_record") if f'"{name}"' in each.text] for each in lists]
+
+    for customer, name in ("C-1001", "Mara Lindqvist"), ("C-1002", "Tomas Okafor"):
+        record = json.loads(my_account(customer)["result"])
+        assert (record["name"], sorted(record)) == (name, ["email", "id", "name", "notes"])
+        assert "[redacted-card]" in record["notes"]
+        assert my_account(customer, customer_id="C-1001")["code"] == "invalid_inputs"
+    stored = demo.python("from tools_app.models import Call\nprint(list(Call.objects.values()))")
+    assert "Tomas Okafor" in stored
+    assert not re.search("4111.?1111|5555.?5555", stored + demo.logs)
+
+    page.goto(f"{web.url}/admin/tools_app/toolset/customers/change/")
+    page.get_by_label("Username").fill("admin")
+    page.get_by_label("Password").fill(printed(web, r"Password +(\S+)"))
+    page.get_by_role("button", name="Log in").click()
+    page.locator("[data-tool=shop_getCustomer] [data-open]").click()
+    page.get_by_label("Alias").fill("my_record")
+    page.get_by_role("button", name="Save and continue editing").click()
+    expect(page.locator(".messagelist")).to_contain_text("was changed")
+    assert names() == [["my_record"]] * 3
+
+    page.get_by_role("link", name="History", exact=True).click()
+    page.get_by_role("link", name="Undo this").first.click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".messagelist")).to_contain_text("was put back")
+    assert names() == [["my_account"]] * 3
