@@ -130,7 +130,7 @@ def carry_out(reversions: Sequence[Reversion], *, by: User) -> None:
             if not change.save(row, **reversion.relations()) and first.kind == Kind.RESTORED and isinstance(row, Agent):
                 change.mark(row)  # The agent that had taken its id was just like it.
         change.save_tools(_changed_tools(reversions))
-        for kind in Kind.AGENT_RESTORED, Kind.TOOLSET_RESTORED:
+        for kind in {Kind.AGENT_RESTORED, Kind.TOOLSET_RESTORED} & {each.kind for each in reversions}:
             with writer.change(by, kind) as relinking:
                 for reversion in reversions:
                     if reversion.kind == kind:
