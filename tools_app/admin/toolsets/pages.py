@@ -49,11 +49,13 @@ class ToolsetAdmin(AdminWithTools):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         """The agents are counted in a subquery, since a second join would give a row for each tool on each agent."""
-        links = Agent.toolsets.through.objects.filter(toolset=OuterRef("pk")).values("toolset")
+        links: Any = Agent.toolsets.through.objects.filter(toolset=OuterRef("pk")).values("toolset")
         agents = Subquery(links.annotate(count=Count("*")).values("count"))
         tools = Count("tools", filter=Q(tools__enabled=True))
-        toolsets: QuerySet[Any] = super().get_queryset(request)
-        return toolsets.annotate(tools_on=tools, agent_count=Coalesce(agents, 0))
+        toolsets: QuerySet[Any] = (
+            super().get_queryset(request).annotate(tools_on=tools, agent_count=Coalesce(agents, 0))
+        )
+        return toolsets
 
     @admin.display(description="Description")
     def about(self, toolset: Toolset) -> str:
