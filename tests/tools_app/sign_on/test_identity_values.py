@@ -1,10 +1,13 @@
 """A username or an address that a person may have chosen at the provider is not passed on as their identity."""
 
+import json
+
 import pytest
 from django.contrib.auth.models import User
 
 from tests.support.api import Api
 from tools_app.models import AgentTool, Identity
+from tools_app.setup import manifest
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -66,3 +69,20 @@ def test_a_linked_account_keeps_what_an_administrator_gave_it(ada, browser, told
     browser.link()
 
     assert (Identity.objects.get().user, told(ada, "email"), told(ada, "username")) == (ada, "ada@example.com", "ada")
+
+
+def test_an_unverified_address_spares_nobody_a_rule(other_browser, nina, offer):
+    @offer
+    def tool(amount: int):
+        return "paid"
+
+    staff_only = {"when": 'inputs.amount > 5 && !user.email.endsWith("@example.com")', "then": "deny"}
+    capped = {"total": {"over": 9, "per": "day", "by": "user.username"}, "then": "deny"}
+    rules = {"staff_only": {"tools": [tool.id], **staff_only}, "capped": {"tools": [tool.id], **capped}}
+    manifest.apply(json.dumps({"rules": rules}))
+
+    assert Api.of(nina).call(tool, {"amount": 5})["result"] == "paid"
+    assert "has not verified user.email" in Api.of(nina).execute(tool, {"amount": 6}).json()["detail"]
+
+    other_browser.sign_on(email_verified=True)
+    assert Api.of(nina).call(tool, {"amount": 6})["result"] == "paid"

@@ -10,13 +10,14 @@ import functools
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 from tools_app.agents.rules import tokens
 from tools_app.agents.rules.seen import Seen
 from tools_app.agents.rules.tokens import EACH, ITEM, Path, Reading
+from tools_app.people.sign_on.claims import CLAIMS
 
 MAX_CHARS = 2000
 WRONG_TYPE = "A value has another type than the rule expects, or a list is too long to go through."
@@ -42,17 +43,23 @@ class Expression:
     gives: str  # The name of its CEL type, such as "BOOL". It is "DYN" if that depends on the inputs.
     readings: tuple[Reading, ...]
     names: frozenset[str]  # Every name in it.
+    claims: frozenset[str]  # Those of the user's values that it reads, and that may come from a sign-on provider.
 
-    def evaluate(self, seen: Seen) -> Any:
-        """Raises `Unevaluable`."""
+    def evaluate(self, seen: Seen, *, trusted: Collection[str] = ()) -> Any:
+        """Raises `Unevaluable`. A value that the user may have chosen is left out, unless it is among `trusted`."""
         if seen.unlisted:
             self._require_one_spelling(seen)
         values = seen.values(with_groups="groups" in self.names)
+        chosen = [f"user.{kind}" for kind in sorted(self.claims) if kind not in trusted and seen.is_unverified(kind)]
+        if chosen:
+            values = {name: value for name, value in values.items() if name not in chosen}
         try:
             value = self.program.eval(data=values)
         except RuntimeError as error:  # Its loops have made more than 10,000 turns.
             raise Unevaluable(WRONG_TYPE, str(error)) from None
         if value.type() == _error_type():
+            if chosen:
+                raise Unevaluable(f"The sign-on provider has not verified {chosen[0]}.")
             raise Unevaluable(self._missing(seen) or WRONG_TYPE, value.value())
         return value.plain_value()
 
@@ -81,7 +88,8 @@ def compiled(text: str) -> Expression:
     readings = tuple(found.readings())
     names = frozenset(token.text for token in found.all if token.kind == "name")
     program = _compile(_with_fractions(_guarded(text, readings)))
-    return Expression(program, gives, readings, names)
+    of_the_user = {found[index + 2].text for index in range(len(found.all)) if found.are(index, "user", ".")}
+    return Expression(program, gives, readings, names, frozenset(of_the_user & CLAIMS.keys()))
 
 
 def _compile(text: str) -> Any:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -83,7 +83,9 @@ def _amount(rule: Rule, seen: Seen) -> Decimal:
 
 def _key(rule: Rule, seen: Seen) -> str:
     """A digest, so that no name or address is stored. A rule that counts something else begins new sums."""
-    by = _value(rule.total_by, seen) if rule.total_by else ""
+    by = ""
+    if rule.total_by:  # Whoever chose a username, it stays with one account.
+        by = _value(rule.total_by, seen, trusted=["username"])
     if type(by) not in (str, int, float, bool):
         raise Unevaluable("What its totals are kept for is not a single value.")
     if isinstance(by, float) and by.is_integer():
@@ -92,8 +94,8 @@ def _key(rule: Rule, seen: Seen) -> str:
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:32]
 
 
-def _value(expression: str, seen: Seen) -> Any:
+def _value(expression: str, seen: Seen, trusted: Collection[str] = ()) -> Any:
     try:
-        return expressions.compiled(expression).evaluate(seen)
+        return expressions.compiled(expression).evaluate(seen, trusted=trusted)
     except BadExpression as error:  # It was stored without the writer's checks.
         raise Unevaluable("It is not a valid expression.", str(error)) from None

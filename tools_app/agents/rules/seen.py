@@ -11,6 +11,7 @@ from tools_app.agents.rules.tokens import ITEM, Path
 from tools_app.definition.inputs.shape import Shape
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Call
+from tools_app.people.sign_on import claims, setup
 
 _INTEGERS = range(-(2**63), 2**63)  # CEL has no others.
 
@@ -30,7 +31,7 @@ class Seen:
         # The names of the fields that the schema doesn't list, by their object's path and their name in lower case.
         self.unlisted: dict[tuple[Path, str], set[str]] = {}
         self.inputs = self._converted(inputs, tool._parser.shape, ())
-        self._groups_of_user = groups_of_user
+        self._user, self._groups_of_user = call.user, groups_of_user
         email = ""
         if call.user:
             email = getattr(call.user, call.user.get_email_field_name(), "")
@@ -51,6 +52,10 @@ class Seen:
         if with_groups:
             return self._with_groups
         return self._values
+
+    def is_unverified(self, kind: str) -> bool:
+        """Whether the user may have chosen their username or address at the sign-on provider."""
+        return setup.is_on() and claims.is_unverified(self._user, kind, str(self._values[f"user.{kind}"]))
 
     def spelt_otherwise(self, path: Path) -> str:
         """The first name on the path for which the inputs have a field that differs only in case, if any."""
