@@ -5,7 +5,7 @@ import tools_app.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("tools_app", "0001_squashed_0021_changes"),
+        ("tools_app", "0021_changes"),
     ]
 
     operations = [

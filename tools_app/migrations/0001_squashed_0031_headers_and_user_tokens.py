@@ -42,6 +42,16 @@ class Migration(migrations.Migration):
         ("tools_app", "0019_link_followers"),
         ("tools_app", "0020_resolved_inputs_and_facts"),
         ("tools_app", "0021_changes"),
+        ("tools_app", "0022_source_replies"),
+        ("tools_app", "0023_shared_sources_and_wanted_scopes"),
+        ("tools_app", "0024_health_tickets_and_totals"),
+        ("tools_app", "0025_rules"),
+        ("tools_app", "0026_quotas_as_sums"),
+        ("tools_app", "0027_from_user"),
+        ("tools_app", "0028_names"),
+        ("tools_app", "0029_shaped_results"),
+        ("tools_app", "0030_toolsets"),
+        ("tools_app", "0031_headers_and_user_tokens"),
     ]
 
     dependencies = [
@@ -60,6 +70,25 @@ class Migration(migrations.Migration):
                 ("kind", models.CharField(choices=[("export", "Export"), ("erasure", "Erasure")], max_length=10)),
                 ("username", models.CharField(blank=True, max_length=255)),
                 ("details", tools_app.models.fields.VerbatimJSONField(default=dict)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="FileTotal",
+            fields=[
+                (
+                    "owner",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("bytes", models.BigIntegerField(default=0)),
             ],
             options={
                 "default_permissions": (),
@@ -95,6 +124,16 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "refusal",
                 "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="RuleStamp",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("stamp", models.UUIDField()),
+            ],
+            options={
+                "default_permissions": (),
             },
         ),
         migrations.CreateModel(
@@ -157,6 +196,16 @@ class Migration(migrations.Migration):
                         verbose_name="other origins",
                     ),
                 ),
+                (
+                    "shared",
+                    models.BooleanField(
+                        db_default=False,
+                        default=False,
+                        help_text="Tick this if no call depends on an earlier one. All conversations then share a session, and no call fails because it was lost.",
+                        verbose_name="keeps no state",
+                    ),
+                ),
+                ("headers", tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict)),
                 (
                     "auth",
                     models.CharField(
@@ -239,6 +288,25 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Toolset",
+            fields=[
+                (
+                    "id",
+                    models.SlugField(
+                        help_text="Such as erp_basics. It can't be changed later.",
+                        max_length=64,
+                        primary_key=True,
+                        serialize=False,
+                        verbose_name="name",
+                    ),
+                ),
+                ("description", models.TextField(blank=True, help_text="For your colleagues. No model reads it.")),
+            ],
+            options={
+                "ordering": ("id",),
+            },
+        ),
+        migrations.CreateModel(
             name="TotalsMark",
             fields=[
                 ("id", models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
@@ -246,6 +314,47 @@ class Migration(migrations.Migration):
             ],
             options={
                 "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Webhook",
+            fields=[
+                (
+                    "id",
+                    models.SlugField(
+                        help_text="It can't be changed later.",
+                        max_length=64,
+                        primary_key=True,
+                        serialize=False,
+                        verbose_name="name",
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True, verbose_name="switched on")),
+                (
+                    "format",
+                    models.CharField(
+                        choices=[("standard", "Signed JSON (Standard Webhooks)"), ("slack", "A Slack message")],
+                        default="standard",
+                        max_length=10,
+                    ),
+                ),
+                ("url", models.CharField(blank=True, max_length=1000, verbose_name="address")),
+                ("events", tools_app.models.fields.VerbatimJSONField(blank=True, default=list)),
+                (
+                    "agents",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, default=list, verbose_name="only for the agents"
+                    ),
+                ),
+                (
+                    "tools",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, default=list, verbose_name="only for the tools"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("id",),
             },
         ),
         migrations.CreateModel(
@@ -349,6 +458,15 @@ class Migration(migrations.Migration):
                         to="auth.group",
                     ),
                 ),
+                (
+                    "toolsets",
+                    models.ManyToManyField(
+                        blank=True,
+                        help_text="It gets their tools, and follows their changes.",
+                        related_name="agents",
+                        to="tools_app.toolset",
+                    ),
+                ),
             ],
             options={
                 "ordering": ("id",),
@@ -434,6 +552,7 @@ class Migration(migrations.Migration):
                 ("ciphertext", models.TextField(blank=True, db_default="", default="")),
                 ("fixed", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("tool_revision", models.CharField(blank=True, db_default="", default="", max_length=24)),
+                ("identity_digest", models.CharField(blank=True, db_default="", default="", max_length=24)),
                 ("conversation", models.CharField(blank=True, max_length=255)),
                 ("project", models.CharField(blank=True, max_length=255)),
                 ("context_items", tools_app.models.fields.VerbatimJSONField(null=True)),
@@ -474,10 +593,12 @@ class Migration(migrations.Migration):
                 ("memory", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("provider", models.CharField(blank=True, max_length=64)),
                 ("wanted_key", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("wanted_scopes", tools_app.models.fields.VerbatimJSONField(null=True)),
                 (
                     "approver",
                     models.CharField(blank=True, choices=[("user", "User"), ("reviewer", "Reviewer")], max_length=10),
                 ),
+                ("other_groups", models.TextField(blank=True, db_default="", default="")),
                 ("approved", models.BooleanField(null=True)),
                 (
                     "basis",
@@ -494,7 +615,15 @@ class Migration(migrations.Migration):
                 ("decided_by_name", models.CharField(blank=True, max_length=255)),
                 ("decided_at", models.DateTimeField(null=True)),
                 ("reason", models.TextField(blank=True)),
+                ("decisions", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("rules", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("demands", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("counted", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("edits", models.PositiveIntegerField(db_default=0, default=0)),
+                ("original_inputs", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("corrections", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("settings_used", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("shaping", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("progress", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("progress_count", models.PositiveIntegerField(default=0)),
                 ("progress_truncated", models.BooleanField(default=False)),
@@ -506,6 +635,8 @@ class Migration(migrations.Migration):
                 ("whole_items", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("files", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("stand_ins", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("source_reply", tools_app.models.fields.VerbatimJSONField(null=True)),
+                ("short_fields", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("job", models.TextField(blank=True)),
                 ("error_code", models.CharField(blank=True, max_length=40)),
                 ("error_message", models.TextField(blank=True)),
@@ -871,120 +1002,6 @@ class Migration(migrations.Migration):
             bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
         migrations.CreateModel(
-            name="HistoricalAgentTool",
-            fields=[
-                ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
-                ("tool_id", models.CharField(max_length=64, verbose_name="tool")),
-                ("enabled", models.BooleanField(default=False, verbose_name="switched on")),
-                (
-                    "approval",
-                    models.CharField(
-                        choices=[
-                            ("default", "As the code says"),
-                            ("never", "No approval"),
-                            ("user", "The user approves"),
-                            ("reviewer", "A reviewer approves"),
-                        ],
-                        default="default",
-                        max_length=10,
-                    ),
-                ),
-                (
-                    "description",
-                    models.TextField(blank=True, help_text="What the model reads. Empty keeps the code's description."),
-                ),
-                ("config", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
-                ("variables", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
-                (
-                    "fixed",
-                    tools_app.models.fields.VerbatimJSONField(
-                        blank=True, db_default={}, default=dict, verbose_name="fixed inputs"
-                    ),
-                ),
-                (
-                    "groups",
-                    tools_app.models.fields.VerbatimJSONField(
-                        blank=True, db_default=[], default=list, verbose_name="only for the groups"
-                    ),
-                ),
-                (
-                    "quota_calls",
-                    models.PositiveIntegerField(
-                        blank=True,
-                        null=True,
-                        validators=[django.core.validators.MinValueValidator(1)],
-                        verbose_name="quota",
-                    ),
-                ),
-                (
-                    "quota_per",
-                    models.CharField(
-                        blank=True,
-                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
-                        db_default="day",
-                        default="day",
-                        max_length=5,
-                        verbose_name="quota's period",
-                    ),
-                ),
-                ("history_id", models.AutoField(primary_key=True, serialize=False)),
-                ("history_date", models.DateTimeField(db_index=True)),
-                ("history_change_reason", models.CharField(max_length=100, null=True)),
-                (
-                    "history_type",
-                    models.CharField(choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1),
-                ),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        blank=True,
-                        db_constraint=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tools_app.agent",
-                    ),
-                ),
-                (
-                    "change",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tools_app.change",
-                    ),
-                ),
-                (
-                    "history_user",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "reviewer_group",
-                    models.ForeignKey(
-                        blank=True,
-                        db_constraint=False,
-                        help_text="Its members decide when a reviewer must approve. Nobody reviews their own call.",
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="auth.group",
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name": "historical agent tool",
-                "verbose_name_plural": "historical agent tools",
-                "ordering": ("-history_date", "-history_id"),
-                "get_latest_by": ("history_date", "history_id"),
-            },
-            bases=(simple_history.models.HistoricalChanges, models.Model),
-        ),
-        migrations.CreateModel(
             name="HistoricalApplicationGrant",
             fields=[
                 ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
@@ -1122,6 +1139,102 @@ class Migration(migrations.Migration):
             bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
         migrations.CreateModel(
+            name="HistoricalRule",
+            fields=[
+                ("id", models.SlugField(max_length=64, verbose_name="name")),
+                ("tools", tools_app.models.fields.VerbatimJSONField(blank=True, default=list)),
+                (
+                    "agents",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, default=list, verbose_name="only on the agents"
+                    ),
+                ),
+                (
+                    "after",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, default=list, verbose_name="only after the tools"
+                    ),
+                ),
+                ("when", models.TextField(blank=True, verbose_name="condition")),
+                ("total_of", models.TextField(blank=True, verbose_name="total of")),
+                ("total_over", models.CharField(blank=True, max_length=30, verbose_name="total's limit")),
+                (
+                    "total_per",
+                    models.CharField(
+                        blank=True,
+                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
+                        max_length=5,
+                        verbose_name="total's period",
+                    ),
+                ),
+                ("total_by", models.TextField(blank=True, verbose_name="one total for each")),
+                (
+                    "then",
+                    models.CharField(
+                        choices=[("review", "Ask reviewers"), ("ask", "Ask the user"), ("deny", "Deny the call")],
+                        default="review",
+                        max_length=10,
+                        verbose_name="action",
+                    ),
+                ),
+                (
+                    "approvals",
+                    models.PositiveSmallIntegerField(
+                        default=1,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10),
+                        ],
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, max_length=500)),
+                ("watch", models.BooleanField(default=False, verbose_name="only watch")),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1),
+                ),
+                (
+                    "change",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.change",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "reviewer_group",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical rule",
+                "verbose_name_plural": "historical rules",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
             name="HistoricalSkill",
             fields=[
                 ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
@@ -1206,6 +1319,50 @@ class Migration(migrations.Migration):
             bases=(simple_history.models.HistoricalChanges, models.Model),
         ),
         migrations.CreateModel(
+            name="HistoricalToolset",
+            fields=[
+                (
+                    "id",
+                    models.SlugField(
+                        help_text="Such as erp_basics. It can't be changed later.", max_length=64, verbose_name="name"
+                    ),
+                ),
+                ("description", models.TextField(blank=True, help_text="For your colleagues. No model reads it.")),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1),
+                ),
+                (
+                    "change",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.change",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical toolset",
+                "verbose_name_plural": "historical toolsets",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
             name="HistoricalVariable",
             fields=[
                 ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
@@ -1272,6 +1429,7 @@ class Migration(migrations.Migration):
                 ("subject", models.CharField(max_length=255)),
                 ("vouched_at", models.DateTimeField(verbose_name="last vouched for")),
                 ("domain", models.CharField(blank=True, db_default="", default="", max_length=255)),
+                ("unverified", tools_app.models.fields.VerbatimJSONField(null=True)),
                 ("named_groups", tools_app.models.fields.VerbatimJSONField(default=list)),
                 ("named_at", models.DateTimeField(null=True)),
                 ("tokens_name_groups", models.BooleanField(default=False)),
@@ -1331,34 +1489,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="QuotaUse",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("agent_id", models.CharField(max_length=64)),
-                ("tool_id", models.CharField(max_length=64)),
-                (
-                    "per",
-                    models.CharField(
-                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")], max_length=5
-                    ),
-                ),
-                ("expires_at", models.DateTimeField(db_index=True)),
-                ("calls", models.PositiveIntegerField()),
-                (
-                    "user",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
             name="RememberedApproval",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -1391,6 +1521,95 @@ class Migration(migrations.Migration):
                     "group",
                     models.ForeignKey(
                         null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="auth.group"
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Rule",
+            fields=[
+                ("id", models.SlugField(max_length=64, primary_key=True, serialize=False, verbose_name="name")),
+                ("tools", tools_app.models.fields.VerbatimJSONField(blank=True, default=list)),
+                (
+                    "agents",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, default=list, verbose_name="only on the agents"
+                    ),
+                ),
+                (
+                    "after",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, default=list, verbose_name="only after the tools"
+                    ),
+                ),
+                ("when", models.TextField(blank=True, verbose_name="condition")),
+                ("total_of", models.TextField(blank=True, verbose_name="total of")),
+                ("total_over", models.CharField(blank=True, max_length=30, verbose_name="total's limit")),
+                (
+                    "total_per",
+                    models.CharField(
+                        blank=True,
+                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
+                        max_length=5,
+                        verbose_name="total's period",
+                    ),
+                ),
+                ("total_by", models.TextField(blank=True, verbose_name="one total for each")),
+                (
+                    "then",
+                    models.CharField(
+                        choices=[("review", "Ask reviewers"), ("ask", "Ask the user"), ("deny", "Deny the call")],
+                        default="review",
+                        max_length=10,
+                        verbose_name="action",
+                    ),
+                ),
+                (
+                    "approvals",
+                    models.PositiveSmallIntegerField(
+                        default=1,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10),
+                        ],
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, max_length=500)),
+                ("watch", models.BooleanField(default=False, verbose_name="only watch")),
+                (
+                    "reviewer_group",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("id",),
+            },
+        ),
+        migrations.CreateModel(
+            name="RuleCount",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("day", models.DateField(db_index=True)),
+                ("problem", models.CharField(blank=True, max_length=300)),
+                ("calls", models.PositiveBigIntegerField(default=0)),
+                ("is_current", models.BooleanField(default=True)),
+                (
+                    "rule",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tools_app.rule",
                     ),
                 ),
             ],
@@ -1536,6 +1755,23 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("problem", models.TextField(blank=True)),
+                (
+                    "call_problem",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("unavailable", "Calls don't reach it, or it turns them away."),
+                            ("rejected", "It rejects our credential."),
+                            ("no_token", "We get no token for it from its provider."),
+                            ("errors", "It answers calls with server errors."),
+                            ("no_reply", "Calls get no usable reply from it."),
+                            ("hanging", "Calls wait for it, and get no answer."),
+                        ],
+                        db_default="",
+                        default="",
+                        max_length=16,
+                    ),
+                ),
                 ("checked_at", models.DateTimeField(null=True)),
                 ("synced_at", models.DateTimeField(null=True)),
                 ("syncing_until", models.DateTimeField(null=True)),
@@ -1646,6 +1882,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("had_owner", models.BooleanField()),
+                ("agent_id", models.CharField(blank=True, db_default="", default="", max_length=64)),
                 ("name", models.CharField(max_length=255)),
                 ("media_type", models.CharField(max_length=255)),
                 ("size", models.BigIntegerField()),
@@ -1698,6 +1935,26 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Sum",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("rule", models.CharField(blank=True, max_length=64)),
+                ("tool_id", models.CharField(blank=True, max_length=64)),
+                ("key", models.CharField(max_length=400)),
+                ("expires_at", models.DateTimeField(db_index=True)),
+                ("units", models.BigIntegerField()),
+                ("billionths", models.BigIntegerField()),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("rule", "tool_id", "key", "expires_at"), name="exulu_one_sum_per_period"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Tool",
             fields=[],
             options={
@@ -1708,6 +1965,21 @@ class Migration(migrations.Migration):
                 "constraints": [],
             },
             bases=("tools_app.suspension",),
+        ),
+        migrations.CreateModel(
+            name="Ticket",
+            fields=[
+                ("call_id", models.UUIDField(primary_key=True, serialize=False)),
+                ("queue", models.CharField(blank=True, max_length=255)),
+                ("user_key", models.CharField(blank=True, max_length=255)),
+                ("lane", models.CharField(max_length=64)),
+                ("asked_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField(db_index=True)),
+            ],
+            options={
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["queue", "user_key", "asked_at", "lane"], name="exulu_ticket_turn")],
+            },
         ),
         migrations.CreateModel(
             name="TokenName",
@@ -1725,6 +1997,623 @@ class Migration(migrations.Migration):
             ],
             options={
                 "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="HistoricalToolsetTool",
+            fields=[
+                ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("tool_id", models.CharField(max_length=64, verbose_name="tool")),
+                ("enabled", models.BooleanField(default=False, verbose_name="switched on")),
+                (
+                    "approval",
+                    models.CharField(
+                        choices=[
+                            ("default", "As the code says"),
+                            ("never", "No approval"),
+                            ("user", "The user approves"),
+                            ("reviewer", "A reviewer approves"),
+                        ],
+                        default="default",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "alias",
+                    models.CharField(
+                        blank=True,
+                        db_default="",
+                        default="",
+                        help_text="The name that the model and callers get, such as my_account. Empty keeps the tool's id.",
+                        max_length=64,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[A-Za-z_][A-Za-z0-9_]*\\Z", "Use letters, digits and '_', and no digit first."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "hidden",
+                    models.BooleanField(
+                        db_default=False,
+                        default=False,
+                        help_text="It is in no list, and no model or client can call it. A tool that wraps it still can.",
+                        verbose_name="only for other tools",
+                    ),
+                ),
+                (
+                    "description",
+                    models.TextField(blank=True, help_text="What the model reads. Empty keeps the code's description."),
+                ),
+                (
+                    "input_descriptions",
+                    tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict),
+                ),
+                ("config", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                ("variables", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                (
+                    "fixed",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="fixed inputs"
+                    ),
+                ),
+                (
+                    "from_user",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="inputs that are the caller's"
+                    ),
+                ),
+                (
+                    "editable",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="inputs that an approver may correct"
+                    ),
+                ),
+                ("result", tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict)),
+                (
+                    "groups",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="only for the groups"
+                    ),
+                ),
+                (
+                    "quota_calls",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="quota",
+                    ),
+                ),
+                (
+                    "quota_per",
+                    models.CharField(
+                        blank=True,
+                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
+                        db_default="day",
+                        default="day",
+                        max_length=5,
+                        verbose_name="quota's period",
+                    ),
+                ),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1),
+                ),
+                (
+                    "change",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.change",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "reviewer_group",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        help_text="Its members decide when a reviewer must approve. Nobody reviews their own call.",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "toolset",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.toolset",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical toolset tool",
+                "verbose_name_plural": "historical toolset tools",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalAgentTool",
+            fields=[
+                ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("tool_id", models.CharField(max_length=64, verbose_name="tool")),
+                ("enabled", models.BooleanField(default=False, verbose_name="switched on")),
+                (
+                    "approval",
+                    models.CharField(
+                        choices=[
+                            ("default", "As the code says"),
+                            ("never", "No approval"),
+                            ("user", "The user approves"),
+                            ("reviewer", "A reviewer approves"),
+                        ],
+                        default="default",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "alias",
+                    models.CharField(
+                        blank=True,
+                        db_default="",
+                        default="",
+                        help_text="The name that the model and callers get, such as my_account. Empty keeps the tool's id.",
+                        max_length=64,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[A-Za-z_][A-Za-z0-9_]*\\Z", "Use letters, digits and '_', and no digit first."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "hidden",
+                    models.BooleanField(
+                        db_default=False,
+                        default=False,
+                        help_text="It is in no list, and no model or client can call it. A tool that wraps it still can.",
+                        verbose_name="only for other tools",
+                    ),
+                ),
+                (
+                    "description",
+                    models.TextField(blank=True, help_text="What the model reads. Empty keeps the code's description."),
+                ),
+                (
+                    "input_descriptions",
+                    tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict),
+                ),
+                ("config", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                ("variables", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                (
+                    "fixed",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="fixed inputs"
+                    ),
+                ),
+                (
+                    "from_user",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="inputs that are the caller's"
+                    ),
+                ),
+                (
+                    "editable",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="inputs that an approver may correct"
+                    ),
+                ),
+                ("result", tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict)),
+                (
+                    "groups",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="only for the groups"
+                    ),
+                ),
+                (
+                    "quota_calls",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="quota",
+                    ),
+                ),
+                (
+                    "quota_per",
+                    models.CharField(
+                        blank=True,
+                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
+                        db_default="day",
+                        default="day",
+                        max_length=5,
+                        verbose_name="quota's period",
+                    ),
+                ),
+                ("history_id", models.AutoField(primary_key=True, serialize=False)),
+                ("history_date", models.DateTimeField(db_index=True)),
+                ("history_change_reason", models.CharField(max_length=100, null=True)),
+                (
+                    "history_type",
+                    models.CharField(choices=[("+", "Created"), ("~", "Changed"), ("-", "Deleted")], max_length=1),
+                ),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.agent",
+                    ),
+                ),
+                (
+                    "change",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.change",
+                    ),
+                ),
+                (
+                    "history_user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "reviewer_group",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        help_text="Its members decide when a reviewer must approve. Nobody reviews their own call.",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "from_toolset",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.toolset",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "historical agent tool",
+                "verbose_name_plural": "historical agent tools",
+                "ordering": ("-history_date", "-history_id"),
+                "get_latest_by": ("history_date", "history_id"),
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="HistoricalAgent_toolsets",
+            fields=[
+                ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
+                ("m2m_history_id", models.AutoField(primary_key=True, serialize=False)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        db_tablespace="",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.agent",
+                    ),
+                ),
+                (
+                    "history",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="tools_app.historicalagent",
+                    ),
+                ),
+                (
+                    "toolset",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        db_tablespace="",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tools_app.toolset",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "HistoricalAgent_toolsets",
+            },
+            bases=(simple_history.models.HistoricalChanges, models.Model),
+        ),
+        migrations.CreateModel(
+            name="AgentTool",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("tool_id", models.CharField(max_length=64, verbose_name="tool")),
+                ("enabled", models.BooleanField(default=False, verbose_name="switched on")),
+                (
+                    "approval",
+                    models.CharField(
+                        choices=[
+                            ("default", "As the code says"),
+                            ("never", "No approval"),
+                            ("user", "The user approves"),
+                            ("reviewer", "A reviewer approves"),
+                        ],
+                        default="default",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "alias",
+                    models.CharField(
+                        blank=True,
+                        db_default="",
+                        default="",
+                        help_text="The name that the model and callers get, such as my_account. Empty keeps the tool's id.",
+                        max_length=64,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[A-Za-z_][A-Za-z0-9_]*\\Z", "Use letters, digits and '_', and no digit first."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "hidden",
+                    models.BooleanField(
+                        db_default=False,
+                        default=False,
+                        help_text="It is in no list, and no model or client can call it. A tool that wraps it still can.",
+                        verbose_name="only for other tools",
+                    ),
+                ),
+                (
+                    "description",
+                    models.TextField(blank=True, help_text="What the model reads. Empty keeps the code's description."),
+                ),
+                (
+                    "input_descriptions",
+                    tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict),
+                ),
+                ("config", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                ("variables", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                (
+                    "fixed",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="fixed inputs"
+                    ),
+                ),
+                (
+                    "from_user",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="inputs that are the caller's"
+                    ),
+                ),
+                (
+                    "editable",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="inputs that an approver may correct"
+                    ),
+                ),
+                ("result", tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict)),
+                (
+                    "groups",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="only for the groups"
+                    ),
+                ),
+                (
+                    "quota_calls",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="quota",
+                    ),
+                ),
+                (
+                    "quota_per",
+                    models.CharField(
+                        blank=True,
+                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
+                        db_default="day",
+                        default="day",
+                        max_length=5,
+                        verbose_name="quota's period",
+                    ),
+                ),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tools", to="tools_app.agent"
+                    ),
+                ),
+                (
+                    "reviewer_group",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Its members decide when a reviewer must approve. Nobody reviews their own call.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "from_toolset",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="copies",
+                        to="tools_app.toolset",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("agent_id", "tool_id"),
+            },
+        ),
+        migrations.CreateModel(
+            name="ToolsetTool",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("tool_id", models.CharField(max_length=64, verbose_name="tool")),
+                ("enabled", models.BooleanField(default=False, verbose_name="switched on")),
+                (
+                    "approval",
+                    models.CharField(
+                        choices=[
+                            ("default", "As the code says"),
+                            ("never", "No approval"),
+                            ("user", "The user approves"),
+                            ("reviewer", "A reviewer approves"),
+                        ],
+                        default="default",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "alias",
+                    models.CharField(
+                        blank=True,
+                        db_default="",
+                        default="",
+                        help_text="The name that the model and callers get, such as my_account. Empty keeps the tool's id.",
+                        max_length=64,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[A-Za-z_][A-Za-z0-9_]*\\Z", "Use letters, digits and '_', and no digit first."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "hidden",
+                    models.BooleanField(
+                        db_default=False,
+                        default=False,
+                        help_text="It is in no list, and no model or client can call it. A tool that wraps it still can.",
+                        verbose_name="only for other tools",
+                    ),
+                ),
+                (
+                    "description",
+                    models.TextField(blank=True, help_text="What the model reads. Empty keeps the code's description."),
+                ),
+                (
+                    "input_descriptions",
+                    tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict),
+                ),
+                ("config", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                ("variables", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
+                (
+                    "fixed",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="fixed inputs"
+                    ),
+                ),
+                (
+                    "from_user",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default={}, default=dict, verbose_name="inputs that are the caller's"
+                    ),
+                ),
+                (
+                    "editable",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="inputs that an approver may correct"
+                    ),
+                ),
+                ("result", tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict)),
+                (
+                    "groups",
+                    tools_app.models.fields.VerbatimJSONField(
+                        blank=True, db_default=[], default=list, verbose_name="only for the groups"
+                    ),
+                ),
+                (
+                    "quota_calls",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="quota",
+                    ),
+                ),
+                (
+                    "quota_per",
+                    models.CharField(
+                        blank=True,
+                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
+                        db_default="day",
+                        default="day",
+                        max_length=5,
+                        verbose_name="quota's period",
+                    ),
+                ),
+                (
+                    "reviewer_group",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Its members decide when a reviewer must approve. Nobody reviews their own call.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "toolset",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tools", to="tools_app.toolset"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("toolset_id", "tool_id"),
             },
         ),
         migrations.CreateModel(
@@ -1926,6 +2815,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "shared",
+                    models.BooleanField(
+                        db_default=False,
+                        default=False,
+                        help_text="Tick this if no call depends on an earlier one. All conversations then share a session, and no call fails because it was lost.",
+                        verbose_name="keeps no state",
+                    ),
+                ),
+                ("headers", tools_app.models.fields.VerbatimJSONField(blank=True, db_default={}, default=dict)),
+                (
                     "auth",
                     models.CharField(
                         choices=[
@@ -2063,69 +2962,50 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
-            name="Webhook",
+            name="WebhookPause",
             fields=[
                 (
-                    "id",
-                    models.SlugField(
-                        help_text="It can't be changed later.",
-                        max_length=64,
+                    "webhook",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
                         primary_key=True,
+                        related_name="+",
                         serialize=False,
-                        verbose_name="name",
+                        to="tools_app.webhook",
                     ),
                 ),
-                ("enabled", models.BooleanField(default=True, verbose_name="switched on")),
-                (
-                    "format",
-                    models.CharField(
-                        choices=[("standard", "Signed JSON (Standard Webhooks)"), ("slack", "A Slack message")],
-                        default="standard",
-                        max_length=10,
-                    ),
-                ),
-                ("url", models.CharField(blank=True, max_length=1000, verbose_name="address")),
-                ("events", tools_app.models.fields.VerbatimJSONField(blank=True, default=list)),
-                (
-                    "agents",
-                    tools_app.models.fields.VerbatimJSONField(
-                        blank=True, default=list, verbose_name="only for the agents"
-                    ),
-                ),
-                (
-                    "tools",
-                    tools_app.models.fields.VerbatimJSONField(
-                        blank=True, default=list, verbose_name="only for the tools"
-                    ),
-                ),
-                (
-                    "secret",
-                    models.ForeignKey(
-                        blank=True,
-                        help_text="A variable that holds whsec_ and then base64. Slack needs none.",
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="tools_app.variable",
-                        verbose_name="signing secret",
-                    ),
-                ),
-                (
-                    "url_variable",
-                    models.ForeignKey(
-                        blank=True,
-                        help_text="Use this instead if the address is itself a secret, as Slack's is.",
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="tools_app.variable",
-                        verbose_name="variable with the address",
-                    ),
-                ),
+                ("expires_at", models.DateTimeField()),
             ],
             options={
-                "ordering": ("id",),
+                "default_permissions": (),
             },
+        ),
+        migrations.AddField(
+            model_name="webhook",
+            name="secret",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="A variable that holds whsec_ and then base64. Slack needs none.",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="tools_app.variable",
+                verbose_name="signing secret",
+            ),
+        ),
+        migrations.AddField(
+            model_name="webhook",
+            name="url_variable",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="Use this instead if the address is itself a secret, as Slack's is.",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="tools_app.variable",
+                verbose_name="variable with the address",
+            ),
         ),
         migrations.CreateModel(
             name="Delivery",
@@ -2174,88 +3054,6 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "deliveries",
                 "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="AgentTool",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("tool_id", models.CharField(max_length=64, verbose_name="tool")),
-                ("enabled", models.BooleanField(default=False, verbose_name="switched on")),
-                (
-                    "approval",
-                    models.CharField(
-                        choices=[
-                            ("default", "As the code says"),
-                            ("never", "No approval"),
-                            ("user", "The user approves"),
-                            ("reviewer", "A reviewer approves"),
-                        ],
-                        default="default",
-                        max_length=10,
-                    ),
-                ),
-                (
-                    "description",
-                    models.TextField(blank=True, help_text="What the model reads. Empty keeps the code's description."),
-                ),
-                ("config", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
-                ("variables", tools_app.models.fields.VerbatimJSONField(blank=True, default=dict)),
-                (
-                    "fixed",
-                    tools_app.models.fields.VerbatimJSONField(
-                        blank=True, db_default={}, default=dict, verbose_name="fixed inputs"
-                    ),
-                ),
-                (
-                    "groups",
-                    tools_app.models.fields.VerbatimJSONField(
-                        blank=True, db_default=[], default=list, verbose_name="only for the groups"
-                    ),
-                ),
-                (
-                    "quota_calls",
-                    models.PositiveIntegerField(
-                        blank=True,
-                        null=True,
-                        validators=[django.core.validators.MinValueValidator(1)],
-                        verbose_name="quota",
-                    ),
-                ),
-                (
-                    "quota_per",
-                    models.CharField(
-                        blank=True,
-                        choices=[("hour", "an hour"), ("day", "a day"), ("month", "a month")],
-                        db_default="day",
-                        default="day",
-                        max_length=5,
-                        verbose_name="quota's period",
-                    ),
-                ),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="tools", to="tools_app.agent"
-                    ),
-                ),
-                (
-                    "reviewer_group",
-                    models.ForeignKey(
-                        blank=True,
-                        help_text="Its members decide when a reviewer must approve. Nobody reviews their own call.",
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="auth.group",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("agent_id", "tool_id"),
-                "constraints": [
-                    models.UniqueConstraint(fields=("agent", "tool_id"), name="exulu_one_row_per_agent_tool")
-                ],
             },
         ),
         migrations.CreateModel(
@@ -2319,6 +3117,18 @@ class Migration(migrations.Migration):
                 condition=models.Q(("reviewer_group__isnull", False)),
                 fields=["reviewer_group", "created_at"],
                 name="exulu_call_reviewer",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("other_groups__gt", "")), fields=["other_groups"], name="exulu_call_other_groups"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("version__gt", 1)), fields=["user", "finished_at"], name="exulu_call_ran_later"
             ),
         ),
         migrations.AddIndex(
@@ -2427,16 +3237,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("call", "number"), name="exulu_progress_numbered_once"),
         ),
         migrations.AddConstraint(
-            model_name="quotause",
-            constraint=models.UniqueConstraint(
-                fields=("user", "agent_id", "tool_id", "per", "expires_at"), name="exulu_one_count_per_period"
-            ),
-        ),
-        migrations.AddConstraint(
             model_name="rememberedapproval",
             constraint=models.UniqueConstraint(
                 fields=("user", "agent", "tool_id", "conversation"), name="exulu_remembered_once"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="rulecount",
+            constraint=models.UniqueConstraint(fields=("rule", "day", "problem"), name="exulu_one_count_per_rule"),
         ),
         migrations.AddField(
             model_name="sourcestate",
@@ -2455,7 +3263,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="storedfile",
-            index=models.Index(fields=["owner", "sha256"], name="exulu_file_owner"),
+            index=models.Index(fields=["owner", "sha256", "created_at"], name="exulu_file_same"),
+        ),
+        migrations.AddIndex(
+            model_name="storedfile",
+            index=models.Index(fields=["owner", "created_at"], name="exulu_file_newest"),
         ),
         migrations.AddIndex(
             model_name="storedfile",
@@ -2464,6 +3276,20 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="fileuse",
             constraint=models.UniqueConstraint(fields=("call", "file", "is_input"), name="exulu_file_used_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="agenttool",
+            constraint=models.UniqueConstraint(fields=("agent", "tool_id"), name="exulu_one_row_per_agent_tool"),
+        ),
+        migrations.AddConstraint(
+            model_name="agenttool",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("alias__gt", "")), fields=("agent", "alias"), name="exulu_one_tool_per_alias"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="toolsettool",
+            constraint=models.UniqueConstraint(fields=("toolset", "tool_id"), name="exulu_one_row_per_toolset_tool"),
         ),
         migrations.AddIndex(
             model_name="delivery",
