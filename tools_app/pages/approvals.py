@@ -106,9 +106,15 @@ class Card:
         """Each group that a rule asks, with how far it has got."""
         if not (self.call.status == Status.AWAITING_APPROVAL and self.call.demands):
             return []
-        asked = [demand for demand in demands.in_play(self.call) if demand.group]
+        asked = [demand for demand in demands.in_play_now(self.call) if demand.group]
         names = dict(Group.objects.filter(pk__in=[demand.group for demand in asked]).values_list("pk", "name"))
         return [(names.get(demand.group or 0, "a deleted group"), demand) for demand in asked]
+
+    @cached_property
+    def by_former_reviewers(self) -> list[decisions.Decision]:
+        if self.call.status == Status.AWAITING_APPROVAL:
+            return demands.by_former_reviewers(self.call)
+        return []
 
     def decisions(self) -> list[decisions.Decision]:
         return decisions.of(self.call)

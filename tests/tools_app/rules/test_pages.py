@@ -133,6 +133,18 @@ def test_deleting_a_rule_says_which_calls_will_then_run(root, api, refund, two_f
         assert "1 of them will run at once." in page
 
 
+def test_the_page_says_that_a_former_reviewers_approval_no_longer_counts(api, refund, two_for_large, ada, rita, ravi):
+    url, hers = api.call(refund, {"amount": 200})["action"]["url"], browser_of(rita)
+    hers.post(url, Controls(hers.get(url)).values | {"decision": "approve"})
+    assert "no longer" not in browser_of(ravi).get(url).text
+
+    rita.groups.clear()
+
+    page = browser_of(ravi).get(url).text
+    assert ("no longer a reviewer" in page, "it has 0 of 2 approvals" in page) == (True, True)
+    assert "It waits for 2 reviewers." in browser_of(ada).get(url).text
+
+
 def test_a_trial_needs_the_permission_to_read_calls(staff, api, refund):
     api.call(refund, {"amount": 4321})
     asked = {"when": "inputs.amount > 1", "trial": "on"}

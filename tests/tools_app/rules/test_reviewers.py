@@ -167,6 +167,13 @@ def test_a_rule_that_comes_later_adds_to_the_approvals_given(api, rule, refund, 
     assert reviewers[1].decide("approve", call).json()["status"] == "succeeded"
 
 
+def test_reasons_without_a_full_stop_do_not_run_together(api, rule, refund):
+    rule("first", then="ask", reason="Refunds are checked")
+    rule("second", then="ask", reason="Is it the right order?")
+
+    assert api.call(refund, {"amount": 5})["model_output"].endswith("Refunds are checked. Is it the right order?")
+
+
 def test_the_mail_says_why_and_goes_to_those_who_have_yet_to_approve(api, refund, two_for_large, reviewers):
     call = api.call(refund, {"amount": 200})
     wait_for(lambda: len(mail.outbox) == 2, what="a mail for each reviewer")

@@ -42,6 +42,8 @@ class Finding:
     def reason(self) -> str:
         """It is shown to the caller, the model and the approvers."""
         reason = self.rule.reason or f"The rule {self.rule} applies to this call."
+        if reason[-1].isalnum():  # Other sentences follow it.
+            reason += "."
         if self.error:
             return f"{reason} (The rule could not be evaluated, so it applies. {self.error})"
         return reason

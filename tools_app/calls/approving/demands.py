@@ -100,8 +100,29 @@ def in_play(call: Call) -> list[Demand]:
     return list(by_group.values())
 
 
-def progress(call: Call) -> dict[str, int]:
+def in_play_now(call: Call) -> list[Demand]:
+    """Without the approvals of those who have left their group since the call was judged."""
     stage = in_play(call)
+    if not call.demands:
+        return stage
+    pairs = zip(with_approvals(call, stage), stage, strict=True)
+    return [replace(then, given=min(now.given, then.given)) for now, then in pairs]
+
+
+def by_former_reviewers(call: Call) -> list[decisions.Decision]:
+    """The approvals that would count, if those who gave them were still in a group that is asked."""
+    asked = {demand.group for demand in of(call)}
+    approvals = [each for each in decisions.standing(call) if each.role == Approver.REVIEWER]
+    reviewers = get_user_model()._default_manager.filter(pk__in=[each.user for each in approvals if each.user])
+    current = {str(reviewer.pk) for reviewer in reviewers if asked.intersection(reviewer_groups(reviewer))}
+    return [each for each in approvals if each.user not in current]
+
+
+def progress(call: Call) -> dict[str, int]:
+    return progress_of(in_play(call))
+
+
+def progress_of(stage: list[Demand]) -> dict[str, int]:
     return {"given": sum(min(it.given, it.needed) for it in stage), "needed": sum(it.needed for it in stage)}
 
 

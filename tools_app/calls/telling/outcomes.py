@@ -65,7 +65,7 @@ def in_words(call: Call, *, is_own: bool, can_decide: bool) -> str:
 
 
 def _waits_for_reviewers(call: Call) -> str:
-    progress = demands.progress(call)
+    progress = demands.progress_of(demands.in_play_now(call))
     left = progress["needed"] - progress["given"]
     if progress["given"]:
         return f"It waits for {left} more reviewer{pluralize(left)}."
