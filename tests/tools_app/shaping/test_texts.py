@@ -94,6 +94,12 @@ def test_select_cannot_carry_a_hidden_field_out_but_can_filter_by_it():
     assert shaped(text, select="[?!secret]", hide=["secret"]) == '[{"name":"b"}]'
 
 
+def test_a_filter_by_one_id_does_not_bring_back_a_hidden_id_inside_another_field():
+    text = '[{"id":1,"owner":{"id":7,"name":"a"}}]'
+
+    assert shaped(text, select="[?id == `1`].*", hide=["owner.id"]) == '[[1,{"name":"a"}]]'
+
+
 @pytest.mark.parametrize("text", ["words", '{"ssn": 1', '{"a":1}\n{"a":2}', "[" * 5000 + "]" * 5000], ids=range(4))
 def test_what_cannot_be_read_is_withheld(text):
     with pytest.raises(Withheld):

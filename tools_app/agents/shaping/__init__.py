@@ -56,8 +56,7 @@ class Shaping:
         try:
             if self.select:
                 # Fields are hidden first, so that `*` can't pass one on without its name. A filter may still read them.
-                consulted = selecting.consulted(self.select)
-                document.hide(frozenset(name for name in self.hide if name.rpartition(".")[2] not in consulted))
+                document.hide(self.hide - selecting.consulted(self.select, self.hide))
                 document.value = self._selected(document.value)
             document.hide(self.hide)
             return document.text()
@@ -142,7 +141,19 @@ def problems(setting: object) -> dict[str, str]:
         return {"": f"It takes {', '.join(KEYS)}, with no NUL character."}
     checks = {"select": _of_select, "hide": _of_hide, "redact": _of_redact, "max_chars": _of_max_chars}
     found = {key: checks[key](value) for key, value in setting.items()}
+    if not any(found.values()):
+        found["select"] = _of_select_with_hide(Shaping.of(setting))
     return {key: problem for key, problem in found.items() if problem}
+
+
+def _of_select_with_hide(shaping: Shaping | None) -> str:
+    passed_on = shaping and shaping.select and selecting.passed_on(shaping.select, shaping.hide)
+    if not passed_on:
+        return ""
+    return (
+        f"This could pass on the hidden field {passed_on[0]}, since it filters or sorts by it. "
+        "Select the fields to keep by their names, and then you needn't hide that one."
+    )
 
 
 def _of_select(expression: object) -> str:

@@ -1,6 +1,6 @@
 """JMESPath expressions: what is wrong with one, and which fields it only consults."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import jmespath
@@ -43,15 +43,47 @@ def _problem_of(node: Node) -> str:
     return ""
 
 
-def consulted(expression: str) -> set[str]:
-    """The names of the fields that it filters or sorts by, casefolded."""
-    conditions = []
-    for node in _nodes(jmespath.compile(expression).parsed):
-        if node["type"] == "filter_projection":
-            conditions.append(node["children"][2])
-        elif node["type"] == "function_expression" and node["value"].endswith("_by"):
-            conditions.append(node["children"][1])
-    return {node["value"].casefold() for each in conditions for node in _nodes(each) if node["type"] == "field"}
+def consulted(expression: str, hidden: frozenset[str]) -> frozenset[str]:
+    """Those of the `hidden` names, which are casefolded, that it filters or sorts by."""
+    nodes = list(_nodes(jmespath.compile(expression).parsed))
+    named = _fields(nodes)
+    in_conditions = _fields(each for node in nodes for each in _nodes(_condition_of(node)))
+    paths = {name: name.split(".") for name in hidden}
+    return frozenset(name for name, path in paths.items() if path[-1] in in_conditions and named.issuperset(path))
+
+
+def passed_on(expression: str, hidden: frozenset[str]) -> list[str]:
+    """Those that it consults, and could also give without the names by which they would be hidden afterwards."""
+    giving = list(_outside_conditions(jmespath.compile(expression).parsed))
+    found = sorted(consulted(expression, hidden))
+    if any(map(_drops_names, giving)):
+        return found
+    return [name for name in found if _fields(giving).intersection(name.split("."))]
+
+
+def _drops_names(node: Node) -> bool:
+    return node["type"] == "value_projection" or (node["type"] == "function_expression" and node["value"] == "values")
+
+
+def _condition_of(node: Node) -> Any:
+    """The part that a filter or a sort goes by, or None."""
+    if node["type"] == "filter_projection":
+        return node["children"][2]
+    if node["type"] == "function_expression" and node["value"].endswith("_by"):
+        return node["children"][1]
+    return None
+
+
+def _fields(nodes: Iterable[Node]) -> set[str]:
+    return {node["value"].casefold() for node in nodes if node["type"] == "field"}
+
+
+def _outside_conditions(node: Any) -> Iterator[Node]:
+    if isinstance(node, dict):
+        yield node
+        for child in node["children"]:
+            if child is not _condition_of(node):
+                yield from _outside_conditions(child)
 
 
 def _nodes(node: Any) -> Iterator[Node]:
