@@ -54,7 +54,7 @@ def remove(names: Collection[str], user: User | None) -> None:
     """What `exist` and `names_of` read goes last, so that a second try finds what an interrupted one has left."""
     spellings, owner = set(names), ApplicationUser.of(user)
     if user:
-        spellings |= _unclaimed({getattr(user, user.get_email_field_name(), ""), ApplicationUser.name_of(user)})
+        spellings |= _unclaimed({_own_address(user), ApplicationUser.name_of(user)})
     # An application may pick any word as an id. Django's log never has it alone, so there it would blank other text.
     searched = spellings | _unclaimed(_name_words(user) | ({owner.external_id} if owner else set()))
     _from_exports(_as_words(searched), names)
@@ -115,6 +115,17 @@ def _deleted_users_named(names: Collection[str]) -> set[Any]:
 def from_columns(names: Collection[str]) -> None:
     for model, column, written in _COLUMNS:
         model.objects.filter(**{f"{column}__in": names}).update(**{column: ERASED}, **written)
+
+
+def _own_address(user: User) -> str:
+    """An application may give its user any address, and must not erase a person's from the record that way."""
+    field = user.get_email_field_name()
+    address = str(getattr(user, field, "") or "")
+    if address and ApplicationUser.of(user):
+        people = get_user_model()._default_manager.filter(exulu_owner=None)
+        if people.filter(**{f"{field}__iexact": address}).exists():
+            return ""
+    return address
 
 
 def _decided_as(user: User) -> set[str]:

@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.contrib.admin.models import CHANGE, LogEntry
 from django.contrib.auth.models import Group, Permission, User
 from django.utils import timezone
 from oauth2_provider.models import AccessToken
@@ -222,3 +223,14 @@ def test_a_page_on_the_applications_origin_uses_the_token(served, shop, backend,
         page.goto(site.url)
 
         assert page.evaluate(CALL_AND_APPROVE, [served, token]) == ["awaiting_approval", "The account of 42"]
+
+
+def test_erasing_a_user_leaves_a_persons_address_on_record_although_the_application_gave_it_to_them(backend):
+    boss = User.objects.create_user("boss", email="boss@example.com")
+    entry = LogEntry.objects.create(user=boss, action_flag=CHANGE, object_repr="Mailbox of boss@example.com")
+    assert put(backend, email="Boss@example.com").status_code == 200
+
+    assert backend.request("DELETE", "/users/42").json()["found"]
+
+    entry.refresh_from_db()
+    assert entry.object_repr == "Mailbox of boss@example.com"
