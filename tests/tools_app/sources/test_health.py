@@ -219,6 +219,19 @@ def test_an_mcp_server_that_is_back_turns_healthy_with_no_call(notes, api):
     assert syncing.sync("notes").health == "working"
 
 
+def test_a_sync_whose_process_has_ended_does_not_put_off_recovery_for_an_hour(notes):
+    later = timezone.now() + syncing.AFTER_A_FAILURE
+    for user in range(health.FAILING_AFTER):
+        health.of("notes").note(health.Failure(health.CallProblem.UNAVAILABLE), user, "notes_save")
+
+    SourceState.objects.update(syncing_until=later)
+    assert syncing.due() == []  # It couldn't begin now, and its turn would be used up.
+
+    SourceState.objects.update(syncing_until=timezone.now(), next_sync_at=later)
+    assert syncing.due() == ["notes"]
+    assert syncing.due() == []
+
+
 def test_an_api_that_is_back_turns_healthy_with_no_call(shop, api):
     shop.status = 503
     fail(api, "shop_it")

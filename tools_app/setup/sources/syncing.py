@@ -77,9 +77,12 @@ def begin(source_id: str, *, user: User | None = None) -> bool:
 def due() -> list[str]:
     """Claim the source whose daily sync is most overdue, if any. Of several processes, one gets it."""
     now = timezone.now()
-    overdue = SourceState.objects.filter(next_sync_at__lt=now)
+    # The sync that was to find out whether a failing source is back may have ended with its process.
+    was_cut_off = Q(syncing_until__lt=now, call_problem__gt="")
+    overdue = SourceState.objects.filter(Q(next_sync_at__lt=now) | was_cut_off).exclude(syncing_until__gte=now)
     first = overdue.order_by("next_sync_at").values_list("pk", flat=True)[:1]
-    claimed = [each for each in first if overdue.filter(pk=each).update(next_sync_at=now + AFTER_A_FAILURE)]
+    claim = {"next_sync_at": now + AFTER_A_FAILURE, "syncing_until": None}
+    claimed = [each for each in first if overdue.filter(pk=each).update(**claim)]
     if claimed:
         sessions.forget_old(claimed[0])
     return claimed
