@@ -6,7 +6,7 @@ from django.core.management import call_command
 from tests.tools_app.admin.test_sources import PAGE
 from tests.tools_app.sources.conftest import connect, no_links_left, server  # noqa: F401 (fixtures)
 from tests.tools_app.toolsets.conftest import ADMIN, apply, go_back, held
-from tools_app.models import Source, ToolsetTool
+from tools_app.models import Source, SourceTool, ToolsetTool
 
 # ruff: noqa: F811
 
@@ -42,3 +42,14 @@ def test_a_deleted_source_is_switched_off_and_a_new_one_inherits_nothing(server,
     assert "another source has taken its name" in go_back(root, record, "revert").text
     assert not ToolsetTool.objects.exists()
     assert held("notes_save", "enabled") == {}
+
+
+def test_a_new_tool_does_not_get_an_alias_as_its_id(server):
+    apply(toolsets={"basics": {"tools": {"notes_save": {"alias": "notes_keep"}}}})
+    server.add("keep")
+    call_command("sync", "notes", "--accept", stdout=io.StringIO())
+
+    apply(agents={"billing": {"toolsets": ["basics"]}})
+
+    assert held("notes_save", "alias")["billing"] == "notes_keep"
+    assert SourceTool.objects.get(name="keep").pk.startswith("notes_keep_")

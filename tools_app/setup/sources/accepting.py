@@ -116,6 +116,9 @@ def ids_for(source: Source, names: Collection[str]) -> dict[str, str]:
         # An agent's row may be left from a tool that was in the code. Its switch must not pass to another tool.
         *AgentTool.objects.filter(tool_id__startswith=prefix).values_list("tool_id", flat=True),
         *ToolsetTool.objects.filter(tool_id__startswith=prefix).values_list("tool_id", flat=True),
+        # A name must not come to mean two tools.
+        *AgentTool.objects.filter(alias__startswith=prefix).values_list("alias", flat=True),
+        *ToolsetTool.objects.filter(alias__startswith=prefix).values_list("alias", flat=True),
     }
     rivals = Counter(plain.values())
     for name, tool_id in plain.items():
