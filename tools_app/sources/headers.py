@@ -20,6 +20,8 @@ MAX_HEADERS = 30
 MAX_VALUE_CHARS = 8000
 REFERENCE = re.compile(r"\{\s*(\w+)\s*:\s*(.*?)\s*\}")  # Such as {variable: erp_key}.
 
+# A reference that is mistyped or among other text, or another program's placeholder, such as ${KEY} or {{user}}.
+_PLACEHOLDER = re.compile(r"""from_user|(\A|\{)[\s"']*variable\b|\{\s*[a-z_][\w.]*\s*\}""", re.IGNORECASE)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
 _RESERVED = re.compile(
     r"accept|accept-encoding|connection|cookie|expect|host|keep-alive|last-event-id|te|trailer|transfer-encoding|upgrade"
@@ -134,6 +136,12 @@ def _value_problems(source: Source, name: str) -> Iterator[str]:
             yield f"{name} must be one line of ASCII text, with no space at either end."
         elif REFERENCE.fullmatch(given):
             yield f"{name} must be text, or else {{variable: NAME}} or {{from_user: username}} with no quotes."
+        elif _PLACEHOLDER.search(given):
+            yield (
+                f"{name} would be sent as it is written. To have it filled in, write {{variable: NAME}} or "
+                "{from_user: username} and nothing else. If a key needs a word such as Bearer before it, "
+                "put the whole value into the variable."
+            )
     elif FROM_USER in given:
         if given[FROM_USER] not in UserValue.values:
             yield f"{name}: {FROM_USER} must be one of {', '.join(UserValue.values)}."

@@ -19,6 +19,7 @@ from tests.support.mcp_server import McpServer
 from tests.support.serving import serving
 from tests.tools_app.openapi.conftest import TEXT, connect, one, service  # noqa: F401 (fixtures)
 from tests.tools_app.sources.conftest import no_links_left  # noqa: F401 (a fixture)
+from tools_app.admin.sources import headers as on_the_form
 from tools_app.audit import erasure
 from tools_app.models import Agent, ApplicationUser, Call, Source, SourceState, Variable
 from tools_app.setup import manifest, writer
@@ -243,6 +244,15 @@ def test_the_manifest_and_the_history_name_them(connect):
     }
 
 
+def test_the_form_reads_quotes_as_a_manifest_does_and_keeps_those_that_belong_to_a_value(connect):
+    quoted = {"If-Match": '"abc"', "X-List": '"a", "b"', "X-Json": '{"a": 1}', "X-Id": "{6B29FC40-CA47-1067}"}
+    connect(one("get"), headers=quoted)
+
+    assert on_the_form.from_text(on_the_form.as_text(Source.objects.get())) == quoted
+    typed = """X-Tenant: "acme"\nX-Town: 'Ulm'\nX-User: {from_user: "email"}"""
+    assert on_the_form.from_text(typed) == {"X-Tenant": "acme", "X-Town": "Ulm", "X-User": {"from_user": "email"}}
+
+
 def test_wrong_ones_are_refused_with_the_cause(connect):
     for headers, said in [
         ({"X Tenant": "a"}, "letters, digits"),
@@ -253,6 +263,13 @@ def test_wrong_ones_are_refused_with_the_cause(connect):
         ({"X-A": "a\r\nX-B: b"}, "one line"),
         ({"X-A": ""}, "one line"),
         ({"X-A": "{variable: app_key}"}, "no quotes"),
+        ({"X-A": "Bearer {variable: app_key}"}, "put the whole value into the variable"),
+        ({"X-A": "{{from_user: username}}"}, "would be sent as it is written"),
+        ({"X-A": '{"from_user": "username"}'}, "would be sent as it is written"),
+        ({"X-A": "from_user: username"}, "would be sent as it is written"),
+        ({"X-A": "{{ user.email }}"}, "would be sent as it is written"),
+        ({"X-A": "{username}"}, "would be sent as it is written"),
+        ({"X-A": "Bearer ${APP_KEY}"}, "would be sent as it is written"),
         ({"X-A": {"variable": "gone"}}, "must name a variable"),
         ({"X-A": {"from_user": "first_name"}}, "one of external_id"),
         ({"X-A": {"variable": "app_key", "from_user": "email"}}, "expected text"),
