@@ -44,6 +44,9 @@ def test_it_is_applied_exported_put_into_words_and_unset(row, root):
     [
         ({"select": "{name"}, "It ends too early"),
         ({"select": "a b"}, "at character 3"),
+        ({"select": "name, email"}, "“,” doesn't belong at character 5"),
+        ({"select": "{name, email}"}, "“,” doesn't belong at character 6"),
+        ({"select": "name."}, "It ends too early"),
         ({"select": "a.'b"}, "Unclosed"),
         ({"select": "a[?lenght(b) > `1`]"}, "no function lenght"),
         ({"select": "length(a, b)"}, "is 1, and not 2"),
@@ -74,6 +77,33 @@ def test_the_form_shows_the_cause_beside_the_control(row, root):
     reply = root.submit(f"/admin/tools_app/agenttool/{row.pk}/change/", {"result_select": "{name"})
 
     assert reply.context["form"].errors == {"result_select": ["This isn't valid JMESPath. It ends too early."]}
+
+
+def test_a_name_that_is_written_so_that_it_would_hide_nothing_is_refused(row):
+    for name in ("ssn;dob", "$.ssn", ".ssn", "/ssn", "ssn.", "orders[0].id", "'ssn'", '"ssn"', "[ssn", "{ssn}", "a..b"):
+        with pytest.raises(ManifestError, match="would hide nothing"):
+            apply({"hide": [name]})
+    apply({"hide": ["$ref", "@odata.id", "card[number]", "mother's name"]})
+
+
+def test_on_the_form_a_name_with_a_space_needs_quotes_since_a_comma_may_be_missing(row, root):
+    page = f"/admin/tools_app/agenttool/{row.pk}/change/"
+
+    for typed in ("ssn card_number", "name, ssn; dob", '"ssn" "dob"'):
+        assert "Put commas between the names" in root.submit(page, {"result_hide": typed}).text
+    root.submit(page, {"result_hide": '"ssn" , "paid with",'})
+
+    assert AgentTool.objects.get().result == {"hide": ["ssn", "paid with"]}
+    assert root.get(page).context["form"]["result_hide"].value() == 'ssn, "paid with"'
+
+
+def test_the_preview_names_what_is_to_be_removed_and_is_not_in_the_result(api, row, root):
+    apply({"hide": ["ssn"]})
+    api.call("look")
+    url = f"{reverse('admin:tools_app_call_result_preview')}?tool=look&result_hide="
+
+    assert root.get(f"{url}SSN, orders.id, Name").json()["problem"] == ""
+    assert root.get(f"{url}ssn, nmae, name.id").json()["problem"] == "This result has no field named nmae or name.id."
 
 
 def test_only_who_may_read_calls_is_shown_a_recent_result(api, row, staff):

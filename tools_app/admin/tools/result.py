@@ -1,9 +1,11 @@
 """The controls for a tool's setting `result`."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from django import forms
+from django.core.exceptions import ValidationError
 
 from tools_app.admin.common.forms import TextField, text_area
 from tools_app.agents import shaping
@@ -13,11 +15,30 @@ NAMES = {key: f"result_{key}" for key in shaping.KEYS}
 
 
 class _FieldNames(forms.CharField):
-    """Only commas part them, since a field's name may hold a space."""
+    """A name that holds a space is in quotes. Otherwise a forgotten comma would leave two fields in the result."""
 
     def clean(self, value: Any) -> list[str]:
         names = (name.strip() for name in super().clean(value).split(","))
-        return list(dict.fromkeys(filter(None, names)))
+        return list(dict.fromkeys(_unquoted(name) for name in names if name))
+
+
+def _unquoted(name: str) -> str:
+    quoted = re.fullmatch(r'"([^"]+)"', name)
+    if quoted:
+        return quoted[1]
+    if _has_a_space(name):
+        raise ValidationError('Put commas between the names. If one name has a space, write it in quotes: "paid with".')
+    return name
+
+
+def _quoted(name: str) -> str:
+    if _has_a_space(name):
+        return f'"{name}"'
+    return name
+
+
+def _has_a_space(name: str) -> bool:
+    return len(name.split()) > 1
 
 
 def fields(stored: dict[str, Any]) -> dict[str, forms.Field]:
@@ -31,8 +52,8 @@ def fields(stored: dict[str, Any]) -> dict[str, forms.Field]:
         ),
         NAMES["hide"]: _FieldNames(
             label="Remove the fields",
-            help_text="Their names, with commas between them. They are removed at any depth.",
-            initial=", ".join(stored.get("hide", ())),
+            help_text="Their names, with commas between them, such as ssn, card_number. They are removed at any depth.",
+            initial=", ".join(map(_quoted, stored.get("hide", ()))),
             required=False,
         ),
         NAMES["redact"]: forms.MultipleChoiceField(

@@ -19,6 +19,7 @@ from tools_app.models import Call, Status
 
 SEARCHED_CALLS = 1000
 SHOWN_CHARS = 20_000
+MAX_SEARCHED_CHARS = 5_000_000  # The result is read once for each name to remove.
 MAX_FIELDS, MAX_DEPTH, SAMPLED_ITEMS = 300, 6, 50
 
 Path = tuple[str | None, ...]  # None stands for each item of a list.
@@ -43,6 +44,7 @@ def of(query: QueryDict) -> dict[str, Any]:
     after = ""
     if not problem:
         after, problem = _shaped(before, setting)
+    problem = problem or _not_found(setting.get("hide", []), before, call)
     kept = set()
     if setting.get("select"):
         kept = set(_paths_in(after))
@@ -83,6 +85,21 @@ def _shaped(text: str, setting: dict[str, Any]) -> tuple[str, str]:
         return steps.result(text), ""
     except Withheld as why:
         return "", f"This result would be withheld. It {why}."
+
+
+def _not_found(names: list[str], text: str, call: Call) -> str:
+    """A misspelt name removes nothing. What was removed before the result was stored can't be looked for."""
+    removed = {name.casefold() for name in (call.shaping or {}).get("hide", ())}
+    sought = [name for name in names if name.casefold() not in removed]
+    if len(sought) * len(text) > MAX_SEARCHED_CHARS:
+        return ""
+    try:
+        missing = [name for name in sought if not Document(text).hide(frozenset([name.casefold()]))]
+    except (Withheld, RecursionError):
+        return ""
+    if missing:
+        return f"This result has no field named {' or '.join(missing)}."
+    return ""
 
 
 def _shown(text: str) -> dict[str, str]:

@@ -18,6 +18,8 @@ LEFT_OUT = "(withheld by the tool's settings)"
 
 # Where JSON, markup or a Python object begins.
 _DATA = re.compile(r"""\{|\[\s{0,20}[\[{("']|<[A-Za-z?!]|\b\w{1,64}+\(\w{1,64}+=""")
+# What shows that a name is a pattern, a list, a path in another notation, or in quotes.
+_NO_NAME = re.compile(r"""[*,;"{}]|\[\d*\]|\.\.|\A(\$\.|[./'\[])|\.\Z""")
 # An error has another shape than a result, so `select` doesn't fit it. These fields say what went wrong.
 _OF_AN_ERROR = frozenset(
     ("error", "errors", "message", "msg", "detail", "title", "code", "reason", "error_description", "loc", "field")
@@ -169,7 +171,7 @@ def _of_hide(names: object) -> str:
     for name in names:
         if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_CHARS or name != name.strip() or "\n" in name:
             return f"A name has 1 to {MAX_NAME_CHARS} characters on one line, and no spaces around it."
-        if "*" in name or "[]" in name or "," in name:
+        if _NO_NAME.search(name):
             return f"{name!r} would hide nothing. Give one field's name, such as ssn or customer.ssn."
     return ""
 

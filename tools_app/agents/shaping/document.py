@@ -40,10 +40,11 @@ class Document:
         self._written[id(number)] = (number, text)
         return number
 
-    def hide(self, names: frozenset[str]) -> None:
-        """Remove the fields with these names, which are casefolded. `a.b` is any `b` inside an `a`."""
+    def hide(self, names: frozenset[str]) -> bool:
+        """Remove the fields with these casefolded names, and say if any has gone. `a.b` is any `b` inside an `a`."""
         if names:
             self.value = self._without(self.value, names, [name for name in names if "." in name])
+        return bool(self._removed)
 
     def _without(self, value: Any, names: frozenset[str], paths: list[str]) -> Any:
         kind = type(value)
@@ -73,8 +74,7 @@ class Document:
             return text
         if self._nesting >= MAX_NESTING:
             raise Withheld("is nested too deeply")
-        inner.hide(names)
-        if not inner._removed:
+        if not inner.hide(names):
             return text
         self._removed += 1
         return inner.text()

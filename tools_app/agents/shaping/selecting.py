@@ -22,7 +22,9 @@ def problem(expression: str) -> str:
     except exceptions.LexerError as error:
         return f"{error.message}, at character {error.lexer_position + 1}."
     except exceptions.ParseError as error:
-        return f"{error.msg.rstrip('.')}, at character {error.lex_position + 1}."
+        if error.lex_position >= len(expression):
+            return "It ends too early."
+        return f"“{error.token_value}” doesn't belong at character {error.lex_position + 1}."
     except (ValueError, RecursionError):
         return "It can't be read."
     return next(filter(None, map(_problem_of, nodes)), "")
