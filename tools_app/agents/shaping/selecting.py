@@ -64,7 +64,8 @@ def passed_on(expression: str, hidden: frozenset[str]) -> list[str]:
 
 
 def _drops_names(node: Node) -> bool:
-    return node["type"] == "value_projection" or (node["type"] == "function_expression" and node["value"] == "values")
+    kind: str = node["type"]
+    return kind == "value_projection" or (kind, node.get("value")) == ("function_expression", "values")
 
 
 def _condition_of(node: Node) -> Any:
