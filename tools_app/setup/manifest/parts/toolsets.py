@@ -54,6 +54,9 @@ def prune(applier: Applier, section: Entry) -> None:
 
 
 def describe() -> dict[str, Any]:
+    stored = list(Toolset.objects.prefetch_related("tools"))
+    if not stored:  # Reading the catalog takes a while.
+        return {}
     names = dict(Variable.objects.values_list("pk", "name"))
     groups = dict(Group.objects.values_list("pk", "name"))
     known = tools.in_the_catalog()
@@ -66,7 +69,7 @@ def describe() -> dict[str, Any]:
                 if tools.is_exported(row, known)
             },
         }
-        for toolset in Toolset.objects.prefetch_related("tools")
+        for toolset in stored
     }
 
 
