@@ -6,9 +6,11 @@ from typing import Annotated
 
 import pytest
 from django.contrib.auth.models import User
+from django.urls import reverse
 from pydantic import Field, SecretStr
 
 from tests.support.api import Api, problem
+from tests.tools_app.admin.conftest import root, staff  # noqa: F401 (fixtures)
 from tools_app import ExuluTool, ToolContext
 from tools_app.audit import erasure
 from tools_app.definition.errors import Forbidden
@@ -188,3 +190,12 @@ def test_a_tool_that_has_lost_the_input_does_not_run(api, offer):
     tool = ExuluTool(id="all", description="Lists.", input_schema={"type": "object"}, execute=repr)
 
     assert problem(api.execute(offer(tool, row={"from_user": {"who": "email"}}))) == (409, "not_configured")
+
+
+def test_the_try_page_says_who_can_call_it_and_its_curl_line_names_a_user(account, root):  # noqa: F811
+    url = reverse("admin:tools_app_agenttool_try", args=[AgentTool.objects.get().pk])
+
+    assert "Only an application's own users" in root.get(url).text
+    assert "Exulu-User: $USER_ID" in root.submit(url, {"curl": ""}).context["curl"]
+    take("username")
+    assert "Exulu-User" not in root.submit(url, {"curl": ""}).text

@@ -64,6 +64,7 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
             call, before = _run(request, row, form, has_access=has_access, compares=compares)
             if call and not compares:  # The result before shaping can be only in this very reply.
                 return redirect(f"{request.path}?call={call.pk}")
+    for_own_users = UserValue.EXTERNAL_ID in {*row.from_user.values(), *tool._from_user}
     agent_url = reverse("admin:tools_app_agent_change", args=[quote(row.agent_id)])
     return {
         "title": f"Try {tool.name}",
@@ -77,6 +78,7 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
         "form": form,
         "fixed": {name: json.dumps(value, ensure_ascii=False) for name, value in row.fixed.items()}.items(),
         "from_user": [(name, UserValue(kind).label) for name, kind in row.from_user.items()],
+        "for_own_users": for_own_users,
         "call": call,
         "may_compare": may_compare,
         "compares": compares,
@@ -84,14 +86,16 @@ def respond(request: HttpRequest, pk: int) -> HttpResponse | dict[str, Any]:
         "call_inputs": json.dumps(inputs, ensure_ascii=False, indent=2),
         "files": files.for_pages(call, is_input=True) if call else [],
         "has_stars": json.dumps(STARS) in json.dumps(inputs),
-        "curl": curl_line(row, inputs) if call or form.is_valid() else "",
+        "curl": curl_line(row, inputs, names_a_user=for_own_users) if call or form.is_valid() else "",
     }
 
 
-def curl_line(row: AgentTool, inputs: object) -> str:
+def curl_line(row: AgentTool, inputs: object, *, names_a_user: bool) -> str:
     url = shlex.quote(page_url("execute", row.agent_id, row.tool_id))
     body = shlex.quote(json.dumps({"inputs": inputs}, ensure_ascii=False))
     headers = "-H \"Authorization: Bearer $TOKEN\" \\\n  -H 'Content-Type: application/json'"
+    if names_a_user:
+        headers += ' \\\n  -H "Exulu-User: $USER_ID"'
     return f"curl {url} \\\n  {headers} \\\n  -d {body}"
 
 
