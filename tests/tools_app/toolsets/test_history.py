@@ -97,3 +97,11 @@ def test_going_back_to_a_clash_is_refused(root):
 
     assert "would both give greet" in go_back(root, record).text
     assert held("greet", "enabled") == everywhere(False) | {"sales": True}
+
+
+def test_the_page_that_restores_a_toolset_does_not_call_it_deleted_afterwards(root):
+    root.submit(f"{ADMIN}/toolset/basics/delete/")
+
+    said = words(root.get(f"{ADMIN}/toolset/history/{Toolset.history.first().pk}/revert/"))
+
+    assert ("> basics" in said, "basics (deleted)" in said) == (True, False)

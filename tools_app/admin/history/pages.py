@@ -169,7 +169,8 @@ def _summary(reversions: list[Reversion]) -> str:
 
 
 def _outcome(reversions: list[Reversion]) -> dict[str, Any]:
-    compare, changed = Differences(), [each for each in reversions if each.changes()]
+    changed = [each for each in reversions if each.changes()]
+    compare = Differences(restored=[each.row for each in changed])
     parts = [(compare.name(it.row), compare.between(type(it.row), it.before, it.after)) for it in changed[:ROWS_SHOWN]]
     return {"parts": parts, "more": len(changed) - len(parts), "notes": _notes(reversions)[:ROWS_SHOWN]}
 

@@ -1,7 +1,7 @@
 """The difference between two versions of a row, in an administrator's words."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,9 @@ class Difference:
 class Differences:
     """Reads the names of each kind of related row once, however many versions it compares."""
 
-    def __init__(self) -> None:
+    def __init__(self, restored: Collection[Any] = ()) -> None:
+        """`restored` are rows that are about to be saved, and so aren't called deleted."""
+        self._restored = restored
         self._names: dict[Any, dict[Any, str]] = {}
 
     def name(self, row: Any) -> str:
@@ -119,6 +121,7 @@ class Differences:
             else:
                 gone = ()
             self._names[model] = {record.id: f"{record.name} (deleted)" for record in gone}
+            self._names[model] |= {row.pk: self.name(row) for row in self._restored if isinstance(row, model)}
             self._names[model] |= {row.pk: self.name(row) for row in model.objects.all()}
         if model is Toolset:  # Its key is its name.
             return self._names[model].get(key, f"{key} (deleted)")
