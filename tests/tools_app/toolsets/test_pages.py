@@ -123,3 +123,16 @@ def test_an_agents_own_tools_become_a_toolset(root):
 def test_the_pages_need_the_permission_to_view(staff, page):
     assert staff("view_toolset", "view_toolsettool").get(f"{ADMIN}/{page}").status_code == 200
     assert staff("view_agent", name="other").get(f"{ADMIN}/{page}").status_code == 403
+
+
+def test_a_tool_is_found_by_its_alias(live_server, page, root):
+    edit("greet", alias="welcome_them")
+    assert 'data-tool="greet"' in root.get(f"{ADMIN}/agent/tool-list/?agent=support&q=Welcome_them").text
+    assert 'data-tool="greet"' not in root.get(f"{ADMIN}/agent/tool-list/?agent=support&q=welcome&category=no").text
+    assert root.get(f"{ADMIN}/agenttool/?q=welcome_them").context["cl"].result_count == 3
+
+    page.context.add_cookies([{"name": "sessionid", "value": root.cookies["sessionid"].value, "url": live_server.url}])
+    page.goto(f"{live_server.url}{SUPPORT}")
+    page.get_by_label("Search tools").fill("welcome_them")
+    expect(page.locator("[data-tool=search]")).to_be_hidden()
+    expect(page.locator("[data-tool=greet]")).to_be_visible()

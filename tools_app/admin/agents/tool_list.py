@@ -27,6 +27,7 @@ MOST_WHOLE, MOST_NOT_IN_CODE = 600, 100
 class Line:
     id: str
     name: str
+    alias: str
     type: str
     category: str
     description: str
@@ -69,13 +70,11 @@ class ToolList:
     def ids(self) -> list[str]:
         """Those that the filters choose. Small categories come first, with what is switched on in the large ones."""
         query = self._query
-        tools = choosing.chosen(query, for_agent=self._agent_id).where(
-            lambda it: query.get("type", "") in ("", it.type)
-        )
-        in_order = tools.summaries
+        found = [*self._by_alias(), *choosing.chosen(query, for_agent=self._agent_id).summaries]
+        in_order = [tool for tool in found if query.get("type", "") in ("", tool.type)]
         if not query.get("q", "").strip():  # A search has an order of its own.
             in_order = sorted(in_order, key=lambda it: self._sizes[it.category] > A_PAGE and it.id not in self._on)
-        ids = [tool.id for tool in in_order]
+        ids = list(dict.fromkeys(tool.id for tool in in_order))
         if not any(query.get(name) for name in ("category", "tag", "method", "type")):
             words = query.get("q", "").casefold().split()
             ids += [each for each in self._gone if all(word in each.casefold() for word in words)]
@@ -87,6 +86,18 @@ class ToolList:
         else:
             wanted = set(self._on if show == "on" else self._gone if show == State.GONE else ids)
         return [each for each in ids if each in wanted]
+
+    def _by_alias(self) -> list[catalog.Summary]:
+        """The catalog's search doesn't know the names that this agent or toolset has given."""
+        words = self._query.get("q", "").casefold().split()
+        if not words:
+            return []
+        aliases = self._rows.exclude(alias="").values_list("tool_id", "alias")
+        ids = {tool_id for tool_id, alias in aliases if all(word in alias.casefold() for word in words)}
+        if not ids:
+            return []
+        narrowing = {name: self._query.get(name, "") for name in ("category", "tag", "method")}
+        return [tool for tool in choosing.chosen(narrowing, for_agent=self._agent_id).summaries if tool.id in ids]
 
     @property
     def seen(self) -> str:
@@ -153,6 +164,7 @@ def _lines(
             Line(
                 id=tool_id,
                 name=tool.name if tool else tool_id,
+                alias=row.alias,
                 type=tool.type if tool else "",
                 category=tool.category if tool else standing.label,
                 description=row.description or (tool.description if tool else ""),

@@ -97,7 +97,7 @@ class AgentToolAdmin(ToolPage):
     list_display = ("tool_id", "agent", "enabled", "approval", "toolset", "state")
     list_filter = (StateFilter, "enabled", "approval", "agent")
     list_select_related = ("agent",)
-    search_fields = ("tool_id", "agent__id", "agent__name")
+    search_fields = ("tool_id", "alias", "agent__id", "agent__name")
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)

@@ -140,7 +140,7 @@ document.addEventListener("DOMContentLoaded", () => {
       const own = all(".exulu-tool", category);
       const heading = category.querySelector("h3").textContent;
       for (const tool of own) {
-        const text = `${heading} ${tool.querySelector(".exulu-about").textContent}`.toLowerCase();
+        const text = `${heading} ${tool.dataset.alias} ${tool.querySelector(".exulu-about").textContent}`.toLowerCase();
         tool.hidden = !(
           words.every((word) => text.includes(word)) &&
           ["", isOn(tool) ? "on" : "off", tool.dataset.state].includes(show) &&
