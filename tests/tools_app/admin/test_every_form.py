@@ -39,7 +39,7 @@ TOOL = {
     "groups": ["finance", "legal"],
     "quota_calls": "9",
     "result_select": "{mine: mine}",
-    "result_hide": "mine, date of birth",
+    "result_hide": 'mine, "date of birth"',
     "result_redact": ["Card numbers", "IBANs"],
     "result_max_chars": "700",
     "alias": "mine",
