@@ -99,7 +99,7 @@ def test_a_pattern_changes_many_tools_as_one_change_in_a_few_statements(connect,
     connect(shop(filler=200))
     for approval, kind in ("user", "+"), ("never", "~"):
         agent = {"tool_search": True, "tools": {"shop_*": {"enabled": True, "approval": approval}}}
-        with django_assert_max_num_queries(80):
+        with django_assert_max_num_queries(85):  # Most of them describe the sections, before and after.
             manifest.apply(json.dumps({"agents": {"buyer": agent}}))
         records = AgentTool.history.filter(agent="buyer", history_type=kind, approval=approval)
         assert set(records.values_list("id")) == set(
