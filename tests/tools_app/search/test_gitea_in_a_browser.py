@@ -49,7 +49,7 @@ def connect_and_switch_all_on(page, site, gitea):
         row = page.locator(".exulu-tool", has=page.locator(f"#switch-{tool_id}"))
         row.get_by_role("button", name="Settings of").click()
         row.get_by_text("Fixed inputs").click()
-        row.get_by_label("owner", exact=True).fill("acme")
+        row.get_by_role("textbox", name="owner", exact=True).fill("acme")
     with page.expect_navigation():
         page.get_by_role("button", name="Save", exact=True).last.click()
 
