@@ -143,3 +143,13 @@ def has_ended(process: psutil.Process) -> bool:
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def own_programs(argument: str) -> list[psutil.Process]:
+    """This process's children that were given the argument, and those that have ended and aren't reaped yet."""
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):  # It has ended just now.
+            if child.status() == psutil.STATUS_ZOMBIE or argument in child.cmdline():
+                found.append(child)
+    return found

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support.deployment import wait_until_final
-from tests.support.process import has_ended
+from tests.support.process import has_ended, own_programs
 from tests.support.waiting import wait_for
 from tests.tools_app.sources.conftest import error_of
 from tools_app.sources.mcp import pool, stdio
@@ -48,7 +48,7 @@ def program(programs, connect):
 
 
 def children():
-    return [each for each in psutil.Process().children() if each.status() == "zombie" or "-S" in each.cmdline()]
+    return own_programs("-S")
 
 
 def test_many_conversations_at_once_leave_a_bounded_number_of_children(program, api, monkeypatch):

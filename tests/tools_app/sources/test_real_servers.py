@@ -4,12 +4,12 @@ import contextlib
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from benchmarks import ceiling
 from tests.support import everything
 from tests.support.api import problem
+from tests.support.process import own_programs
 from tests.support.waiting import wait_for
 from tests.tools_app.files.conftest import content_of
 from tests.tools_app.sources.conftest import error_of
@@ -86,8 +86,9 @@ def test_a_server_that_is_killed_and_comes_back_needs_nobodys_help(start, api, t
 
 def test_a_program_that_has_died_is_started_again(start, api):
     start("stdio")
+    of_the_sync = own_programs("stdio")  # It may still be stopping.
     api.call("demo_echo", {"message": "before"})
-    [child] = [each for each in psutil.Process().children() if "stdio" in each.cmdline()]
+    [child] = [each for each in own_programs("stdio") if each not in of_the_sync]
     child.kill()
     wait_for(lambda: not child.is_running())
     assert error_of(api.call("demo_echo", {"message": "after"})) == "state_lost"
