@@ -87,15 +87,14 @@ class Card:
     def is_own(self) -> bool:
         return bool(self.call.user_id == self.viewer.pk)
 
-    def can_decide(self) -> bool:
-        is_asked = self.call.status == Status.AWAITING_APPROVAL and decide.may_decide(self.call, self.viewer)
-        if is_asked and decisions.has_approved(self.call, self.viewer):
-            return demands.is_undercounted(self.call)
-        return is_asked
-
-    def may_still_deny(self) -> bool:
-        """A reviewer who has approved may think better of it, while the call waits for others."""
+    def is_asked(self) -> bool:
+        """Also true for a reviewer who has approved. They may still deny, while the call waits for others."""
         return self.call.status == Status.AWAITING_APPROVAL and decide.may_decide(self.call, self.viewer)
+
+    def can_decide(self) -> bool:
+        if not self.is_asked():
+            return False
+        return not decisions.has_approved(self.call, self.viewer) or demands.is_undercounted(self.call)
 
     def reasons(self) -> list[str]:
         if self.call.status == Status.AWAITING_APPROVAL:
