@@ -11,6 +11,7 @@ from tools_app.calls import timing
 from tools_app.calls.notifying import courier
 from tools_app.calls.running import pool, shares, tasks, watchdog
 from tools_app.calls.upkeep import health, sweep
+from tools_app.chat import turns, upkeep
 from tools_app.definition import config
 from tools_app.models import Worker
 from tools_app.runtime import shutdown
@@ -44,6 +45,7 @@ def start(worker: str | None = None) -> None:
 
     health.watch()
     repeat("sweeper", step, lambda: timing.sweep_interval().total_seconds())
+    repeat("conversation sweeper", upkeep.sweep, lambda: timing.sweep_interval().total_seconds())
     repeat("courier", _send_what_is_due, lambda: timing.sweep_interval().total_seconds())
     repeat("source syncer", _sync_a_source, lambda: 3 * timing.heartbeat().total_seconds())
     repeat("API prober", recovering.try_failing_apis, lambda: timing.heartbeat().total_seconds())
@@ -55,10 +57,14 @@ def begin_shutdown() -> None:
 
 
 def drain() -> None:
-    """Return when every call of this process has ended, or the time for that has run out."""
+    """Return when every call and turn of this process has ended, or the time for that has run out."""
     begin_shutdown()
-    while not (pool.is_idle() and watchdog.is_idle()) and not shutdown.time_is_up(grace=RECORDING_SECONDS):
+    while not _is_idle() and not shutdown.time_is_up(grace=RECORDING_SECONDS):
         time.sleep(0.02)
+
+
+def _is_idle() -> bool:
+    return pool.is_idle() and watchdog.is_idle() and turns.is_idle()
 
 
 @signals.worker_init.connect

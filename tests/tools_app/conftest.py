@@ -18,8 +18,9 @@ from tools_app import ExuluTool, asgi, exulu
 from tools_app.calls.checking import rate_limit
 from tools_app.calls.notifying import courier
 from tools_app.calls.running import pool, turns, watchdog
+from tools_app.chat import turns as chat_turns
 from tools_app.definition.short_form import tool_from
-from tools_app.models import Agent, AgentTool, ApplicationGrant, Variable
+from tools_app.models import Agent, AgentTool, ApplicationGrant, Conversation, Variable
 from tools_app.sources import health
 
 
@@ -27,7 +28,10 @@ from tools_app.sources import health
 def rows(db):
     """The database, with nothing left running afterwards."""
     yield
-    wait_for(lambda: pool.is_idle() and watchdog.is_idle() and courier.is_idle(), what="the test's calls to end")
+    if not chat_turns.is_idle():
+        Conversation.objects.all().delete()
+    parts = (chat_turns, pool, watchdog, courier)
+    wait_for(lambda: all(part.is_idle() for part in parts), what="the test's calls to end")
     rate_limit._local().counts.clear()
     health._monitors().clear()
     turns._queues().clear()

@@ -70,6 +70,11 @@ class Chat(BaseModel):
     messages: list[dict[str, Any]] = Field(
         min_length=1, max_length=2000, fail_fast=True, description="The AI SDK's UI messages."
     )
+    trigger: str | None = Field(None, description="`regenerate-message` cuts what comes after the last of `messages`.")
+    message_id: Text | None = Field(None, alias="messageId", description="The message to edit, or that has answers.")
+    last_seen: Text | None = Field(
+        None, description="The id of the client's last message before it cut any. No later one of the user's is cut."
+    )
     project: Text | None = None
     items: Ids | None = None
 
@@ -124,6 +129,10 @@ class CallsQuery(PageQuery):
     status: Text | None = Field(None, description="One status, or several with commas between.")
     conversation: Text | None = None
     idempotency_key: Text | None = None
+
+
+class ConversationQuery(BaseModel):
+    last: int | None = Field(None, ge=1, le=1_000_000, description="Give only this many of the latest messages.")
 
 
 class ToolsQuery(BaseModel):
@@ -259,6 +268,40 @@ class CallEvent(BaseModel):
     event: Literal["progress", "status"]
     id: str | None = Field(None, description="The number of a progress event.")
     data: str = Field(description="JSON: a WholeResult for progress, or the Call.")
+
+
+class ConversationSummary(BaseModel):
+    id: str
+    title: str = Field(description="The start of its first message.")
+    status: Literal["idle", "running", "waiting"] = Field(description="One that is `waiting` will go on by itself.")
+    updated_at: datetime
+
+
+class TokenUsage(BaseModel):
+    input_tokens: int = Field(alias="inputTokens")
+    output_tokens: int = Field(alias="outputTokens")
+    total_tokens: int = Field(alias="totalTokens")
+
+
+class MessageMetadata(BaseModel):
+    """A user's message has only `createdAt`."""
+
+    created_at: datetime = Field(alias="createdAt")
+    status: Literal["queued", "running", "waiting", "done", "failed", "stopped"] | None = None
+    usage: TokenUsage | None = None
+    error: CallError | None = None
+    notices: list[str] | None = Field(None, description="What the model could not be given, in words for the user.")
+
+
+class Message(BaseModel):
+    id: str
+    role: Literal["user", "assistant"]
+    metadata: MessageMetadata
+    parts: list[dict[str, Any]]
+
+
+class Conversation(ConversationSummary):
+    messages: list[Message]
 
 
 class RememberedApproval(BaseModel):

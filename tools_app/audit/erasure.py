@@ -23,7 +23,17 @@ from tools_app.calls.timeline import Kind
 from tools_app.credentials import attempts, connections
 from tools_app.definition.errors import Conflict, Forbidden, NotFound, Unavailable
 from tools_app.files import store
-from tools_app.models import ApplicationUser, Approver, AuditEvent, Call, Connection, FileUse, Progress, StoredFile
+from tools_app.models import (
+    ApplicationUser,
+    Approver,
+    AuditEvent,
+    Call,
+    Connection,
+    Conversation,
+    FileUse,
+    Progress,
+    StoredFile,
+)
 from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
 from tools_app.setup.sources import sessions as source_sessions
@@ -134,6 +144,7 @@ def erase(person: Person, *, by: User | None = None) -> Report:
     while True:
         report.done["calls cancelled"] += person.calls().unfinished().count()  # A parent takes its step with it.
         states.cancel_all(person.calls(), Kind.USER_ERASED)
+        _delete_conversations(person)
         _end_sessions(person, report)
         _end_connections(person, report)
         _delete_files(person, report)
@@ -161,6 +172,11 @@ def _shut_out(user: User) -> None:
         rows = sessions.get_model_class().objects.iterator()
         for key in [row.pk for row in rows if row.get_decoded().get(SESSION_KEY) == str(user.pk)]:
             sessions().delete(key)
+
+
+def _delete_conversations(person: Person) -> None:
+    if person.user:
+        Conversation.objects.filter(user=person.user).delete()
 
 
 def _end_sessions(person: Person, report: Report) -> None:

@@ -143,8 +143,10 @@ class Order:
             call.fingerprint = keyed(call.fingerprint)
 
     def _as_compared(self, sent: dict[str, Any]) -> Any:
-        """A model that asks again writes its inputs anew, and may write 3.0 where it wrote 3."""
-        if self.listener is None:
+        """A model that asks again writes its inputs anew. It may write 3.0 where it wrote 3, or spell out a default."""
+        if self.origin == Origin.CHAT:
+            sent = _without_defaults(sent, self.known_tool())
+        elif self.listener is None:
             return sent
         return json.loads(json.dumps(sent), parse_float=_plainest)
 
@@ -161,6 +163,14 @@ class Order:
         if isinstance(self.tool, str):
             return catalog.find(self.tool)
         return self.tool
+
+
+def _without_defaults(sent: dict[str, Any], tool: ExuluTool | None) -> dict[str, Any]:
+    if tool is None:
+        return sent
+    fields = tool.json_schema.get("properties", {})
+    defaults = {name: each["default"] for name, each in fields.items() if isinstance(each, dict) and "default" in each}
+    return {name: value for name, value in sent.items() if name not in defaults or value != defaults[name]}
 
 
 def _plainest(text: str) -> float:

@@ -54,6 +54,7 @@ class ImportedTool(ExuluTool):
             revision=digest(row.digest, setup.target, *filter(None, [setup.headers])),
             config=setup.config,
             needs_approval=not row.read_only,
+            only_reads=row.read_only,
             oauth=setup.oauth,
             user_key=setup.user_key,
             background=False,

@@ -1,4 +1,7 @@
 """An agent's own model, holding a conversation and calling tools.
 
-These modules import pydantic-ai, which takes a second, so the rest of the app imports them only on first use.
+`loop.py` lets the model and its tools take turns, for a stored conversation (`turn.py`) and for an agent that another
+one asks (`delegation.py`). `sending.py` applies what a client posts, and `stream.py` tells a client of a reply.
+
+Importing pydantic-ai takes a second. So `upkeep.py`, which every process runs, reaches it only when a turn starts.
 """

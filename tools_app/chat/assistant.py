@@ -18,9 +18,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from tools_app.agents import access, from_user, language_model, tool_search
 from tools_app.calls.order import Order
-from tools_app.calls.repeating.listeners import Listener
 from tools_app.chat import searching
-from tools_app.definition import dialects, fixed_inputs
+from tools_app.chat.content import ToolCall
+from tools_app.definition import dialects, fixed_inputs, plain_json
 from tools_app.definition.errors import Conflict, ToolError
 from tools_app.definition.model import AgentModel
 from tools_app.definition.schema import Schema
@@ -34,13 +34,29 @@ logger = logging.getLogger(__name__)
 SILENCE_SECONDS = 120  # How long a model may send nothing. A local one may first have to load.
 MAX_TOOLS = 128  # OpenAI's limit for a chat. With more, a model of any provider searches for its tools.
 OTHER_WORDS_FOR_STOP = ("eos", "eos_token", "end_turn", "stop_sequence")  # From servers that imitate OpenAI's.
+REFUSAL_CHARS = 1000
+
+_REJECTED = (
+    "refused the request. The latest message, or what its tools gave, may be too long for this model, or the model may "
+    "take no tools. Try a shorter message."
+)
+_ADVICE = {
+    **dict.fromkeys((400, 413, 422), ("rejected", _REJECTED)),
+    **dict.fromkeys((401, 403), ("not_configured", "refused the key. An administrator must correct it.")),
+    404: ("provider_error", "doesn't know this model. An administrator must check its name and base URL."),
+    429: ("unavailable", "is limiting our requests. Try again in a moment."),
+}
 
 _clients: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = weakref.WeakKeyDictionary()
 _tls = functools.cache(httpx2.create_ssl_context)
 
 
 class TurnFailed(ToolError):
-    """The model gave no usable reply. The message is for the user, and holds nothing that the provider said."""
+    """The model gave no usable reply. The message is for the user, and holds no error text of the provider's."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -51,10 +67,10 @@ class Assistant:
     user: User | None
     conversation: str | None
     searches: bool = False
+    instructions: str = ""
     project: str | None = None
     items: Sequence[str] | None = None
     parent: Call | None = None
-    listener: Listener | None = None
 
     @classmethod
     def of(cls, user: User | None, agent_id: str, conversation: str | None) -> "Assistant":
@@ -78,7 +94,7 @@ class Assistant:
             offers = {}
         else:
             offers = {each.tool.id: each for each in access.offers(agent, user)}
-        return cls(agent, model, offers, user, conversation, searches)
+        return cls(agent, model, offers, user, conversation, searches, language_model.instructions_for(agent, user))
 
     def look_up(self, tool_ids: Iterable[str]) -> None:
         """Add these to `offers`, if the user may call them. A tool's fixed and secret inputs are known only then."""
@@ -108,9 +124,9 @@ class Assistant:
             return fixed_inputs.taken_out(shown, paths)
         return shown
 
-    def order(self, tool_call: ai.ToolCallPart, asked_at: datetime) -> Order:
+    def order(self, tool_call: ToolCall, asked_at: datetime) -> Order:
         return Order(
-            tool=tool_call.tool_name,
+            tool=tool_call.name,
             agent_id=self.agent.pk,
             user=self.user,
             origin=Origin.CHAT,
@@ -119,17 +135,15 @@ class Assistant:
             project=self.project,
             items=self.items,
             parent=self.parent,
-            listener=self.listener,
+            idempotency_key=tool_call.key,
             created_at=asked_at,
         )
 
     async def reply(self, history: list[ai.ModelMessage]) -> AsyncGenerator[ai.ModelResponseStreamEvent, None]:
         """Stream the model's next message, and add it to `history`. Raises `TurnFailed`."""
-        if self.steps_taken(history) >= self.agent.step_limit:
-            raise TurnFailed(f"The agent stopped at its limit of {self.agent.step_limit} steps, with no answer.")
         parameters = ModelRequestParameters(
             function_tools=await self._tools(history),
-            instruction_parts=[ai.InstructionPart(self.agent.instructions)] if self.agent.instructions else None,
+            instruction_parts=[ai.InstructionPart(self.instructions)] if self.instructions else None,
         )
         with masking.hidden_from_logs(masking.Mask([self.model.api_key or ""])):
             try:
@@ -146,11 +160,8 @@ class Assistant:
                         yield event
             except Exception as error:
                 logger.warning("The model of the agent %s failed: %r", self.agent.pk, error)
-                raise TurnFailed(_explained(error)) from None
-        reply = stream.get()
-        history.append(reply)
-        if self.searches and reply.tool_calls:
-            await database.query(self.look_up, [part.tool_name for part in reply.tool_calls])
+                raise _explained(error) from None
+        history.append(stream.get())
 
     def can_take(self, offer: access.Offer) -> bool:
         return self.model.provider != "anthropic" or not dialects.obstacle(offer.tool, "anthropic")
@@ -166,32 +177,25 @@ class Assistant:
         offers = filter(self.can_take, (self.offers[tool_id] for tool_id in tool_ids if tool_id in self.offers))
         return [_definition(*each) for each in searching.definitions(offers)]
 
-    @staticmethod
-    def steps_taken(history: Sequence[ai.ModelMessage]) -> int:
-        """How often the model has replied since the user last spoke, including before any wait for a person."""
-        steps = 0
-        for message in history:
-            spoke = any(isinstance(part, ai.UserPromptPart) for part in message.parts)
-            steps = 0 if spoke else steps + isinstance(message, ai.ModelResponse)
-        return steps
-
 
 def _definition(name: str, description: str, schema: Schema) -> ToolDefinition:
     return ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)
 
 
-def shortfall(reply: ai.ModelMessage) -> str:
-    """Why the model's reply isn't a whole one, or "" if it is. The tool calls of such a reply are never made."""
-    assert isinstance(reply, ai.ModelResponse)
+def shortfall(reply: ai.ModelResponse) -> TurnFailed | None:
+    """Why the model's reply isn't a whole one, if it isn't. The tool calls of such a reply are never made."""
+    if reply.finish_reason == "content_filter":
+        words = plain_json.storable(str((reply.provider_details or {}).get("refusal") or ""))[:REFUSAL_CHARS]
+        return TurnFailed("refused", f"The model refused to answer. {words}".strip())
     if reply.finish_reason == "length":
-        return "The reply was cut off, because the model reached its limit of length."
-    if reply.finish_reason in ("content_filter", "error"):
-        return "The reply was cut off by the model's provider."
+        return TurnFailed("cut_off", "The reply was cut off, because the model reached its limit of length.")
+    if reply.finish_reason == "error":
+        return TurnFailed("cut_off", "The reply was cut off by the model's provider.")
     if not _has_come_to_its_end(reply):
-        return "The reply was cut off before the model had finished."
-    if not (reply.tool_calls or reply.files or (reply.text or "").strip()):
-        return "The model replied with nothing."
-    return ""
+        return TurnFailed("cut_off", "The reply was cut off before the model had finished.")
+    if not (reply.tool_calls or (reply.text or "").strip()):
+        return TurnFailed("empty", "The model replied with nothing.")
+    return None
 
 
 def _has_come_to_its_end(reply: ai.ModelResponse) -> bool:
@@ -202,21 +206,17 @@ def _has_come_to_its_end(reply: ai.ModelResponse) -> bool:
     return reply.finish_reason in ("stop", "tool_call") or said in OTHER_WORDS_FOR_STOP
 
 
-def _explained(error: Exception) -> str:
+def _explained(error: Exception) -> TurnFailed:
     if isinstance(error, ModelHTTPError):
-        advice = {
-            400: "refused the request. The chat may be too long for this model, or the model may take no tools.",
-            401: "refused the key. An administrator must correct it.",
-            403: "refused the key. An administrator must correct it.",
-            404: "doesn't know this model. An administrator must check its name and base URL.",
-            429: "is limiting our requests. Try again in a moment.",
-        }
-        return f"The model's provider {advice.get(error.status_code, f'answered HTTP {error.status_code}.')}"
+        kind, advice = _ADVICE.get(error.status_code, ("provider_error", f"answered HTTP {error.status_code}."))
+        return TurnFailed(kind, f"The model's provider {advice}")
     if isinstance(error, ModelRequestRejectedError):
-        return "The model can't take this request, so trying again won't help. The server's log says why."
+        advice = "The model can't take this request, so trying again won't help. The server's log says why."
+        return TurnFailed("rejected", advice)
     if isinstance(error, ModelAPIError | httpx2.HTTPError | TimeoutError):
-        return "The model could not be reached, or did not answer in time. Try again in a moment."
-    return "The model's reply could not be read. The server's log says why."
+        advice = "The model could not be reached, or did not answer in time. Try again in a moment."
+        return TurnFailed("unavailable", advice)
+    return TurnFailed("provider_error", "The model's reply could not be read. The server's log says why.")
 
 
 @functools.lru_cache(maxsize=256)

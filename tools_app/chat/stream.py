@@ -1,90 +1,104 @@
-"""A turn as the AI SDK's UI message stream, written by pydantic-ai's encoder."""
+"""Tells a client of one reply, from any process, until the reply has ended or needs a person.
+
+If its turn runs here, the client hears of each word at once. Otherwise we read the stored reply a few times a second.
+"""
 
 import asyncio
 import contextlib
-import logging
-from collections.abc import AsyncGenerator, AsyncIterator
-from typing import Any
+import time
+from collections.abc import AsyncGenerator, Iterable
 
-from pydantic_ai import messages as ai
-from pydantic_ai.ui.vercel_ai import VercelAIEventStream
-from pydantic_ai.ui.vercel_ai import response_types as ui
-
-from tools_app.chat import long_numbers
-from tools_app.chat.assistant import TurnFailed
-from tools_app.chat.turn import Turn
-
-logger = logging.getLogger(__name__)
+from tools_app.chat import content, conversations, showing, turns
+from tools_app.chat.chunks import Chunk, Differ
+from tools_app.chat.client_messages import ClientMessage
+from tools_app.chat.conversations import State
+from tools_app.chat.showing import Shown
+from tools_app.definition import plain_json
+from tools_app.models import Message
+from tools_app.people.tokens import Caller
+from tools_app.runtime import database, shutdown
 
 HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
 HEARTBEAT_SECONDS = 10
+POLL_SECONDS = 0.25
+
+_REMOVED = "This answer has been removed. Load the conversation again."
+_RESTARTING = "The server is restarting, and the answer goes on there. Load the conversation again in a moment."
 
 
-class _Encoder(VercelAIEventStream[Any, Any]):
-    """Passes on the chunks that a turn makes itself, beside those that it makes from the model's events."""
-
-    def __init__(self) -> None:
-        super().__init__(sdk_version=6)
-        self._reported: set[str] = set()
-
-    async def handle_function_tool_result(self, event: ai.FunctionToolResultEvent) -> AsyncIterator[ui.BaseChunk]:
-        """After an error, pydantic-ai marks every tool call as failed, unaware of the outcomes that we have sent."""
-        if event.tool_call_id not in self._reported:
-            async for chunk in super().handle_function_tool_result(event):
-                yield chunk
-
-    async def handle_event(self, event: Any) -> AsyncIterator[ui.BaseChunk]:
-        if isinstance(event, ui.BaseChunk):
-            self._reported.add(getattr(event, "tool_call_id", ""))
-            yield event
-        elif not _is_a_piece_of_a_tool_call(event):
-            async for chunk in super().handle_event(event):
-                yield chunk
-
-    async def on_error(self, error: Exception) -> AsyncIterator[ui.BaseChunk]:
-        if not isinstance(error, TurnFailed):
-            logger.error("A chat turn failed.", exc_info=error)
-            error = TurnFailed("The turn failed. The server's log says why.")
-        async for chunk in super().on_error(error):
-            yield chunk
-
-
-def _is_a_piece_of_a_tool_call(event: Any) -> bool:
-    """Whether the event is a fragment of a tool call. We announce a call only when it is whole and has a unique id."""
-    piece = getattr(event, "part", None) or getattr(event, "delta", None)
-    return isinstance(piece, ai.ToolCallPart | ai.ToolCallPartDelta) and not isinstance(event, ai.FunctionToolCallEvent)
-
-
-def _for_javascript(chunk: ui.BaseChunk) -> ui.BaseChunk:
-    if isinstance(chunk, ui.ToolInputAvailableChunk):
-        return chunk.model_copy(update={"input": long_numbers.as_strings(chunk.input)})
-    if isinstance(chunk, ui.ToolOutputAvailableChunk):
-        return chunk.model_copy(update={"output": long_numbers.as_strings(chunk.output)})
-    return chunk
-
-
-async def encoded(turn: Turn) -> AsyncGenerator[bytes, None]:
-    """The turn runs as a task of its own, so that heartbeats go on while a model or a tool is silent."""
-    encoder = _Encoder()
-    lines: asyncio.Queue[str] = asyncio.Queue(maxsize=100)
-
-    async def write() -> None:
-        chunks: Any = encoder.transform_stream(turn.events())
-        async with contextlib.aclosing(chunks):
-            async for chunk in chunks:
-                await lines.put(encoder.encode_event(_for_javascript(chunk)))
-        await lines.put("")
-
-    writer = asyncio.create_task(write())
+async def encoded(
+    reply: Message, viewer: Caller, feed: turns.Feed | None = None, known: ClientMessage | None = None
+) -> AsyncGenerator[bytes, None]:
+    """`feed` is given if this request has started the turn, and `known` is what its client has of the reply."""
+    differ, last_view = Differ(known), None
+    sent_at = time.monotonic()
+    yield _events([{"type": "start", "messageId": reply.key}])
+    problem = _RESTARTING
     try:
-        while not (writer.done() and lines.empty()):
-            try:
-                async with asyncio.timeout(HEARTBEAT_SECONDS):
-                    line = await lines.get()
-            except TimeoutError:
-                line = ": heartbeat\n\n"
-            yield line.encode()
-    finally:
-        writer.cancel()
-        with contextlib.suppress(asyncio.CancelledError):
-            await writer
+        async with contextlib.aclosing(_views(reply, viewer, feed)) as news:
+            async for views in news:
+                chunks = [chunk for view in views for chunk in differ.chunks(view)]
+                last_view = views[-1] if views else last_view
+                if chunks or time.monotonic() - sent_at >= HEARTBEAT_SECONDS:
+                    yield _events(chunks) or b": heartbeat\n\n"
+                    sent_at = time.monotonic()
+    except conversations.Gone:
+        problem, last_view = _REMOVED, None
+    yield _events([*differ.end_step(), *_ending(last_view, problem)]) + b"data: [DONE]\n\n"
+
+
+def _ending(view: Shown | None, problem: str) -> list[Chunk]:
+    """The SDK stops reading at an error, so the metadata comes before that."""
+    if view is None or view["metadata"]["status"] in (State.QUEUED, State.RUNNING):
+        return [{"type": "error", "errorText": problem}, {"type": "finish", "finishReason": "error"}]
+    metadata = view["metadata"]
+    if metadata["error"]:
+        error = {"type": "error", "errorText": metadata["error"]["message"]}
+        return [
+            {"type": "message-metadata", "messageMetadata": metadata},
+            error,
+            {"type": "finish", "finishReason": "error"},
+        ]
+    reason = {State.DONE: "stop", State.WAITING: "tool-calls"}.get(metadata["status"], "other")
+    return [{"type": "finish", "finishReason": reason, "messageMetadata": metadata}]
+
+
+async def _views(reply: Message, viewer: Caller, feed: turns.Feed | None) -> AsyncGenerator[list[Shown], None]:
+    from_the_start = feed is not None
+    while True:
+        if feed:
+            async with contextlib.aclosing(feed.read(from_the_start=from_the_start, quiet_seconds=1)) as news:
+                async for views in news:
+                    yield [showing.for_viewer(view, viewer) for view in views]
+        from_the_start = False
+        try:
+            reply, view, has_news = await database.query(_read, reply.pk, viewer)
+        except database.UNAVAILABLE:
+            yield []
+        else:
+            yield [view]
+            if not has_news and reply.state not in (State.QUEUED, State.RUNNING):
+                return
+        feed = turns.feed_of(reply)
+        if feed is None and shutdown.has_begun():
+            return
+        if feed is None:
+            await asyncio.sleep(POLL_SECONDS)
+
+
+def _read(reply_id: int, viewer: Caller) -> tuple[Message, Shown, bool]:
+    """The reply as it is stored, and whether it is about to go on because one of its calls has moved."""
+    reply = Message.objects.select_related("conversation").filter(pk=reply_id).first()
+    if reply is None:
+        raise conversations.Gone
+    if reply.state == State.RUNNING:  # Its turn keeps the calls up to date.
+        return reply, showing.for_viewer(showing.message(reply, content.of(reply), viewer.user), viewer), False
+    [view] = showing.as_they_stand([reply], viewer)
+    has_news = reply.state == State.WAITING and bool(conversations.moved_calls(reply.conversation))
+    if has_news and turns.has_room(viewer.user.pk):
+        turns.take_up(reply.conversation_id, is_unprompted=False)
+    return reply, view, has_news
+
+
+def _events(chunks: Iterable[Chunk]) -> bytes:
+    return "".join(f"data: {plain_json.dumps_line(chunk)}\n\n" for chunk in chunks).encode()

@@ -1,214 +1,257 @@
-"""One request to the chat route: the model and its tools take turns until it answers, or a person is needed."""
+"""One turn of a stored conversation: the loop, with a reply that is stored as it grows.
 
+The model's tool calls are stored, each with an idempotency key, before any of them is submitted. So a process that
+takes over after a crash submits the same keys, and gets the same calls.
+"""
+
+import asyncio
 import contextlib
 import dataclasses
-import functools
-import secrets
-from collections.abc import AsyncGenerator
-from dataclasses import dataclass, field
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
-import anyio
-from pydantic_ai import messages as ai
-from pydantic_ai.ui.vercel_ai import response_types as ui
+from django.db.models import QuerySet
+from django.utils import timezone
 
-from tools_app.calls.checking import rate_limit
-from tools_app.calls.repeating.listeners import Listener
-from tools_app.calls.telling import model_output, representation
-from tools_app.chat import answers, attachments, history
-from tools_app.chat.assistant import Assistant, TurnFailed, shortfall
-from tools_app.chat.history import NESTED, Message, Part
-from tools_app.chat.tool_calls import BUDGET_CHARS, ToolCall, showable
-from tools_app.definition import plain_json
-from tools_app.definition.config import page_url
-from tools_app.files import store
-from tools_app.models import Call, Status
-from tools_app.people.tokens import Caller
-from tools_app.runtime import database, threads
+from tools_app.calls import timing
+from tools_app.chat import answers, attachments, content, conversations, showing, turns, window
+from tools_app.chat.assistant import Assistant, TurnFailed
+from tools_app.chat.content import ToolCall
+from tools_app.chat.conversations import State
+from tools_app.chat.cut_calls import CutCalls
+from tools_app.chat.loop import Loop
+from tools_app.definition.errors import Refusal, Unavailable
+from tools_app.models import ApplicationUser, Call, Conversation, Message
+from tools_app.people import standing
+from tools_app.runtime import database, shutdown, threads
 
-Events = AsyncGenerator[Any, None]  # These are pydantic-ai's events, mixed with chunks that are ready to send.
+logger = logging.getLogger(__name__)
+
+SAVE_SECONDS = 0.25  # While the model speaks, the reply is stored this often, for readers in other processes.
 
 
-@dataclass
-class Turn:
-    assistant: Assistant
-    caller: Caller
-    messages: list[Message]
-    listener: Listener
-    _resumed: list[tuple[Part, ToolCall]] = field(default_factory=list)
-    _known: dict[str, ToolCall] = field(default_factory=dict)
+class _Lost(Exception):
+    """The reply is no longer ours. It was stopped or cut, or another process has taken it over."""
 
-    @classmethod
-    def begin(
-        cls,
-        caller: Caller,
-        agent_id: str,
-        messages: list[Message],
-        *,
-        conversation: str,
-        project: str | None,
-        items: list[str] | None,
-    ) -> "Turn":
-        """Check the request and apply the user's answers, on the request's thread. A `Refusal` has changed nothing."""
-        rate_limit.count(caller.user.pk)  # A turn costs money even if it calls no tool, so it counts like a call.
-        listener = Listener()
-        assistant = Assistant.of(caller.user, agent_id, conversation)
-        assistant = dataclasses.replace(assistant, project=project, items=items, listener=listener)
-        assistant.look_up(part.tool for message in messages for part in message.parts if part.tool)
-        attachments.store_all(messages, assistant)
-        turn = cls(assistant, caller, messages, listener)
-        turn._apply_answers()
-        return turn
 
-    def _apply_answers(self) -> None:
-        history.for_model(self.messages)
-        last = self.messages[-1]
-        if last.role == "user":
-            answers.pass_over_waiting_calls(self.assistant)
-        for message in self.messages:
-            call_ids = message.call_ids()
-            # Nested calls come first, since their parents can go on only once they are answered.
-            for part in sorted(message.parts, key=lambda part: not part.tool_call_id.startswith(NESTED)):
-                if message.role == "assistant" and (part.is_open or part.is_behind):
-                    self._reopen(part, call_ids.get(part.tool_call_id), resume=message is last and part.is_open)
+class _HandOver(Exception):
+    """This process is stopping, so another must go on."""
 
-    def _reopen(self, part: Part, call_id: object, *, resume: bool) -> None:
-        tool_call = answers.reopened(self.assistant, self.caller, part, call_id, may_answer=resume)
-        self._known[part.tool_call_id] = tool_call
-        if resume:
-            self._resumed.append((part, tool_call))
-        elif tool_call.call or part.state != "output-denied":
-            part.close(tool_call.text)
-            if tool_call.call and tool_call.call.is_final:
-                self.listener.deliver(tool_call.call)
 
-    async def events(self) -> Events:
+async def run(conversation: Conversation, row: Message, feed: turns.Feed, assistant: Assistant | None) -> None:
+    """If the database is away for long, this gives up, and another turn takes over as it would after a crash."""
+    try:
         try:
-            async with contextlib.aclosing(self._steps()) as steps:
-                async for event in steps:
-                    yield event
+            turn = await threads.on_own_thread(lambda: Turn(conversation, row, feed, assistant))
+        except Refusal as refusal:
+            await database.query(_give_up, conversation, row, refusal)
+            return
+        await turn.run_to_its_end()
+    except database.UNAVAILABLE as error:
+        logger.warning("The turn of %s can't reach the database: %s", conversation, error)
+    except Exception:
+        logger.exception("The turn of %s crashed.", conversation)
+
+
+class Turn(Loop):
+    def __init__(self, conversation: Conversation, row: Message, feed: turns.Feed, assistant: Assistant | None) -> None:
+        """Read all that the turn needs. Raises `Refusal` if the user may no longer talk to the agent."""
+        if row.interruptions > conversations.MAX_INTERRUPTIONS:
+            raise Unavailable("The server stopped several times while it was answering.", code="interrupted")
+        assistant = assistant or _assistant_for(conversation)
+        assistant = dataclasses.replace(assistant, project=conversation.project, items=conversation.context_items)
+        self.window = window.Window(conversation, row)
+        super().__init__(assistant, self.window.messages)
+        self.conversation, self.row, self.feed = conversation, row, feed
+        self.is_shortened = self.window.is_shortened
+        self.reply.error = None
+        if not (self.reply.steps or self.reply.ended_calls):
+            answers.pass_over_waiting_calls(conversation, assistant.user)
+        self.files = attachments.Reader(self.messages, assistant.user)
+        self.cut_calls = CutCalls(conversation.cut_calls, conversation.user_id)
+        self.calls |= self.cut_calls.calls
+        assistant.look_up(each.name for each in self.cut_calls.made)
+        self._steps_at_start = [step.id for step in self.reply.steps if step.is_whole]
+        self._is_saved = True
+        self._saving = asyncio.Lock()
+
+    async def run_to_its_end(self) -> None:
+        work = asyncio.create_task(self._work())
+        try:
+            await self._save_meanwhile(work)
+            state = await work
+        except _Lost:
+            await _cancel(work)
+            await database.query(self._keep_last_words, self._columns())
+            return
+        except _HandOver:
+            state = State.QUEUED
         finally:
-            # If the client has left, its calls go on. Asking for the same thing again will then find them.
-            self.listener.has_left = True
-            with anyio.CancelScope(shield=True):
-                await database.query(self.listener.close)
+            await _cancel(work)
+        async with self._saving:
+            with contextlib.suppress(_Lost):
+                await threads.on_own_thread(lambda: self._finish(state))
 
-    async def _steps(self) -> Events:
-        tool_calls = [tool_call for _, tool_call in self._resumed]
-        async for event in self._report(tool_calls):
-            yield event
-        for part, tool_call in self._resumed:
-            part.close(tool_call.text)
-        for part in (part for message in self.messages for part in message.parts if part.tool):
-            part.input = self.assistant.as_asked(part.tool, part.input)
-        transcript = history.for_model(self.messages)
-        while not any(tool_call.is_waiting for tool_call in tool_calls):
-            await self._catch_up(transcript)
-            async with contextlib.aclosing(self.assistant.reply(transcript)) as reply:
-                async for event in reply:
-                    yield event
-            notice = shortfall(transcript[-1])
-            if notice:
-                raise TurnFailed(notice)
-            parts = _with_unique_ids(transcript)
-            if not parts:
-                return
-            for each in parts:
-                yield ai.FunctionToolCallEvent(showable(each, self.assistant), args_valid=True)
-            tool_calls = await ToolCall.submit_all(self.assistant, parts)
-            self._known.update({each.part.tool_call_id: each for each in tool_calls})
-            async for event in self._report(tool_calls):
-                yield event
-            transcript.append(ai.ModelRequest([tool_call.as_return() for tool_call in tool_calls]))
+    async def _work(self) -> State:
+        try:
+            _require_staying()
+            waiting = await self.run()
+        except TurnFailed as failure:
+            self.reply.error = {"code": failure.kind, "message": str(failure)}
+            return State.FAILED
+        except (_Lost, _HandOver, *database.UNAVAILABLE):
+            raise
+        except Exception:
+            logger.exception("The turn of %s failed.", self.conversation)
+            self.reply.error = {"code": "server_error", "message": "The turn failed. The server's log says why."}
+            return State.FAILED
+        if waiting:
+            return State.WAITING
+        return State.DONE
 
-    async def _catch_up(self, transcript: list[ai.ModelMessage]) -> None:
-        """Tell the model how the calls stand now that were unfinished when it last heard of them."""
-        for part in (part for message in transcript for part in message.parts if isinstance(part, ai.ToolReturnPart)):
-            tool_call = self._known.get(part.tool_call_id)
-            if tool_call and tool_call.call and not tool_call.call.is_final:
-                tool_call.call = await database.query(Call.objects.light().filter(pk=tool_call.call.pk).get)
-                part.content = tool_call.text
+    async def _save_meanwhile(self, work: asyncio.Task[State]) -> None:
+        """Store what has changed, show life, and notice if the reply is no longer ours."""
+        beat_at = time.monotonic()
+        while not (await asyncio.wait([work], timeout=SAVE_SECONDS))[0]:
+            if shutdown.time_is_up():
+                raise _HandOver
+            with contextlib.suppress(*database.UNAVAILABLE):
+                await self._save_if_changed()
+                if time.monotonic() - beat_at > timing.heartbeat().total_seconds():
+                    await database.query(self._show_life)
+                    beat_at = time.monotonic()
 
-    async def _report(self, tool_calls: list[ToolCall]) -> Events:
-        for tool_call in tool_calls:
-            if tool_call.call:
-                yield _standing(tool_call.part.tool_call_id, tool_call.call)
-        for tool_call in tool_calls:
-            async with contextlib.aclosing(tool_call.settle()) as progress:
-                async for event in progress:
-                    yield _output(
-                        tool_call, model_output.cut(event.data["result"] or "", BUDGET_CHARS), preliminary=True
-                    )
-            if tool_call.call:
-                yield _standing(tool_call.part.tool_call_id, tool_call.call)
-            if tool_call.call and tool_call.call.is_waiting:
-                # For a nested call, its parent's part asks the user.
-                if not tool_call.part.tool_call_id.startswith(NESTED):
-                    for chunk in await database.query(self._asking, tool_call, tool_call.call):
-                        yield chunk
+    async def _save_if_changed(self) -> None:
+        async with self._saving:
+            if self._is_saved:
+                is_ours = await database.query(self._ours().exists)
             else:
-                yield _outcome(tool_call)
-            if tool_call.call:
-                await threads.on_own_thread(functools.partial(self.listener.deliver, tool_call.call))
+                columns, self._is_saved = self._columns(), True
+                is_ours = bool(await database.query(self._ours().update, **columns))
+        if not is_ours:
+            raise _Lost
 
-    def _asking(self, tool_call: ToolCall, call: Call) -> list[ui.BaseChunk]:
-        """The chunks that ask the user. A nested call gets a part of its own, so that they see what they approve."""
-        chunks: list[ui.BaseChunk] = []
-        part_id = tool_call.part.tool_call_id
-        if call.blocked_on:
-            # If this were marked as preliminary, the AI SDK would never send the answer. Its waiting status tells us
-            # later that the part is unfinished.
-            chunks.append(_output(tool_call, "Waiting for an answer."))
-            call = Call.objects.light().get(pk=call.blocked_on["action"]["call"])
-            part_id = f"{NESTED}{call.pk}"
-            chunks.append(ui.ToolInputAvailableChunk(tool_call_id=part_id, tool_name=call.tool_id, input=call.inputs))
-            chunks.append(_standing(part_id, call))
-        elif call.edits:
-            name = tool_call.part.tool_name
-            chunks.append(ui.ToolInputAvailableChunk(tool_call_id=part_id, tool_name=name, input=call.inputs))
-        described = representation.as_json(call, self.caller)
-        action = {**(described["action"] or {}), "call_id": str(call.pk), "tool_call_id": part_id}
-        return [
-            *chunks,
-            ui.DataChunk(type="data-action", id=part_id, data=action),
-            ui.ToolApprovalRequestChunk(approval_id=answers.approval_id(call), tool_call_id=part_id),
-        ]
+    def _ours(self, state: State = State.RUNNING) -> QuerySet[Message]:
+        return Message.objects.filter(pk=self.row.pk, attempt=self.row.attempt, state=state)
+
+    def _columns(self) -> dict[str, Any]:
+        return content.as_columns(self.reply, self.window.mask)
+
+    def _show_life(self) -> None:
+        running = Conversation.objects.filter(pk=self.conversation.pk, status=Conversation.Status.RUNNING)
+        running.update(due_at=timezone.now() + timing.heartbeat_timeout())
+
+    def _keep_last_words(self, columns: dict[str, Any]) -> None:
+        self._ours(State.STOPPED).update(**columns)
+
+    @contextlib.contextmanager
+    def _storing(self, state: State) -> Iterator[Conversation]:
+        """Store the reply, and all else that the turn has changed, in one transaction."""
+        try:
+            with conversations.locked(self.conversation.pk) as conversation:
+                if not self._ours().update(state=state, **self._columns()):
+                    raise _Lost
+                self.window.store(conversation, first=self.messages[0])
+                conversation.cut_calls = self.cut_calls.entries
+                yield conversation
+        except conversations.Gone:
+            raise _Lost from None
+
+    def _finish(self, state: State) -> None:
+        with self._storing(state) as conversation:
+            self.row.state = state
+            conversation.updated_at = timezone.now()
+            conversation.awaited |= {call_id: call.version for call_id, call in self.calls.items()}
+            for call_id in [call_id for call_id, call in self.calls.items() if call.is_final]:
+                del conversation.awaited[call_id]
+            next_reply = _go_on(conversation, self.row)
+            has_spoken = [step.id for step in self.reply.steps] != self._steps_at_start or state == State.FAILED
+            if self.row.is_unprompted and has_spoken and state != State.QUEUED:
+                made = [each.call_id for each in self.reply.tool_calls if each.call_id]
+                conversations.announce(conversation, self.row, [*made, *self.reply.ended_calls])
+        if next_reply:
+            turns.start(conversation, next_reply)
+
+    def changed(self) -> None:
+        self._is_saved = False
+        self.feed.publish(showing.message(self.row, self.reply, self.assistant.user))
+
+    def check(self, asked: list[ToolCall]) -> None:
+        _require_staying()
+
+    async def before_calls(self, asked: list[ToolCall]) -> None:
+        for tool_call in asked:
+            tool_call.key = f"chat-{uuid.uuid4().hex}"
+            offer = self.assistant.offer_of(tool_call.name)
+            if not (offer and offer.tool.only_reads):
+                self.cut_calls.hand_over(tool_call)
+
+        def store() -> None:
+            with self._storing(State.RUNNING) as conversation:
+                conversation.save()
+
+        async with self._saving:
+            await threads.on_own_thread(store)
+
+    async def submit(self, tool_call: ToolCall, asked_at: datetime) -> Call:
+        try:
+            return await super().submit(tool_call, asked_at)
+        except Unavailable:
+            _require_staying()
+            raise
 
 
-def _standing(part_id: str, call: Call) -> ui.BaseChunk:
-    """Names the call behind a tool part, which the SDK's chunks for a start, an error or a denial have no room for."""
-    url = None if call.external_user_id else page_url("call", call.pk)  # An application's own user has no login here.
-    data = {"call_id": str(call.pk), "status": call.status, "url": url}
-    if call.files:
-        files = {"files": [store.as_json(each) for each in call.files]}
-    else:
-        files = {}
-    return ui.DataChunk(type="data-call", id=part_id, data=data | files)
+def _go_on(conversation: Conversation, ended: Message) -> Message | None:
+    """Claim the next reply, or leave it to another process if this one is stopping."""
+    if shutdown.has_begun():
+        conversation.due_at = timezone.now()
+        if not conversation.messages.filter(state=State.QUEUED).exists():
+            conversation.status = Conversation.Status.WAITING
+        conversation.save()
+        return None
+    is_prompted = conversation.messages.filter(number__gt=ended.number).exists()
+    is_its_own = ended.state == State.WAITING and not ended.is_unprompted  # Its client is still reading.
+    return conversations.advance(conversation, is_unprompted=not (is_prompted or is_its_own))
 
 
-def _outcome(tool_call: ToolCall) -> ui.BaseChunk:
-    match tool_call.outcome:
-        case "denied":
-            return ui.ToolOutputDeniedChunk(tool_call_id=tool_call.part.tool_call_id)
-        case "failed":
-            return ui.ToolOutputErrorChunk(tool_call_id=tool_call.part.tool_call_id, error_text=tool_call.text)
-    return _output(tool_call, tool_call.text)
+def _give_up(conversation: Conversation, row: Message, refusal: Refusal) -> None:
+    """End a reply whose turn can't begin. The conversation then waits for nothing, or it would try for each call."""
+    reply = content.of(row)
+    reply.error = {"code": refusal.code, "message": refusal.detail}
+    columns = content.as_columns(reply, window.Window(conversation, row).mask)
+    with contextlib.suppress(conversations.Gone), conversations.locked(conversation.pk) as conversation:
+        ours = Message.objects.filter(pk=row.pk, attempt=row.attempt, state=State.RUNNING)
+        if not ours.update(state=State.FAILED, interruptions=0, **columns):
+            return
+        row.state, conversation.awaited = State.FAILED, {}
+        next_reply = _go_on(conversation, row)
+        if row.is_unprompted:
+            made = [each.call_id for each in reply.tool_calls if each.call_id]
+            conversations.announce(conversation, row, [*made, *reply.ended_calls])
+        if next_reply:
+            database.after_commit(lambda: turns.start(conversation, next_reply))
 
 
-def _output(tool_call: ToolCall, text: str, *, preliminary: bool | None = None) -> ui.BaseChunk:
-    call = tool_call.call  # A search for tools has none.
-    output = {"call_id": call and str(call.pk), "status": call.status if call else Status.SUCCEEDED, "text": text}
-    if not preliminary and call and call.items and len(plain_json.dumps(call.items)) <= BUDGET_CHARS:
-        output["items"] = call.items
-    return ui.ToolOutputAvailableChunk(tool_call_id=tool_call.part.tool_call_id, output=output, preliminary=preliminary)
+def _assistant_for(conversation: Conversation) -> Assistant:
+    """No token comes with a turn that goes on by itself, so the user's standing is checked as it is for a call."""
+    user = standing.read_again(conversation.user)
+    standing.require(user)
+    standing.require_application(user)
+    owner = ApplicationUser.of(user)
+    if owner and conversation.is_confined:
+        owner.only_agent = conversation.agent_id
+    return Assistant.of(user, conversation.agent_id, conversation.key)
 
 
-def _with_unique_ids(transcript: list[ai.ModelMessage]) -> list[ai.ToolCallPart]:
-    """The last reply's tool calls, with new ids where needed. Some servers number them from 0 in each reply."""
-    *earlier, last = [each.tool_calls for each in transcript if isinstance(each, ai.ModelResponse)]
-    taken = {part.tool_call_id for parts in earlier for part in parts}
-    for part in last:
-        if part.tool_call_id in taken or part.tool_call_id.startswith(NESTED):
-            part.tool_call_id = f"call_{secrets.token_hex(8)}"
-        taken.add(part.tool_call_id)
-    return last
+def _require_staying() -> None:
+    if shutdown.has_begun():
+        raise _HandOver
+
+
+async def _cancel(task: asyncio.Task[State]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

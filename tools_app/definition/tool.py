@@ -78,6 +78,7 @@ class ExuluTool:
     _parser: input_parsing.Parser
     _passes_null = False
     revision = ""  # An imported tool's changes whenever its definition or its source's address does.
+    only_reads = False  # Only an imported tool says so. Any other is taken to write.
     source = ""  # The id of the source that it was imported from.
     _variables: Mapping[str, int] = MappingProxyType(
         {}

@@ -22,7 +22,7 @@ from tools_app.definition.config import page_url
 from tools_app.definition.errors import Conflict, Refusal, TooLarge
 from tools_app.definition.file import File
 from tools_app.files import allowance, storage
-from tools_app.models import ApplicationUser, FileUse, StoredFile
+from tools_app.models import ApplicationUser, Conversation, FileUse, StoredFile
 from tools_app.models.call import UNFINISHED
 from tools_app.models.fields import User
 from tools_app.runtime import database, threads
@@ -144,10 +144,11 @@ def prune_in_background(seconds: float) -> None:
 
 
 def prune(seconds: float) -> int:
-    """Delete the files that are due and that no call uses, for about that long. Returns how many."""
+    """Delete the files that are due and that no call or conversation uses, for about that long. Returns how many."""
     deadline, deleted = time.monotonic() + seconds, 0
     due = StoredFile.objects.filter(due_at__lte=timezone.now())
-    is_used = Exists(FileUse.objects.filter(file=OuterRef("pk")))
+    is_attached = Exists(Conversation.files.through.objects.filter(storedfile=OuterRef("pk")))
+    is_used = Exists(FileUse.objects.filter(file=OuterRef("pk"))) | is_attached
     for row in due.order_by("due_at")[:500]:
         # Each step is one conditional statement, so a file that has just been used again stays.
         unchanged = due.filter(pk=row.pk, due_at=row.due_at)

@@ -87,7 +87,7 @@ class Exchange:
         call = await database.query(self._own_call, call_id)
         order = await database.query(self._order().by_id)
         await database.query(order.add_inputs, asked := await database.query(order.draft))
-        if not repeats.is_same_request(asked, call):
+        if not repeats.is_same_request(asked.fingerprint, call.fingerprint):
             raise NotFound("The requestState belongs to another request.")
         action = getattr((self.params.input_responses or {}).get(QUESTION), "action", "accept")
         if action == "decline" and call.is_waiting:

@@ -8,6 +8,7 @@ from tools_app.models.audit import AuditEvent
 from tools_app.models.call import Approver, Call, Origin, Progress, Status
 from tools_app.models.changes import Change
 from tools_app.models.connection import Connection, ConsentAttempt
+from tools_app.models.conversation import Conversation, Message
 from tools_app.models.file import FileTotal, FileUse, StoredFile
 from tools_app.models.identity import GroupLink, Identity, SignInLink
 from tools_app.models.refused_call import RefusedCall
@@ -35,12 +36,14 @@ __all__ = [
     "Change",
     "Connection",
     "ConsentAttempt",
+    "Conversation",
     "DailyTotal",
     "Delivery",
     "FileTotal",
     "FileUse",
     "GroupLink",
     "Identity",
+    "Message",
     "Origin",
     "OutcomeTotal",
     "Policy",

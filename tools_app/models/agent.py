@@ -100,7 +100,10 @@ class Agent(models.Model):
         help_text="Over MCP and in chat, a model searches for the tools that it needs, and isn't given the whole list.",
     )
 
-    instructions = models.TextField(blank=True, help_text="What the model is told before each conversation.")
+    instructions = models.TextField(
+        blank=True,
+        help_text="What the model is told before each conversation. It may hold {{user.name}} and {{today}}.",
+    )
     step_limit = models.PositiveSmallIntegerField(
         default=10,
         validators=[MinValueValidator(1), MaxValueValidator(100)],

@@ -144,7 +144,7 @@ class Call(models.Model):
     traceparent = models.CharField(max_length=64, blank=True)  # With this, its runs join the request's trace.
     joinable = models.BooleanField(default=False)  # It has waited since it was made, so an identical request joins it.
 
-    # Whether an MCP or chat client has yet to get the outcome, and who waits for it. See `calls.repeating.listeners`.
+    # Whether an MCP client has yet to get the outcome, and who waits for it. See `calls.repeating.listeners`.
     undelivered = models.BooleanField(default=False)
     listener = models.CharField(max_length=40, blank=True, default="", db_default="")
     listener_seen_at = models.DateTimeField(null=True)

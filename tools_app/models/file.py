@@ -42,7 +42,7 @@ class StoredFile(models.Model):
     sha256 = models.CharField(max_length=64)
     is_whole = models.BooleanField(default=False)  # It is false while the content is being written or deleted.
     created_at = models.DateTimeField(default=timezone.now)
-    due_at = models.DateTimeField(null=True)  # Then the sweeper deletes it, unless a call on record uses it.
+    due_at = models.DateTimeField(null=True)  # Then the sweeper deletes it, unless a call or a chat uses it.
 
     objects = FileQuerySet.as_manager()
 

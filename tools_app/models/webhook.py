@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from django.conf import settings
@@ -8,6 +9,7 @@ from simple_history.models import HistoricalRecords
 
 from tools_app.models import changes
 from tools_app.models.call import Call
+from tools_app.models.conversation import Conversation
 from tools_app.models.fields import VerbatimJSONField
 
 
@@ -15,6 +17,7 @@ class Event(models.TextChoices):
     AWAITING_APPROVAL = "call.awaiting_approval", "A call waits for approval"
     AWAITING_AUTHORIZATION = "call.awaiting_authorization", "A call waits for its user's consent or key"
     FINISHED = "call.finished", "A call has ended"
+    CONTINUED = "conversation.continued", "A conversation has gone on by itself"
 
 
 TEST_EVENT = "webhook.test"
@@ -26,7 +29,7 @@ class Format(models.TextChoices):
 
 
 class Webhook(models.Model):
-    """An address that is told when calls wait or end."""
+    """An address that is told when calls wait or end, or a conversation has gone on."""
 
     id = models.SlugField("name", primary_key=True, max_length=64, help_text="It can't be changed later.")
     enabled = models.BooleanField("switched on", default=True)
@@ -69,10 +72,12 @@ class Webhook(models.Model):
             return self.url_variable.value.strip()
         return self.url
 
-    def wants(self, event: str, call: Call) -> bool:
-        filters = ((self.agents, call.agent_id), (self.tools, call.tool_id))
-        fits = all(not patterns or any(fnmatchcase(name, it) for it in patterns) for patterns, name in filters)
-        return self.enabled and event in self.events and fits
+    def wants(self, event: str, agent_id: str, tool_ids: Collection[str]) -> bool:
+        return self.enabled and event in self.events and _fits([agent_id], self.agents) and _fits(tool_ids, self.tools)
+
+
+def _fits(names: Collection[str], patterns: Collection[str]) -> bool:
+    return not patterns or any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
 class WebhookPause(models.Model):
@@ -99,9 +104,10 @@ class Delivery(models.Model):
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+", db_constraint=False
     )
     call = models.ForeignKey(Call, models.CASCADE, null=True, related_name="+", db_constraint=False)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="+", db_constraint=False)
     event = models.CharField(max_length=40)
-    # The call's `status`, `action` and `version` at the time. Who made it is read when it is sent, so that no copy of a
-    # name outlasts an erasure.
+    # How the call or the conversation stood at the time. Whose it is is read when it is sent, so that no copy of a name
+    # outlasts an erasure.
     state = VerbatimJSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 

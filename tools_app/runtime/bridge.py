@@ -36,6 +36,8 @@ def _start_loop() -> asyncio.AbstractEventLoop:
 tools_loop = per_process(_start_loop)
 # This is a separate loop, so that a tool which blocks its own keeps no client waiting.
 replies_loop = per_process(_start_loop)
+# The turns of stored conversations run here, so that they outlive a request and also run in a worker.
+turns_loop = per_process(_start_loop)
 
 
 @dataclass

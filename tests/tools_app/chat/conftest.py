@@ -1,71 +1,11 @@
 import pytest
 
-from tests.support.events import read_events
-from tests.support.model import Model
+from tests.support.chat import Chat, user_message
+from tests.support.model import Model, Use
+from tests.support.waiting import wait_for
+from tools_app.calls.running import pool
+from tools_app.chat import turns, upkeep
 from tools_app.models import Agent, AgentTool
-
-
-class Chat:
-    """Keeps the messages as `useChat` does, by folding each stream's chunks into parts."""
-
-    def __init__(self, api, agent="support", id="c1"):
-        self.api, self.path, self.id, self.messages = api, f"/agents/{agent}/chat", id, []
-
-    def say(self, text):
-        self.messages.append({"id": "u", "role": "user", "parts": [{"type": "text", "text": text}]})
-        return self.go_on()
-
-    def answer(self, approved, **more):
-        part = next(part for part in self.parts if part.get("state") == "approval-requested")
-        part["state"], part["approval"] = "approval-responded", {**part["approval"], "approved": approved, **more}
-        return self.go_on()
-
-    def post(self):
-        return self.api.post(self.path, id=self.id, trigger="submit-message", messages=self.messages)
-
-    def go_on(self):
-        """Gives the text that the turn added, or its error."""
-        reply = self.post()
-        assert reply.status_code == 200, reply.content
-        self.chunks = [chunk for chunk in self.read(reply) if isinstance(chunk, dict)]
-        if self.messages[-1]["role"] == "user":
-            self.messages.append({"id": "a", "role": "assistant", "parts": []})
-        for chunk in self.chunks:
-            self._fold(chunk)
-        said = [chunk for chunk in self.chunks if chunk["type"] in ("text-delta", "error")]
-        return "".join(chunk.get("delta") or chunk["errorText"] for chunk in said)
-
-    @staticmethod
-    def read(reply):
-        lines = (line for piece in reply.streaming_content for line in piece.decode().split("\n")[:-1])
-        return (event.get("data") for event in read_events(lines))
-
-    @property
-    def parts(self):
-        return self.messages[-1]["parts"]
-
-    @property
-    def action(self):
-        return next(chunk["data"] for chunk in self.chunks if chunk["type"] == "data-action")
-
-    def _fold(self, chunk):
-        kind, known = chunk["type"], {part.get("toolCallId"): part for part in self.parts}
-        if kind == "start-step":
-            self.parts.append({"type": "step-start"})
-        elif kind == "text-delta":
-            self.parts.append({"type": "text", "text": chunk["delta"]})
-        elif kind == "reasoning-end":
-            self.parts.append({"type": "reasoning", "providerMetadata": chunk.get("providerMetadata")})
-        elif kind.startswith("data-"):
-            self.parts.append(chunk)
-        elif kind == "tool-input-available" and chunk["toolCallId"] not in known:
-            own = {"state": "input-available", "callProviderMetadata": chunk.get("providerMetadata")}
-            self.parts.append({**chunk, "type": f"tool-{chunk['toolName']}", **own})
-        elif kind == "tool-approval-request":
-            known[chunk["toolCallId"]].update(state="approval-requested", approval={"id": chunk["approvalId"]})
-        elif kind.startswith("tool-output"):
-            given = {name: chunk.get(name) for name in ("output", "preliminary", "errorText") if name in chunk}
-            known[chunk["toolCallId"]].update({"preliminary": None, **given}, state=kind.removeprefix("tool-"))
 
 
 @pytest.fixture
@@ -112,3 +52,41 @@ def billing(model, support, paid):
     AgentTool.objects.update(agent=billing)
     support.tools.create(tool_id="ask_billing", enabled=True)
     return billing
+
+
+@pytest.fixture
+def refunded(offer):
+    """A tool that writes, and needs no approval."""
+    refunded = []
+
+    @offer
+    def refund(amount: float, currency: str = "EUR"):
+        refunded.append(amount)
+        return f"Refund {len(refunded)}."
+
+    return refunded
+
+
+@pytest.fixture
+def reviewed(chat, model, paid):
+    """The model has asked for a payment that waits for a reviewer. Gives the call."""
+    AgentTool.objects.update(approval="reviewer")
+    model.script = [Use("pay", {"amount": 5})]
+    chat.say("Pay")
+    return {"id": chat.action["call_id"]}
+
+
+def settle():
+    """Does what the sweepers would, until nothing is left to do."""
+    while True:
+        wait_for(lambda: pool.is_idle() and turns.is_idle())
+        if not upkeep.sweep():
+            return
+
+
+def begin(chat, text, until="text-delta"):
+    """Sends a message, and leaves once a chunk of that type has come, as a closed tab does."""
+    chat.messages.append(user_message(text))
+    reply = chat.post()
+    next(chunk for chunk in chat.read(reply) if chunk and chunk["type"] == until)
+    reply.close()

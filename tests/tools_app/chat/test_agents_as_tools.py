@@ -1,7 +1,13 @@
+from importlib import import_module
+from types import SimpleNamespace
+
 import pytest
+from django.apps import apps
+from django.db import connection
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic_ai import messages as ai
 
 from tests.support.api import problem
 from tests.support.model import Use
@@ -121,3 +127,27 @@ def test_no_two_agents_get_one_tool_id(agent_ids):
 
     assert len(tool_ids) == len(agent_ids)
     assert all(each.isidentifier() and len(each) <= 64 for each in tool_ids)
+
+
+def test_an_agent_that_an_earlier_release_has_paused_goes_on(api, model, billing, paid):
+    model.script = [Use("pay", {"amount": 5})]
+    parent = api.call("ask_billing", ASK.arguments)
+    history = [
+        ai.ModelRequest([ai.UserPromptPart("Pay 5")]),
+        ai.ModelResponse([ai.TextPart("Let me look."), ai.ToolCallPart("look", {}, "call_0")]),
+        ai.ModelRequest([ai.ToolReturnPart("look", "No such tool.", "call_0", outcome="failed")]),
+        ai.ModelResponse([ai.ToolCallPart("pay", {"amount": 5}, "call_1"), ai.ToolCallPart("look", {}, "call_2")]),
+    ]
+    uses = [
+        {"call": parent["action"]["call"], "refusal": "", "found": ""},
+        {"call": None, "refusal": "No.", "found": ""},
+    ]
+    memory = {"history": ai.ModelMessagesTypeAdapter.dump_python(history, mode="json"), "uses": uses}
+    Call.objects.filter(pk=parent["id"]).update(memory=memory)
+
+    import_module("tools_app.migrations.0033_paused_agents").convert(apps, SimpleNamespace(connection=connection))
+    api.decide("approve", {"id": parent["action"]["call"]})
+
+    assert (api.read(parent, wait=30)["status"], paid) == ("succeeded", [5])
+    told = model.tool_results()
+    assert all(words in each for words, each in zip(("No such tool.", "Paid 5.", "No."), told, strict=True))

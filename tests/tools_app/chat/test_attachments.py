@@ -79,4 +79,4 @@ def test_an_approval_holds_for_the_file_however_the_model_named_it(chat, model, 
         chat.parts[1]["input"]["letter"] = "data:,Other"
     chat.answer(True)
 
-    assert Call.objects.get().status == ("denied" if is_swapped else "succeeded")
+    assert Call.objects.get().status == ("awaiting_approval" if is_swapped else "succeeded")

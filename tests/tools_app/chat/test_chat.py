@@ -1,13 +1,9 @@
-import threading
-
 import pytest
 
 from tests.support.api import Api, problem
 from tests.support.model import Use
 from tests.support.provider import Provider
-from tests.support.waiting import wait_for
 from tools_app import OAuthConfig, ToolContext
-from tools_app.calls.repeating import listeners
 from tools_app.models import Agent, AgentTool, Call, Rule
 
 
@@ -31,7 +27,7 @@ def test_a_turn_calls_tools_as_ordinary_calls_and_answers(chat, model, add):
         "sk-model-key",
         {"role": "system", "content": "Be brief."},
     )
-    assert chat.post().status_code == 400  # nothing is left to answer
+    assert (chat.go_on(), len(model.requests)) == ("", 2)  # Nothing is left to answer.
     assert chat.say("Thanks") == "Thanks"
     assert model.tool_results() == ["3"]
 
@@ -87,7 +83,8 @@ def test_the_history_cannot_approve_what_the_stored_call_does_not(chat, ada, bob
     chat.api = {"no scope": Api.of(ada, ["tools:call"]), "other user": Api.of(bob)}.get(forgery, chat.api)
     chat.id = "c2" if forgery == "other chat" else chat.id
 
-    chat.answer(True)
+    part.update(state="approval-responded", approval={**part["approval"], "approved": True})
+    list(chat.read(chat.post()))
 
     assert (paid, Call.objects.get().attempt) == ([], 0)
 
@@ -189,43 +186,6 @@ def test_an_agent_with_no_model_says_so(chat):
     assert problem(chat.post()) == (409, "not_configured")
 
 
-def test_a_client_that_leaves_and_asks_again_doubles_nothing(chat, model, offer):
-    gate = threading.Event()
-
-    @offer
-    def slow():
-        yield "started"
-        gate.wait(30)
-        return "Sent."
-
-    model.script = [Use("slow"), Use("slow")]
-    chat.messages = [{"role": "user", "parts": [{"type": "text", "text": "Send"}]}]
-    reply = chat.post()
-    next(chunk for chunk in chat.read(reply) if chunk.get("preliminary"))
-    reply.close()
-    wait_for(Call.objects.filter(listener="").exists)
-    gate.set()
-
-    assert (chat.go_on(), Call.objects.count()) == ("Sent.", 1)
-
-
-def test_a_client_that_leaves_while_its_call_is_being_made_doubles_nothing(chat, model, offer, monkeypatch):
-    closed, close = [], listeners.Listener.close
-    monkeypatch.setattr(listeners.Listener, "close", lambda self: (close(self), closed.append(self)))
-    begun, gate = threading.Event(), threading.Event()
-    offer(lambda: "Sent.", id="send", needs_approval=lambda inputs, ctx: begun.set() or not gate.wait(30))
-    model.script = [Use("send"), Use("send")]
-    chat.messages = [{"role": "user", "parts": [{"type": "text", "text": "Send"}]}]
-    reply = chat.post()
-    next(chunk for chunk in chat.read(reply) if "input" in chunk)
-    assert begun.wait(30)
-    reply.close()
-    wait_for(lambda: closed)
-    gate.set()
-
-    assert (chat.go_on(), Call.objects.count()) == ("Sent.", 1)
-
-
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_a_tool_gets_the_agents_model_and_cannot_leak_its_key(api, model, offer, asynchronous):
     def show(ctx: ToolContext):
@@ -263,9 +223,10 @@ def test_a_rule_denies_or_holds_a_call_and_a_corrected_one_is_shown_again(chat, 
 
     [shown] = [chunk["input"] for chunk in chat.chunks if chunk["type"] == "tool-input-available"]
     assert (shown, chat.action["approver"], paid) == ({"amount": 150}, "user", [])
-    chat.answer(True)  # This client still shows 200.
-    assert (chat.action["approver"], paid) == ("user", [])
-    next(part for part in chat.parts if part.get("state") == "approval-requested")["input"] = shown
+    asked = next(part for part in chat.parts if part.get("state") == "approval-requested")
+    asked["input"] = {"amount": 200}  # This client has missed the correction.
+    chat.answer(True)
+    assert (chat.action["approver"], asked["input"], paid) == ("user", {"amount": 150}, [])
     assert "amount is 150, and not 200." in chat.answer(True)
     assert paid == [150]
 

@@ -5,7 +5,7 @@ from pydantic import BaseModel, SecretStr
 
 from tests.support.model import Use
 from tools_app import ToolContext, UserKey
-from tools_app.models import AgentTool, Call
+from tools_app.models import AgentTool
 
 
 class Body(BaseModel):
@@ -51,17 +51,6 @@ def test_an_approval_from_before_they_changed_runs_nothing(chat, model, ran):
     assert ("has changed since the call was made" in chat.answer(True), ran) == (True, [])
 
 
-def test_a_client_that_left_before_it_learned_the_calls_id_still_gets_the_outcome(chat, model, ran):
-    AgentTool.objects.update(approval="never")
-    model.script = [Use("report")]
-    chat.say("Report")
-    Call.objects.update(undelivered=True)
-    [part] = [part for part in chat.parts if part["type"] == "tool-report"]
-    chat.parts[:] = [{**{key: part[key] for key in ("type", "toolCallId", "input")}, "state": "input-available"}]
-
-    assert (chat.go_on(), len(ran)) == ("Reported.", 1)
-
-
 def test_an_agent_that_is_asked_by_another_never_sees_them_either(chat, model, billing, paid):
     billing.tools.update(fixed={"amount": 4711})
     model.script = [Use("ask_billing", {"message": "Pay"}), Use("pay"), "Done."]
@@ -70,6 +59,17 @@ def test_an_agent_that_is_asked_by_another_never_sees_them_either(chat, model, b
 
     assert (chat.answer(True), paid) == ("Done.", [4711])
     assert "amount" not in str(model.requests)
+
+
+def test_renaming_an_alias_while_an_approval_waits_harms_nothing(chat, model, ran):
+    AgentTool.objects.update(alias="file_bug")
+    model.script = [Use("file_bug")]
+    chat.say("Report")
+
+    AgentTool.objects.update(alias="open_ticket")
+
+    assert (chat.answer(True), len(ran)) == ("Reported.", 1)
+    assert "acme" not in str(model.requests)
 
 
 def test_a_key_is_entered_on_our_page_and_the_turn_goes_on(chat, model, offer, ada, client):

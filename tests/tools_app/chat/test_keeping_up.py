@@ -9,7 +9,7 @@ from tools_app.models import AgentTool, Call, RefusedCall
 
 @pytest.fixture
 def job(offer, jobs, monkeypatch):
-    monkeypatch.setattr("tools_app.chat.tool_calls.JOB_SECONDS", 0)
+    monkeypatch.setattr("tools_app.chat.settling.JOB_SECONDS", 0)
     return offer(lambda: "Exported.", id="export", background=True)
 
 

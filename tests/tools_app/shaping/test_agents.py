@@ -17,7 +17,7 @@ def test_its_memory_is_redacted_and_its_model_cannot_pass_a_mark_off_as_real(api
     billing.tools.create(tool_id="look", enabled=True, result={"redact": ["email"]})
     billing.tools.create(tool_id="send", enabled=True)
     AgentTool.objects.filter(tool_id="ask_billing").update(result={"redact": ALL})
-    model.script = [Use("look", {}), Use("pay", {}), Use("send", {"to": "[redacted-email]"})]
+    model.script = [Use("look", {}), [f"Charge {CARD}", Use("pay", {})], Use("send", {"to": "[redacted-email]"})]
 
     call = api.call("ask_billing", {"message": f"Charge {CARD}"})
     memory = str(Call.objects.get(pk=call["id"]).memory)

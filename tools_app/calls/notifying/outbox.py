@@ -1,7 +1,7 @@
 """Who must hear of a move. Each gets a `Delivery`, which is stored if the move is, and only then."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from tools_app.calls.notifying import courier, mailing
 from tools_app.calls.telling import representation
-from tools_app.models import Approver, Call, Delivery, Status, Webhook
+from tools_app.models import Approver, Call, Conversation, Delivery, Message, Status, Webhook
 from tools_app.models.webhook import TEST_EVENT, Event, Format
 from tools_app.signals import call_moving
 
@@ -34,7 +34,7 @@ def _write(call: Call, **kwargs: Any) -> None:
 def _webhooks(event: Event, call: Call) -> Iterator[Webhook]:
     """A paused call and its step wait for the same answer. People who read Slack are asked for it only once."""
     for webhook in Webhook.objects.all():
-        if webhook.wants(event, call) and not (
+        if webhook.wants(event, call.agent_id, [call.tool_id]) and not (
             webhook.format == Format.SLACK and _heard_of_child(webhook, event, call)
         ):
             yield webhook
@@ -42,7 +42,15 @@ def _webhooks(event: Event, call: Call) -> Iterator[Webhook]:
 
 def _heard_of_child(webhook: Webhook, event: Event, call: Call) -> bool:
     child = call.is_waiting and call.blocked_on and Call.objects.brief().filter(pk=call.blocked_on["call"]).first()
-    return bool(child and webhook.wants(event, child))
+    return bool(child and webhook.wants(event, child.agent_id, [child.tool_id]))
+
+
+def conversation_continued(conversation: Conversation, reply: Message, tool_ids: Collection[str]) -> None:
+    """Call this in the transaction that ends the reply. `tool_ids` are of the calls that it has used or told of."""
+    event = Event.CONTINUED
+    state = {"status": conversation.status, "message": {"id": reply.key, "status": reply.state}}
+    webhooks = [each for each in Webhook.objects.all() if each.wants(event, conversation.agent_id, tool_ids)]
+    _store([Delivery(conversation=conversation, event=event.value, state=state, webhook=each) for each in webhooks])
 
 
 def test(webhook: Webhook) -> Delivery:

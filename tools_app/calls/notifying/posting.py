@@ -13,7 +13,7 @@ from django.utils.http import parse_http_date_safe
 from tools_app.agents import webhooks
 from tools_app.calls.notifying import slack
 from tools_app.calls.telling import representation
-from tools_app.models import Call, Delivery, Webhook
+from tools_app.models import ApplicationUser, Call, Conversation, Delivery, Webhook
 from tools_app.models.webhook import TEST_EVENT, Format
 from tools_app.runtime import addresses, http, masking
 
@@ -70,7 +70,21 @@ def _news(delivery: Delivery) -> dict[str, Any]:
     call = delivery.call_id and Call.objects.brief().filter(pk=delivery.call_id).first()
     if call:
         data = representation.for_news(call) | {name: delivery.state[name] for name in ("status", "action")}
+    conversation = delivery.conversation_id and Conversation.objects.filter(pk=delivery.conversation_id).first()
+    if conversation:
+        data = _about(conversation) | delivery.state
     return {"type": delivery.event, "timestamp": representation.as_time(delivery.created_at), "data": data}
+
+
+def _about(conversation: Conversation) -> dict[str, Any]:
+    """It never has the title or a message's text."""
+    owner = ApplicationUser.of(conversation.user)
+    return {
+        "id": conversation.key,
+        "agent": conversation.agent_id,
+        "user": conversation.user.get_username(),
+        "external_user_id": (owner and owner.external_id) or None,
+    }
 
 
 def _post(request: httpx2.Request) -> str:

@@ -4,7 +4,7 @@ import html
 from typing import Any
 
 from tools_app.models import Approver, Status
-from tools_app.models.webhook import TEST_EVENT
+from tools_app.models.webhook import TEST_EVENT, Event
 
 MAX_CHARS = 600  # Slack takes 3,000 in a block, and escaping makes five of one at worst.
 
@@ -27,6 +27,8 @@ def _words(event: str, call: dict[str, Any]) -> tuple[str, str]:
     if event == TEST_EVENT or not call:
         return "This is a test message from Exulu Platform.", ""
     who = call["external_user_id"] or call["user"] or "A program"
+    if event == Event.CONTINUED:
+        return f"The conversation of {who} with the agent {call['agent']} has gone on by itself.", ""
     what = f"{call['tool']} on the agent {call['agent']}"
     if call["status"] == Status.AWAITING_APPROVAL:
         action = call["action"]

@@ -1,4 +1,4 @@
-"""Keeps on record which MCP and chat clients are still owed a call's outcome.
+"""Keeps on record which MCP clients are still owed a call's outcome.
 
 Such a client has no call ids. If its connection breaks, it sends the same request again, and must get the same call.
 So its call is `undelivered` from the start, and names its *listener*: the request that waits for the outcome. Only
@@ -29,7 +29,7 @@ DELIVERED = {"undelivered": False, "twin_number": None, "listener": "", "listene
 
 
 class Listener:
-    """One request of an MCP or chat client. Its door must `close` it. With a `name`, it can be cancelled."""
+    """One request of an MCP client. Its door must `close` it. With a `name`, it can be cancelled."""
 
     def __init__(self, name: str = "") -> None:
         self.id = f"{name}:{secrets.token_hex(8)}"

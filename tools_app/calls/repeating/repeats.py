@@ -53,15 +53,13 @@ def made_at_the_same_moment(call: Call) -> Call | None:
     return twins.order_by("created_at").last() if call.joinable else None
 
 
-def is_same_request(one: Call, other: Call) -> bool:
+def is_same_request(fingerprint: str, other: str) -> bool:
     """One fingerprint may be keyed and the other not, if an input has become a secret in between."""
-    return (
-        one.fingerprint in (other.fingerprint, keyed(other.fingerprint)) or keyed(one.fingerprint) == other.fingerprint
-    )
+    return fingerprint in (other, keyed(other)) or keyed(fingerprint) == other
 
 
 def confirmed(earlier: Call, call: Call) -> Call:
     """Return `earlier` if it asks for the same thing as `call`. An idempotency key alone doesn't prove that."""
-    if not is_same_request(earlier, call):
+    if not is_same_request(earlier.fingerprint, call.fingerprint):
         raise Conflict("This Idempotency-Key was already used for another request.", code="idempotency_conflict")
     return earlier

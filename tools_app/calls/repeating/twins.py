@@ -1,4 +1,4 @@
-"""Decides whether an MCP or chat request repeats one whose client missed the outcome.
+"""Decides whether an MCP request repeats one whose client missed the outcome.
 
 Identical calls that are still undelivered are the request's *twins*. If a twin's listener has gone, the request gets
 that call. If all their listeners stay, it is a request of its own. While we can't tell, it waits.
@@ -64,12 +64,6 @@ class Twins:
         seen_at = twin.listener_seen_at
         is_new = seen_at != self.first_seen.setdefault(twin.listener, seen_at)
         return is_new and seen_at is not None and seen_at >= self.grace_ends
-
-
-def latest(fingerprint: str) -> Call | None:
-    """The latest identical call whose client has not received its outcome."""
-    stored: list[Call] = _undelivered().all(fingerprint=fingerprint)
-    return next(filter(_is_recent, stored), None)
 
 
 def require_client(listener: Listener) -> None:

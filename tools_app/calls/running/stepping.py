@@ -158,7 +158,9 @@ class Steps:
     def _require_same(self, order: Order, step: Call) -> None:
         """A step whose inputs couldn't be read has no fingerprint, and is known by its tool alone."""
         asked = _described(order)
-        if asked.tool_id == step.tool_id and (not step.fingerprint or repeats.is_same_request(asked, step)):
+        if asked.tool_id == step.tool_id and (
+            not step.fingerprint or repeats.is_same_request(asked.fingerprint, step.fingerprint)
+        ):
             return
         if asked.tool_id == step.tool_id:
             other = "with other inputs"

@@ -102,6 +102,10 @@ def _error(call: Call) -> dict[str, str] | None:
     return None
 
 
+def action_for_user(call: Call) -> dict[str, Any] | None:
+    return _action(call, own=True)
+
+
 def action_for_parent(child: Call) -> dict[str, Any]:
     """The action that a paused call shows: that of the nested call, however deep, which a person must answer."""
     return {"call": str(child.pk), **(_action(child, own=True) or {})}

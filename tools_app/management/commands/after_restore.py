@@ -1,15 +1,17 @@
 from typing import Any
 
 from tools_app.calls.upkeep import restoring
+from tools_app.chat import upkeep
 from tools_app.management.base import AppCommand
 from tools_app.people import revoking
 
 
 class Command(AppCommand):
-    help = "After restoring a backup, and before starting anything: end unfinished calls, tokens and sessions."
+    help = "After restoring a backup, and before starting anything: end unfinished work, tokens and sessions."
 
     def handle(self, *args: Any, **options: Any) -> None:
         restoring.end_sessions()
+        upkeep.stop_after_restore()
         self.stdout.write(f"Everybody is signed out. Tokens revoked: {revoking.all_tokens()}.")
         self.stdout.write("Repeat what was done since the backup to shut somebody out, such as replacing a secret.")
         self.stdout.write(f"Unfinished calls ended: {restoring.end_unfinished_calls()}.")

@@ -1,19 +1,26 @@
+import time
 from typing import Any
 
 from tools_app.calls.notifying import courier
 from tools_app.calls.upkeep import sweep
+from tools_app.chat import turns, upkeep
 from tools_app.management.base import AppCommand
 from tools_app.setup.sources import syncing
 
 
 class Command(AppCommand):
     help = (
-        "Look once at the calls that are due: expire, settle or send them. Send the webhooks and mails that are due, "
-        "and sync a source that is. Servers and workers do this by themselves."
+        "Look once at the calls and conversations that are due. Send the webhooks and mails that are due, and sync a "
+        "source that is. Servers and workers do this by themselves."
     )
 
     def handle(self, *args: Any, **options: Any) -> None:
         done = sweep.sweep()
+        went_on = upkeep.sweep()
+        if went_on:
+            done["conversations continued"] = went_on
+        while not turns.is_idle():
+            time.sleep(0.1)
         attempts = sum(map(courier.send_due, courier.with_work()))
         if attempts:
             done["deliveries tried"] = attempts

@@ -1,0 +1,108 @@
+"""Messages as pydantic-ai gives them to a model."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic_ai import messages as ai
+
+from tools_app.calls.telling import model_output
+from tools_app.chat import attachments
+from tools_app.chat.assistant import Assistant
+from tools_app.chat.content import NO_OUTCOME, Attachment, Content, Echo, Step, Text, ToolCall
+from tools_app.definition import plain_json
+from tools_app.models import Message
+
+CUT_CALLS_NAMED = 20
+INPUT_CHARS = 500
+
+_LEFT_OUT = "The conversation is long, so its earlier messages are left out. Ask the user if you need what they held."
+_REPEAT = "This call was made earlier in this conversation, so it was not run again. Do not repeat it. It gave:"
+
+
+def history(
+    messages: Sequence[Content], files: attachments.Reader, *, refused: Sequence[Attachment], is_shortened: bool
+) -> list[ai.ModelMessage]:
+    """The content of the `refused` attachments is left out."""
+    result: list[ai.ModelMessage] = []
+    if is_shortened:
+        result.append(_note(_LEFT_OUT))
+    for message in messages:
+        if message.role == Message.Role.USER:
+            result.append(_from_the_user(message, files, refused))
+            continue
+        if message.ended_calls:
+            result.append(_about_ended_calls(message))
+        for step in message.steps:
+            result.extend(_from_the_model(step))
+    return result
+
+
+def add_cut_calls(history: list[ai.ModelMessage], cut: Sequence[ToolCall], assistant: Assistant) -> None:
+    """Tell the model what the answers have done that it no longer sees. Results stay out of what it takes as words."""
+    if not cut:
+        return
+    lines = ["An earlier answer has been removed, but its calls stand. Do not make them again in other words:"]
+    for each in cut[-CUT_CALLS_NAMED:]:
+        inputs = model_output.cut(plain_json.dumps(assistant.as_asked(each.name, each.input)), INPUT_CHARS)
+        lines.append(f"- {each.name} {inputs}: {each.status}")
+    lines.append("To get the result of one, call the tool with exactly those inputs. It won't run twice.")
+    spoken = [place for place, each in enumerate(history) if isinstance(each.parts[0], ai.UserPromptPart)]
+    history.insert(spoken[-1], _note("\n".join(lines)))
+
+
+def _note(text: str) -> ai.ModelRequest:
+    return ai.ModelRequest([ai.UserPromptPart(f"[This note is from the platform, not from the user. {text}]")])
+
+
+def _about_ended_calls(message: Content) -> ai.ModelRequest:
+    tools = ", ".join(message.ended_calls.values())
+    return _note(f"These calls have now ended, and their results above are up to date: {tools}. Tell the user.")
+
+
+def _from_the_user(message: Content, files: attachments.Reader, refused: Sequence[Attachment]) -> ai.ModelRequest:
+    said: list[ai.UserContent] = []
+    for part in message.parts:
+        if isinstance(part, Attachment):
+            said.extend(files.for_model(part, is_refused=part.is_refused or part in refused))
+        elif isinstance(part, Text):
+            said.append(part.text)
+    if len(said) == 1 and isinstance(said[0], str):
+        return ai.ModelRequest([ai.UserPromptPart(said[0])])
+    return ai.ModelRequest([ai.UserPromptPart(said)])
+
+
+def _from_the_model(step: Step) -> Iterator[ai.ModelMessage]:
+    parts: list[ai.ModelResponsePart] = []
+    for part in step.parts:
+        if isinstance(part, ToolCall):
+            parts.append(ai.ToolCallPart(part.name, _args(part), part.id, **_echoed(part.echo)))
+        elif part.type == "text" and part.text:
+            parts.append(ai.TextPart(part.text, **_echoed(part.echo)))
+        elif part.type == "reasoning" and step.is_whole:  # A provider signs reasoning only once it is complete.
+            signature = (part.echo or Echo()).signature
+            parts.append(ai.ThinkingPart(part.text, signature=signature, **_echoed(part.echo)))
+    if parts:
+        speaker: dict[str, Any] = step.speaker
+        yield ai.ModelResponse(parts, **speaker)
+    if step.tool_calls:
+        yield ai.ModelRequest([_returned(each) for each in step.tool_calls])
+
+
+def _args(tool_call: ToolCall) -> Any:
+    """A provider would refuse the whole history for arguments that aren't JSON."""
+    if tool_call.starred_args is not None and not tool_call.secrets:
+        return tool_call.starred_args
+    return tool_call.args
+
+
+def _echoed(echo: Echo | None) -> dict[str, Any]:
+    if echo is None:
+        return {}
+    return {"id": echo.id, "provider_name": echo.provider_name, "provider_details": echo.provider_details}
+
+
+def _returned(tool_call: ToolCall) -> ai.ToolReturnPart:
+    text = tool_call.text or NO_OUTCOME
+    if tool_call.is_repeat:
+        text = f"{_REPEAT}\n{text}"
+    return ai.ToolReturnPart(tool_call.name, text, tool_call.id, outcome=tool_call.outcome)

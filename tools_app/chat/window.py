@@ -1,0 +1,45 @@
+"""The latest messages of a conversation, which are those that a turn gives to the model."""
+
+from tools_app.chat import content, conversations
+from tools_app.chat.content import Content
+from tools_app.models import Conversation, Message
+from tools_app.runtime.masking import Mask
+
+# The model gets at least this many, and at most half as many again. The first of them stays the same for a while, which
+# lets a provider cache the request.
+LEAST_MESSAGES = 100
+
+
+class Window:
+    def __init__(self, conversation: Conversation, reply: Message) -> None:
+        stride = LEAST_MESSAGES // 2
+        first = max(conversation.first_for_model, (reply.number - LEAST_MESSAGES) // stride * stride)
+        earlier = conversation.messages.filter(number__gte=first, number__lt=reply.number).order_by("number")
+        self._rows = list(earlier)
+        self.is_shortened = first > 0
+        self.messages = [*map(content.of, self._rows), content.of(reply)]
+        self._secrets = self.mask.secrets
+        # Only these can change, unless a call turns out to have a secret input that an earlier message quotes.
+        self._changeable = {place for place, each in enumerate(self.messages) if _may_change(each)}
+
+    @property
+    def mask(self) -> Mask:
+        return content.mask_for(self.messages)
+
+    def store(self, conversation: Conversation, *, first: Content) -> None:
+        """Store what has changed in the earlier messages. `first` is the first that the model has last been given."""
+        mask = self.mask
+        has_new_secret = mask.secrets != self._secrets
+        for place, (row, message) in enumerate(zip(self._rows, self.messages, strict=False)):
+            if message is first and place > 0:
+                conversation.first_for_model = row.number
+            if has_new_secret or place in self._changeable:
+                columns = content.as_columns(message, mask)
+                if columns["content"] != row.content:
+                    Message.objects.filter(pk=row.pk, attempt=row.attempt).update(**columns)
+            if has_new_secret and row.number == 0:
+                conversation.title = conversations.title_of(message, mask)
+
+
+def _may_change(message: Content) -> bool:
+    return bool(message.attachments) or any(each.is_behind for each in message.tool_calls)
