@@ -97,5 +97,5 @@ class ConversationStop(ChatEndpoint):
             conversations.stop(conversation)
             reply = conversations.advance(conversation, is_unprompted=True)
         if reply:
-            turns.start(conversation, reply)
+            turns.start(reply)
         return json_response(showing.summary(conversation))

@@ -6,7 +6,7 @@ running reply. Its turn shows life by moving `due_at`, and if that passes, anoth
 
 import contextlib
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -19,6 +19,7 @@ from tools_app.chat import content, cut_calls
 from tools_app.chat.content import Content
 from tools_app.definition.errors import NotFound
 from tools_app.models import Call, Conversation, Message, StoredFile
+from tools_app.runtime import shutdown
 from tools_app.runtime.masking import Mask
 
 State = Message.State
@@ -172,7 +173,27 @@ def _rest(conversation: Conversation, *, has_open_reply: bool) -> None:
     conversation.save()
 
 
-def announce(conversation: Conversation, reply: Message, call_ids: Collection[str]) -> None:
-    """Tell the webhooks that the model has said or done something that no client of the user's was waiting for."""
-    tool_ids = set(Call.objects.filter(pk__in=list(call_ids)).values_list("tool_id", flat=True))
-    outbox.conversation_continued(conversation, reply, tool_ids)
+def end_turn(conversation: Conversation, reply: Message, said: Content, *, has_spoken: bool) -> Message | None:
+    """`advance`, for a turn that has just stored its reply. Webhooks are told if no client was waiting for that."""
+    conversation.updated_at = timezone.now()
+    next_reply = None
+    if shutdown.has_begun():
+        _leave_to_another_process(conversation)
+    else:
+        has_a_client = reply.state == State.WAITING and not reply.is_unprompted
+        is_prompted = has_a_client or next_number(conversation) > reply.number + 1
+        next_reply = advance(conversation, is_unprompted=not is_prompted)
+
+    is_news = reply.state == State.FAILED or (has_spoken and reply.state != State.QUEUED)
+    if is_news and reply.is_unprompted:
+        call_ids = [*said.ended_calls, *(each.call_id for each in said.tool_calls if each.call_id)]
+        tool_ids = set(Call.objects.filter(pk__in=call_ids).values_list("tool_id", flat=True))
+        outbox.conversation_continued(conversation, reply, tool_ids)
+    return next_reply
+
+
+def _leave_to_another_process(conversation: Conversation) -> None:
+    conversation.due_at = timezone.now()
+    if not conversation.messages.filter(state=State.QUEUED).exists():
+        conversation.status = Conversation.Status.WAITING
+    conversation.save()

@@ -26,10 +26,18 @@ def add(conversation: Conversation, cut: Iterable[ToolCall]) -> None:
 class CutCalls:
     """Those of a conversation's cut calls that have run, or still may."""
 
-    def __init__(self, entries: Iterable[dict[str, Any]] = (), user_id: object = None) -> None:
+    def __init__(
+        self, entries: Iterable[dict[str, Any]] = (), user_id: object = None, *, in_sight: Iterable[ToolCall] = ()
+    ) -> None:
+        """A stopped reply's call is here only until it is on record. The model then has it `in_sight`."""
         looked_up = [(entry, ToolCall(type="tool", id="", **entry)) for entry in entries]
         self.calls = tool_calls.refresh([tool_call for _, tool_call in looked_up], user_id)
-        self._kept = [(entry, each) for entry, each in looked_up if self._counts(entry, self.calls.get(each.call_id))]
+        keys_in_sight = {each.key for each in in_sight if each.key}
+        self._kept = []
+        for entry, tool_call in looked_up:
+            call = self.calls.get(tool_call.call_id)
+            if self._counts(entry, call) and not (call and tool_call.key in keys_in_sight):
+                self._kept.append((entry, tool_call))
 
     @staticmethod
     def _counts(entry: dict[str, Any], call: Call | None) -> bool:

@@ -85,7 +85,7 @@ class _Sending:
         new = self._new_messages(conversation)
         with self._changing(conversation) as conversation:
             reply = self._place(conversation, new)
-        return self._started(conversation, reply)
+        return self._started(reply)
 
     @contextlib.contextmanager
     def _changing(self, conversation: Conversation) -> Iterator[Conversation]:
@@ -95,10 +95,10 @@ class _Sending:
             yield conversation
             self.claimed = conversations.advance(conversation)
 
-    def _started(self, conversation: Conversation, reply: Message, known: ClientMessage | None = None) -> Sent:
+    def _started(self, reply: Message, known: ClientMessage | None = None) -> Sent:
         if self.claimed is None:
             return Sent(reply, known=known)
-        feed = turns.start(conversation, self.claimed, self.assistant)
+        feed = turns.start(self.claimed, self.assistant)
         if self.claimed.pk == reply.pk:
             return Sent(self.claimed, feed, known)
         return Sent(reply, known=known)
@@ -130,8 +130,8 @@ class _Sending:
             is_last = conversations.next_number(conversation) == reply.number + 1
             unfinished = conversation.messages.filter(pk=reply.pk, state__in=[State.FAILED, State.STOPPED])
             if is_last:
-                unfinished.update(state=State.QUEUED)
-        return self._started(conversation, reply, sent)
+                unfinished.update(state=State.QUEUED, interruptions=0)
+        return self._started(reply, sent)
 
     @staticmethod
     def _stored_reply(conversation: Conversation, sent: ClientMessage) -> Message:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tools_app.chat import conversations
 from tools_app.chat.showing import Shown
-from tools_app.models import Conversation, Message
+from tools_app.models import Message
 from tools_app.runtime import bridge, fairness, log_ids, shutdown, tracing
 from tools_app.runtime.process import per_process
 
@@ -81,18 +81,18 @@ _feeds = per_process(dict[tuple[int, int], Feed])  # By the id and the attempt o
 _tasks: set[asyncio.Task[None]] = set()  # The loop itself keeps no task alive.
 
 
-def start(conversation: Conversation, reply: Message, assistant: "Assistant | None" = None) -> Feed:
+def start(reply: Message, assistant: "Assistant | None" = None) -> Feed:
     """Start the turn for a reply that the caller has claimed. A request passes the `assistant` that it has checked."""
     from tools_app.chat import turn
 
     key = (reply.pk, reply.attempt)
-    feed = _feeds()[key] = Feed(conversation.user_id)
+    feed = _feeds()[key] = Feed(reply.conversation.user_id)
     request_id, span = log_ids.request_id.get(), tracing.traceparent()
 
     async def run() -> None:
         try:
             with log_ids.labelled(request=request_id), tracing.resumed(span):
-                await turn.run(conversation, reply, feed, assistant)
+                await turn.run(reply, feed, assistant)
         finally:
             del _feeds()[key]
             feed.close()
@@ -114,7 +114,7 @@ def take_up(conversation_id: int, *, is_unprompted: bool) -> bool:
     except conversations.Gone:
         return False
     if reply:
-        start(conversation, reply)
+        start(reply)
     return reply is not None
 
 

@@ -17,7 +17,9 @@ class Window:
         earlier = conversation.messages.filter(number__gte=first, number__lt=reply.number).order_by("number")
         self._rows = list(earlier)
         self.is_shortened = first > 0
-        self.messages = [*map(content.of, self._rows), content.of(reply)]
+        self.reply = content.of(reply)
+        self.messages = [*map(content.of, self._rows), self.reply]
+        self.left_out = 0  # How many of these have turned out not to fit the model.
         self._secrets = self.mask.secrets
         # Only these can change, unless a call turns out to have a secret input that an earlier message quotes.
         self._changeable = {place for place, each in enumerate(self.messages) if _may_change(each)}
@@ -26,13 +28,13 @@ class Window:
     def mask(self) -> Mask:
         return content.mask_for(self.messages)
 
-    def store(self, conversation: Conversation, *, first: Content) -> None:
-        """Store what has changed in the earlier messages. `first` is the first that the model has last been given."""
+    def store(self, conversation: Conversation) -> None:
+        """Store what a turn has changed in the earlier messages."""
+        if self.left_out:
+            conversation.first_for_model = self._rows[self.left_out].number
         mask = self.mask
         has_new_secret = mask.secrets != self._secrets
         for place, (row, message) in enumerate(zip(self._rows, self.messages, strict=False)):
-            if message is first and place > 0:
-                conversation.first_for_model = row.number
             if has_new_secret or place in self._changeable:
                 columns = content.as_columns(message, mask)
                 if columns["content"] != row.content:
