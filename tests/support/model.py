@@ -28,7 +28,7 @@ class CutOff(str):
 class Pause:
     """The text before it is sent at once, and the rest of the reply when `go_on` is set."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.go_on = threading.Event()
 
 
@@ -43,13 +43,19 @@ class Ending:
         self.reason = reason
 
 
+def _repeat(request):
+    return str(request["messages"][-1]["content"])
+
+
 class Model(LoopbackServer):
     """Each request takes the next step of `script`: text, a `Use`, a list of those and of `Pause`s, an HTTP status, or
-    a function of the request that gives one of them. With the script used up, it repeats the last message that it got.
+    a function of the request that gives one of them. With the script used up, each request takes `otherwise`, which
+    by default repeats the last message that it got.
     """
 
-    def __init__(self, *script: object) -> None:
+    def __init__(self, *script: object, otherwise: object = _repeat) -> None:
         self.script = list(script)
+        self.otherwise = otherwise
         self.requests = []
         self.keys = []
         self._ids = itertools.count(1)
@@ -62,7 +68,7 @@ class Model(LoopbackServer):
 
     def answer(self, request):
         """An HTTP status, or the deltas of a reply with any `Pause` between them, and its finish reason."""
-        step = self.script.pop(0) if self.script else lambda request: str(request["messages"][-1]["content"])
+        step = self.script.pop(0) if self.script else self.otherwise
         step = step(request) if callable(step) else step
         if isinstance(step, int):
             return step

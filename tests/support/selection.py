@@ -18,6 +18,7 @@ CORE = ("tools_app/definition/*", "tools_app/calls/*", "tools_app/api/*", "tools
 # What these test depends on how the database runs a statement, takes a lock or keeps a constraint.
 ABOUT_SQL = (
     "existing_project/test_existing_project.py",
+    "faults/test_conversations.py",
     *("faults/test_mcp_retries.py", "faults/test_races.py", "faults/test_rules.py", "faults/test_streams.py"),
     "release/*test_stored_data.py",
     "tools_app/test_compiled.py",
