@@ -12,10 +12,12 @@ import httpx2
 import drill
 from drill import faults, proofs, site
 from drill.caller import Caller, Evidence
+from drill.chatter import Chatter
 from tests.support.waiting import wait_for
 
 CALLERS = 24
 CALLS_PER_FAULT = 150
+CALLS_PER_CONVERSATION = 20
 FROZEN = "frozen PostgreSQL"
 IN_A_CALL = "MCP server during a call"
 BETWEEN = "between steps and before a delivery"
@@ -35,7 +37,7 @@ def plan(calls: int, dice: random.Random) -> list[str]:
 
 
 def break_things(running: site.Site, evidence: Evidence, http: httpx2.Client, calls: int, seed: int) -> Counter[str]:
-    """Makes the calls, and causes each fault at a moment set by how many of them have been accepted."""
+    """Makes the calls and conversations, and causes each fault at a moment set by how many calls are accepted."""
     dice, further_orders = random.Random(seed), itertools.count(calls)
     kinds = plan(calls, dice)
     share = calls / (len(kinds) + 1)
@@ -43,11 +45,17 @@ def break_things(running: site.Site, evidence: Evidence, http: httpx2.Client, ca
     def call(order: int, misbehaving_tool: str | None = None) -> None:
         Caller(running, evidence, http, order, seed).see_it_through(misbehaving_tool)
 
-    callers, made = ThreadPoolExecutor(CALLERS), list[Future[None]]()
+    def chat(number: int) -> None:
+        Chatter(running, evidence, http, number, seed).talk()
+
+    callers, made, chats = ThreadPoolExecutor(CALLERS), list[Future[None]](), list[Future[None]]()
     try:
         for number, kind in enumerate(kinds):
             # The calls are given out in shares, so that some are left for the faults after one that takes long.
-            made += [callers.submit(call, order) for order in range(len(made), round((number + 2) * share))]
+            for order in range(len(made), round((number + 2) * share)):
+                made.append(callers.submit(call, order))
+                if order % CALLS_PER_CONVERSATION == 0:
+                    chats.append(callers.submit(chat, len(chats)))
             moment = int((number + dice.uniform(0.2, 1)) * share)
             wait_for(lambda: sum(order < calls for order in evidence.calls.copy()) >= moment, 300)  # noqa: B023
             if kind == FROZEN:
@@ -60,7 +68,7 @@ def break_things(running: site.Site, evidence: Evidence, http: httpx2.Client, ca
                 faults.misbehave(running, kind, lambda tool: call(next(further_orders), tool))
             else:
                 faults.kill(running, kind, dice)
-        for future in made:
+        for future in [*made, *chats]:
             future.result()
     finally:
         callers.shutdown(wait=False, cancel_futures=True)
@@ -81,9 +89,12 @@ def main() -> int:
     ):
         caused = break_things(running, evidence, http, options.calls, options.seed)
         verdicts = proofs.check(running, evidence)
+        [(taken_over,)] = running.rows("SELECT count(*) FROM tools_app_message WHERE interruptions > 0")
     outcomes = Counter(call["error"]["code"] if call["error"] else call["status"] for call in evidence.calls.values())
     say(f"Faults: {', '.join(f'{kind} {count}' for kind, count in sorted(caused.items()))}")
     say(f"Calls: {', '.join(f'{outcome} {count}' for outcome, count in outcomes.most_common())}")
+    messages = sum(len(each.stored["messages"]) for each in evidence.conversations.values())
+    say(f"Conversations: {len(evidence.conversations)}, with {messages} messages; {taken_over} replies were taken over")
     for claim, against in verdicts.items():
         say(f"{claim}: {f'FAILED, {len(against)} against, such as {against[0]}' if against else 'proved'}")
     return int(any(verdicts.values()))

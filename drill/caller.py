@@ -20,14 +20,21 @@ PATIENCE_SECONDS = 180
 
 
 @dataclass
+class Transcript:
+    sent: list[dict[str, Any]] = field(default_factory=list)  # The user's messages, in the order of their acceptance.
+    stored: dict[str, Any] = field(default_factory=dict)  # The conversation, as last read.
+
+
+@dataclass
 class Evidence:
     calls: dict[int, dict[str, Any]] = field(default_factory=dict)  # As last seen, by order.
     events: dict[int, list[int]] = field(default_factory=dict)
     replies: list[str] = field(default_factory=list)
     denied: list[int] = field(default_factory=list)  # The orders that the total has denied.
+    conversations: dict[int, Transcript] = field(default_factory=dict)
 
 
-class Caller:
+class Client:
     def __init__(self, site: Site, evidence: Evidence, http: httpx2.Client, order: int, seed: int) -> None:
         self.site, self.evidence, self.http, self.order = site, evidence, http, order
         self.dice = random.Random(f"{seed} {order}")
@@ -35,6 +42,22 @@ class Caller:
         self.decision = self.dice.choice(["approve"] * 4 + ["deny", "cancel"])
         self.deadline = time.monotonic() + PATIENCE_SECONDS
 
+    def _api(self, method: str, path: str, token: str = "", **options: Any) -> Any:
+        headers = {"Authorization": f"Bearer {token or self.token}", "Idempotency-Key": f"order-{self.order}"}
+        while self._has_time():
+            with suppress(httpx2.TransportError):
+                reply = self.http.request(method, f"/api/v1{path}", headers=headers, **options)
+                self.evidence.replies.append(reply.text)
+                if reply.status_code not in (429, 502, 503, 504):
+                    return reply.raise_for_status().json()
+            time.sleep(0.2)
+        raise TimeoutError(f"Order {self.order} got no answer to {method} {path}.")
+
+    def _has_time(self) -> bool:
+        return time.monotonic() < self.deadline
+
+
+class Caller(Client):
     def see_it_through(self, misbehaving_tool: str | None = None) -> None:
         kind = misbehaving_tool or KINDS[self.order % len(KINDS)]
         if kind == "by_mcp":
@@ -151,17 +174,3 @@ class Caller:
                     elif event.get("event") == "status" and event["data"]["finished_at"]:
                         return
             time.sleep(0.2)
-
-    def _api(self, method: str, path: str, token: str = "", **options: Any) -> Any:
-        headers = {"Authorization": f"Bearer {token or self.token}", "Idempotency-Key": f"order-{self.order}"}
-        while self._has_time():
-            with suppress(httpx2.TransportError):
-                reply = self.http.request(method, f"/api/v1{path}", headers=headers, **options)
-                self.evidence.replies.append(reply.text)
-                if reply.status_code not in (429, 502, 503, 504):
-                    return reply.raise_for_status().json()
-            time.sleep(0.2)
-        raise TimeoutError(f"Order {self.order} got no answer to {method} {path}.")
-
-    def _has_time(self) -> bool:
-        return time.monotonic() < self.deadline

@@ -7,10 +7,8 @@ import subprocess
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
 
-import psycopg
-
+from drill import chat_proofs
 from drill.caller import KINDS, Evidence
 from drill.site import LIMIT, ORDERS_IN_A_TOTAL, Site
 
@@ -32,31 +30,27 @@ def check(site: Site, evidence: Evidence) -> dict[str, list[str]]:
         "Every end was delivered, signed and under one id": list(_undelivered(site)),
         "Every path was taken": list(_untaken(evidence)),
         "The record agrees with the ledger": list(_disagreements(runs, evidence)),
+        **chat_proofs.check(site, evidence, ledger),
         "No planted secret got out": list(_leaks(site, evidence)),
     }
 
 
-def _rows(site: Site, query: str) -> list[Any]:
-    with psycopg.connect(site.deployment.env["DATABASE_URL"]) as database:
-        return database.execute(query).fetchall()
-
-
 def _let_settle(site: Site) -> None:
-    due = " UNION ".join(f"SELECT 1 FROM tools_app_{table} WHERE due_at IS NOT NULL" for table in ("call", "delivery"))
+    tables = ("call", "delivery", "conversation")
+    due = " UNION ".join(f"SELECT 1 FROM tools_app_{table} WHERE due_at IS NOT NULL" for table in tables)
     deadline = time.monotonic() + SETTLING_SECONDS
-    while _rows(site, due) and time.monotonic() < deadline:
+    while site.rows(due) and time.monotonic() < deadline:
         time.sleep(0.5)
 
 
 def _unfinished(site: Site, evidence: Evidence) -> Iterator[str]:
-    stored = dict(_rows(site, "SELECT id::text, status FROM tools_app_call WHERE step IS NULL OR finished_at IS NULL"))
+    ordered_or_unfinished = "(step IS NULL AND origin <> 'chat') OR finished_at IS NULL"
+    stored = dict(site.rows(f"SELECT id::text, status FROM tools_app_call WHERE {ordered_or_unfinished}"))
     for order, call in evidence.calls.items():
         if call["finished_at"] is None or stored.pop(call["id"], None) != call["status"]:
             yield f"order {order} was last seen {call['status']}, and is not on record as final so"
     # A call whose MCP client leaves while its row is being written is withdrawn before it runs.
-    withdrawn = dict(
-        _rows(site, "SELECT id::text, 1 FROM tools_app_call WHERE origin = 'mcp' AND status = 'cancelled'")
-    )
+    withdrawn = dict(site.rows("SELECT id::text, 1 FROM tools_app_call WHERE origin = 'mcp' AND status = 'cancelled'"))
     for call_id in stored.keys() - withdrawn.keys():
         yield f"call {call_id} is {stored[call_id]}, and no order's"
 
@@ -87,7 +81,7 @@ def _miscounted(site: Site, evidence: Evidence) -> Iterator[str]:
         if call["tool"] == "ruled" and call["started_at"]:
             spent[order // ORDERS_IN_A_TOTAL] += call["inputs"]["amount"]
     yield from (f"total {number} is {amount}" for number, amount in spent.items() if amount > LIMIT)
-    [(stored,)] = _rows(site, "SELECT sum(units) FROM tools_app_sum")
+    [(stored,)] = site.rows("SELECT sum(units) FROM tools_app_sum")
     if stored != spent.total():
         yield f"the sums hold {stored}, and the calls that started add up to {spent.total()}"
     if not evidence.denied:
@@ -115,7 +109,7 @@ def _undelivered(site: Site) -> Iterator[str]:
             yield f"delivery {each['id']} has no valid signature"
         elif each["body"]["type"] == "call.finished":
             heard[each["body"]["data"]["id"]].add((each["id"], each["body"]["data"]["status"]))
-    for call_id, status in _rows(site, "SELECT id::text, status FROM tools_app_call WHERE finished_at IS NOT NULL"):
+    for call_id, status in site.rows("SELECT id::text, status FROM tools_app_call WHERE finished_at IS NOT NULL"):
         if (told := [said for _, said in heard.pop(call_id, ())]) != [status]:
             yield f"call {call_id} is {status}, and the receiver was told {told}"
     yield from (f"call {call_id} was said to have ended, and has not" for call_id in heard)
@@ -153,6 +147,7 @@ def _leaks(site: Site, evidence: Evidence) -> Iterator[str]:
     dump = [site.deployment.postgres.program("pg_dump"), site.deployment.env["DATABASE_URL"]]
     places = {
         "a reply or a delivery": "\n".join([*evidence.replies, json.dumps(site.receiver.got)]),
+        "a request to the model": json.dumps(site.model.requests),
         "a log": "\n".join([site.deployment.logs, site.nginx.log, site.deployment.postgres.log]),
         "the broker": "\n".join(site.broker_traffic),
         "the database dump": subprocess.run(dump, capture_output=True, text=True, check=True).stdout,

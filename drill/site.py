@@ -11,11 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import psycopg
 import redis
 from celery import Celery
 
+from drill import model
 from tests.support.deployment import ALL_SCOPES, Deployment, standalone
 from tests.support.environment import CHECKOUT, free_port
+from tests.support.model import Model
 from tests.support.process import Process
 from tests.support.provider import Provider
 from tests.support.receiver import SECRET, Receiver
@@ -41,6 +44,9 @@ tools["ruled"] = tool
 tools["bank_*"] = {{"enabled": True, "approval": "never"}}
 tools |= dict.fromkeys(["never_returns", "holds_a_connection", "backtracks", "stepped", "doomed"], {{"enabled": True}})
 agents = {{"support": {{"open_to_all": True, "tools": tools}}}}
+model = {{"provider": "openai-compatible", "name": "scripted", "base_url": {model!r}}}
+chat_tools = dict.fromkeys(["chat_pay", "chat_gated", "chat_reviewed"], tool)
+agents["talker"] = {{"open_to_all": True, "model": model, "tools": chat_tools}}
 sources = {{"bank": {{"url": {bank!r}, "auth": {{"type": "key", "variable": "key"}}}}}}
 variables = {{"key": {{"value": {secret!r}}}, "hook": {{"value": {hook_secret!r}}}}}
 webhooks = {{"ops": {{"url": {hook!r}, "secret": "hook", "events": ["call.awaiting_approval", "call.finished"]}}}}
@@ -48,6 +54,7 @@ total = {{"of": "inputs.amount", "over": {limit}, "per": "month", "by": "int(inp
 rules = {{
     "capped": {{"tools": ["ruled"], "total": total, "then": "deny"}},
     "reviewed": {{"tools": ["ruled"], "then": "review", "reviewer_group": "finance", "approvals": 2}},
+    "reviewed-in-chat": {{"tools": ["chat_reviewed"], "then": "review", "reviewer_group": "finance"}},
 }}
 sections = {{"variables": variables, "sources": sources, "agents": agents, "rules": rules, "webhooks": webhooks}}
 manifest.apply(json.dumps(sections))
@@ -68,6 +75,7 @@ class Site:
     nginx: Any
     provider: Any
     receiver: Any
+    model: Model
     secret: str
     client_secret: str
     logins: list[list[str]]  # Each user's token and session cookie. The last two are reviewers.
@@ -78,6 +86,10 @@ class Site:
     def note(self, line: str) -> None:
         with self.ledger.open("a") as ledger:
             ledger.write(f"{line}\n")
+
+    def rows(self, query: str) -> list[Any]:
+        with psycopg.connect(self.deployment.env["DATABASE_URL"]) as database:
+            return database.execute(query).fetchall()
 
     @property
     def ledger(self) -> Path:
@@ -113,11 +125,13 @@ def running(*, claim_guard: bool) -> Iterator[Site]:
         secret = f"{secrets.token_hex(8)}/+ {secrets.token_hex(8)}"
         bank, bank_url = stack.enter_context(_source(deployment.folder))
         receiver: Any = stack.enter_context(Receiver())  # type: ignore[no-untyped-call]
+        scripted = stack.enter_context(Model(otherwise=model.reply))
         set_up = SET_UP.format(
             secret=secret,
             users=USERS,
             scopes=ALL_SCOPES,
             bank=bank_url,
+            model=scripted.url,
             hook=receiver.url,
             hook_secret=SECRET,
             limit=LIMIT,
@@ -140,7 +154,7 @@ def running(*, claim_guard: bool) -> Iterator[Site]:
         }
         broker = stack.enter_context(Celery(broker=deployment.redis.url, set_as_current=False))
         broker.conf.broker_transport_options = {"max_retries": 0}
-        site = Site(deployment, nginx, provider, receiver, secret, client_secret, logins, processes, broker)
+        site = Site(deployment, nginx, provider, receiver, scripted, secret, client_secret, logins, processes, broker)
         stack.enter_context(_overhearing(deployment.redis.url, site.broker_traffic))
         yield site
 

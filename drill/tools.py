@@ -104,6 +104,27 @@ def by_mcp(order: int, ctx: ToolContext) -> str:
     return said
 
 
+@exulu.tool(config=KEY, needs_approval=slowly(False))
+def chat_pay(order: int, ctx: ToolContext) -> str:
+    """Is called by the model."""
+    note_run(order, "chat_ran")
+    return blab(order, ctx)
+
+
+@exulu.tool(config=KEY, needs_approval=slowly(True))
+def chat_gated(order: int, ctx: ToolContext) -> str:
+    """Is called by the model, and needs its user's approval."""
+    note_run(order, "chat_ran")
+    return blab(order, ctx)
+
+
+@exulu.tool(config=KEY, needs_approval=slowly(False))
+def chat_reviewed(order: int, ctx: ToolContext) -> str:
+    """Is called by the model, and needs a reviewer."""
+    note_run(order, "chat_ran")
+    return blab(order, ctx)
+
+
 @exulu.tool(config=KEY, needs_approval=False)
 def step_1(order: int, ctx: ToolContext) -> str:
     """Runs beside its parent."""

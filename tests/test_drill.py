@@ -14,4 +14,4 @@ def test_a_short_drill_proves_the_guarantees():
 
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
 
-    assert (done.returncode, done.stdout.count(": proved")) == (0, 10), done.stdout + done.stderr
+    assert (done.returncode, done.stdout.count(": proved")) == (0, 13), done.stdout + done.stderr
