@@ -1,20 +1,27 @@
-"""What chat adds to a model's first token, and what chats cost while their model thinks."""
+"""What chat adds to a model's first token, and what conversations cost when they stream, are long, or wait."""
 
 import asyncio
 import json
 import statistics
 import threading
 import time
+import uuid
 from collections.abc import AsyncIterator
+from typing import Any
 
 import httpx2
 import psycopg
 
+from benchmarks import statements
 from benchmarks.figures import Figure, expect
 from benchmarks.stage import Stage, production
-from tests.support.model import Model
+from tests.support.model import Model, Pause, Use
 
 TURNS, OPEN_CHATS, DATABASE_POOL = 100, 100, 8
+WORDS, WORD_SECONDS = 500, 0.02
+SHORT, LONG, SAMPLES = 10, 1000, 21
+WAITING = 1000
+SENTENCE = "Where is the parcel that I ordered last week, and when will it be here? "
 
 
 async def measure() -> AsyncIterator[Figure]:
@@ -35,8 +42,102 @@ async def measure() -> AsyncIterator[Figure]:
                 direct.append(await _first_token(http, f"{model.url}/chat/completions", model.requests[-1], "turn"))
             added = statistics.median(through) - statistics.median(direct)
             yield Figure("chat adds to the model's first token, median", added, "ms", at_most=50)
-            for figure in await _hold(stage, model, http):
-                yield figure
+            for part in _streaming, _long_conversations, _hold, _waiting:
+                for figure in await part(stage, model, http):
+                    yield figure
+
+
+async def _streaming(stage: Stage, model: Model, http: httpx2.AsyncClient) -> list[Figure]:
+    """Counts every write in PostgreSQL's log while the model says fifty words a second."""
+    postgres, pauses = stage.deployment.postgres, [Pause() for _ in range(WORDS)]
+    assert postgres
+    model.script = [["streamed", *(part for pause in pauses for part in (pause, " word"))]]
+    statements.log(stage, "mod")
+    before = len(postgres.log)
+    turn = asyncio.create_task(_chat(http, "streamed"))
+    while model.script:  # noqa: ASYNC110 - the model's thread empties it
+        await asyncio.sleep(0.005)
+    start, started = len(postgres.log), time.perf_counter()
+    for pause in pauses:
+        await asyncio.sleep(WORD_SECONDS)
+        pause.go_on.set()
+    writes, seconds = len(statements.verbs(postgres.log[start:])), time.perf_counter() - started
+    await turn
+    in_all = len(statements.verbs(postgres.log[before:]))
+    statements.log(stage, "none")
+    return [
+        Figure("a streaming turn: writes a second", writes / seconds, at_least=1, at_most=5),
+        Figure("a streaming turn: writes to begin and end it", in_all - writes),
+    ]
+
+
+async def _long_conversations(stage: Stage, model: Model, http: httpx2.AsyncClient) -> list[Figure]:
+    figures = []
+    for name, sends_history in ("the new message alone", False), ("the whole history", True):
+        costs: dict[int, list[float]] = {SHORT: [], LONG: []}
+        for _ in range(SAMPLES):
+            for length, samples in costs.items():
+                samples.append(await _cost_of_a_message(model, http, length, sends_history=sends_history))
+        short, long = (statistics.median(samples) for samples in costs.values())
+        figures += [
+            Figure(f"sending {name}: after {SHORT} messages", short, "ms"),
+            Figure(f"sending {name}: after {LONG:,} messages", long, "ms"),
+            Figure(f"sending {name}: ratio", long / short, at_most=2),
+        ]
+    return figures
+
+
+async def _cost_of_a_message(model: Model, http: httpx2.AsyncClient, length: int, *, sends_history: bool) -> float:
+    """Milliseconds to the end of the reply, less those that the model takes when it is sent the same request directly.
+
+    So building the model's request counts as ours. Each sample has a conversation of its own, made from a history.
+    """
+    key = uuid.uuid4().hex
+    history = [_message(("user", "assistant")[number % 2], SENTENCE) for number in range(length - 1)]
+    await _whole_reply(http, "/chat", {"id": key, "messages": history})
+    stored = (await http.get(f"/chat/{key}")).json()["messages"]
+    expect(len(stored), length)
+    messages = [_message("user", SENTENCE)]
+    if sends_history:
+        messages = stored + messages
+    through = await _whole_reply(http, "/chat", {"id": key, "messages": messages})
+    return through - await _whole_reply(http, f"{model.url}/chat/completions", model.requests.pop())
+
+
+def _message(role: str, text: str) -> dict[str, Any]:
+    return {"id": uuid.uuid4().hex, "role": role, "parts": [{"type": "text", "text": text}]}
+
+
+async def _whole_reply(http: httpx2.AsyncClient, url: str, body: object) -> float:
+    request = http.build_request("POST", url, json=body)
+    started = time.perf_counter()
+    reply = await http.send(request)
+    seconds = time.perf_counter() - started
+    expect((reply.status_code, SENTENCE in reply.text), (200, True))
+    return 1000 * seconds
+
+
+async def _waiting(stage: Stage, model: Model, http: httpx2.AsyncClient) -> list[Figure]:
+    """Each conversation has a call that waits for approval. The first few start the threads that any call needs."""
+
+    async def begin(count: int) -> None:
+        for _ in range(count):
+            model.script = [Use("gated", {"text": uuid.uuid4().hex})]
+            body = {"id": uuid.uuid4().hex, "messages": [_message("user", SENTENCE)]}
+            expect("tool-approval-request" in (await http.post("/chat", json=body)).text, True)
+
+    await begin(SAMPLES)
+    idle = stage.usage()
+    await begin(WAITING)
+    busy = min((stage.usage() for _ in range(20)), key=lambda usage: usage.threads)
+    with psycopg.connect(str(stage.deployment.env["DATABASE_URL"])) as database:
+        waiting = database.execute("SELECT 1 FROM tools_app_conversation WHERE status = 'waiting'").rowcount
+    expect(waiting, SAMPLES + WAITING)
+    name = f"{WAITING:,} waiting conversations"
+    return [
+        Figure(f"{name}: threads above idle", busy.threads - idle.threads, at_most=0),
+        Figure(f"{name}: memory above idle", busy.megabytes - idle.megabytes, "MB"),
+    ]
 
 
 async def _hold(stage: Stage, model: Model, http: httpx2.AsyncClient) -> list[Figure]:
