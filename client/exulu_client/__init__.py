@@ -3,7 +3,21 @@
 from exulu_client.blocking import Client
 from exulu_client.client import AsyncClient
 from exulu_client.errors import ExuluError, Refused, UnexpectedReply, Unreachable
-from exulu_client.shapes import Action, Agent, Call, Connected, File, Progress, Result, Tool, User, UserToken
+from exulu_client.messages import Conversation, ConversationSummary, Message, ToolCall
+from exulu_client.shapes import (
+    Action,
+    Agent,
+    Call,
+    Connected,
+    Connection,
+    Erasure,
+    File,
+    Progress,
+    Result,
+    Tool,
+    User,
+    UserToken,
+)
 from exulu_client.tokens import ClientCredentials
 
 __all__ = [
@@ -14,12 +28,18 @@ __all__ = [
     "Client",
     "ClientCredentials",
     "Connected",
+    "Connection",
+    "Conversation",
+    "ConversationSummary",
+    "Erasure",
     "ExuluError",
     "File",
+    "Message",
     "Progress",
     "Refused",
     "Result",
     "Tool",
+    "ToolCall",
     "UnexpectedReply",
     "Unreachable",
     "User",

@@ -1,10 +1,9 @@
-"""The platform's routes as methods. `blocking.py` offers the same ones to sync code."""
+"""The client, with the routes for tools, calls and files. `blocking.py` offers the same methods to sync code."""
 
 import copy
 import dataclasses
 import io
 import itertools
-import json
 import math
 import os
 import re
@@ -13,28 +12,26 @@ import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import ExitStack, aclosing, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Generic, Self
-from urllib.parse import quote
+from typing import Any, BinaryIO, Self
 
 import httpx2
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel
 
-from exulu_client.errors import ExuluError, Refused, Unreachable
-from exulu_client.session import API, Request, S, Session, media_type
-from exulu_client.shapes import Agent, Call, Connected, File, Progress, Result, Tool, User, UserToken
+from exulu_client.chat import ChatRoutes
+from exulu_client.errors import ExuluError, Unreachable
+from exulu_client.people import PeopleRoutes
+from exulu_client.routes import DEFAULT_WAIT, MAX_SILENCE, check_user, checked_key, json_request, path_of
+from exulu_client.session import API, Request, Session, media_type
+from exulu_client.shapes import Agent, Call, File, Progress, Result, Tool
 from exulu_client.tokens import ClientCredentials, Token
 from exulu_client.wire import AsyncWire, BlockingWire
 
-DEFAULT_WAIT = 30  # These three are the server's, in seconds.
-MAX_WAIT = 60
-MAX_SILENCE = 15
 SHORT_WAIT = 5
 
 Inputs = Mapping[str, Any] | BaseModel | str | None
 
 
-class AsyncClient:
+class AsyncClient(ChatRoutes, PeopleRoutes):
     """A connection to one platform, for one event loop.
 
     `url` and `token` default to the variables EXULU_URL and EXULU_TOKEN. `timeout` is the seconds of silence that a
@@ -73,7 +70,7 @@ class AsyncClient:
 
     def for_user(self, user: str) -> Self:
         """A client that acts for one of the application's own users. It shares this one's connections and token."""
-        _check_user(user)
+        check_user(user)
         theirs = copy.copy(self)
         theirs._session = dataclasses.replace(self._session, user=user)
         return theirs
@@ -86,11 +83,13 @@ class AsyncClient:
 
     async def tools(self, agent: str, *, category: str | None = None, type: str | None = None) -> list[Tool]:
         """The agent's tools that the caller may call."""
-        return [tool async for tool in self._pages(_path("agents", agent, "tools"), Tool, category=category, type=type)]
+        return [
+            tool async for tool in self._pages(path_of("agents", agent, "tools"), Tool, category=category, type=type)
+        ]
 
     async def search(self, agent: str, words: str, *, limit: int = 10) -> list[Tool]:
         """The agent's tools that best match a few plain words, best first."""
-        return [tool async for tool in self._pages(_path("agents", agent, "tools"), Tool, q=words, limit=limit)]
+        return [tool async for tool in self._pages(path_of("agents", agent, "tools"), Tool, q=words, limit=limit)]
 
     # Calls
 
@@ -112,21 +111,16 @@ class AsyncClient:
         `wait` is 30 by default, 0 for a job, and 60 at most. Give an `idempotency_key` of your own if your program may
         repeat this after a restart.
         """
-        if idempotency_key is None:
-            key = str(uuid.uuid4())
-        else:
-            key = idempotency_key
-        if not re.fullmatch(r"[!-~]([ -~]{0,253}[!-~])?", key):
-            raise ValueError(f"An idempotency key is 1 to 255 ASCII characters with no space at either end: {key!r}")
+        key = checked_key(idempotency_key)
         where = {"conversation": conversation, "project": project, "items": items}
-        path = _path("agents", agent, "tools", tool, "execute")
-        request = _json("POST", path, inputs=inputs, background=background, wait=wait, **where)
+        path = path_of("agents", agent, "tools", tool, "execute")
+        request = json_request("POST", path, inputs=inputs, background=background, wait=wait, **where)
         request.idempotency_key = key
         return await self._session.ask(request, Call)
 
     async def get(self, call: Call | str) -> Call:
         """The call as it now stands."""
-        return await self._session.ask(Request("GET", _path("calls", call)), Call)
+        return await self._session.ask(Request("GET", path_of("calls", call)), Call)
 
     def calls(
         self, *, status: str | None = None, conversation: str | None = None, idempotency_key: str | None = None
@@ -139,7 +133,7 @@ class AsyncClient:
 
         With `for_people=False`, a call that needs a person is returned too.
         """
-        deadline, path, call = time.monotonic() + seconds, _path("calls", call), await self.get(call)
+        deadline, path, call = time.monotonic() + seconds, path_of("calls", call), await self.get(call)
         while not call.is_final and (for_people or not call.action) and (left := deadline - time.monotonic()) > 0:
             # A wait for a person that begins between two requests doesn't end the second, so those are kept short.
             wait = min(left, DEFAULT_WAIT if for_people else SHORT_WAIT)
@@ -151,7 +145,7 @@ class AsyncClient:
 
         A stream that breaks is resumed, with no event lost or repeated.
         """
-        session, path, failures, latest = self._session, _path("calls", call, "events"), 0, None
+        session, path, failures, latest = self._session, path_of("calls", call, "events"), 0, None
         while True:
             request = Request("GET", path, headers={"Last-Event-ID": str(after)}, wait=MAX_SILENCE)
             try:
@@ -177,7 +171,7 @@ class AsyncClient:
 
     async def result(self, call: Call | str) -> Result:
         """The whole result, for a call that is `truncated`."""
-        return await self._session.ask(Request("GET", _path("calls", call, "result")), Result)
+        return await self._session.ask(Request("GET", path_of("calls", call, "result")), Result)
 
     async def approve(
         self,
@@ -197,17 +191,17 @@ class AsyncClient:
         if edits is None and isinstance(call, Call):
             edits = call.edits
         corrections = {"changes": changes and dict(changes), "edits": edits or None}
-        path = _path("calls", call, "approve")
-        request = _json("POST", path, reason=reason, remember=remember, wait=wait, **corrections)
+        path = path_of("calls", call, "approve")
+        request = json_request("POST", path, reason=reason, remember=remember, wait=wait, **corrections)
         return await self._session.ask(request, Call)
 
     async def deny(self, call: Call | str, *, reason: str | None = None) -> Call:
         """Deny a call. The model is told the reason."""
-        return await self._session.ask(_json("POST", _path("calls", call, "deny"), reason=reason), Call)
+        return await self._session.ask(json_request("POST", path_of("calls", call, "deny"), reason=reason), Call)
 
     async def cancel(self, call: Call | str, *, reason: str | None = None) -> Call:
         """Cancel one of the caller's own calls. This undoes nothing that the tool has done."""
-        return await self._session.ask(_json("POST", _path("calls", call, "cancel"), reason=reason), Call)
+        return await self._session.ask(json_request("POST", path_of("calls", call, "cancel"), reason=reason), Call)
 
     # Files
 
@@ -233,7 +227,7 @@ class AsyncClient:
 
     async def chunks(self, file: File | str) -> AsyncGenerator[bytes]:
         """A file's content, in pieces. A download that breaks goes on where it was."""
-        session, request, given = self._session, Request("GET", _path("files", file)), 0
+        session, request, given = self._session, Request("GET", path_of("files", file)), 0
         for attempt in itertools.count():
             try:
                 async with session.open(request) as response:
@@ -262,50 +256,7 @@ class AsyncClient:
             partial.unlink(missing_ok=True)
 
     async def delete_file(self, file: File | str) -> None:
-        request = Request("DELETE", _path("files", file))
-        try:
-            await self._session.ask(request, None)
-        except Refused as refusal:
-            if not (refusal.code == "not_found" and refusal.may_have_happened):  # An earlier attempt deleted it.
-                raise
-
-    # A user's accounts at other services
-
-    async def set_key(self, provider: str, key: str) -> Connected:
-        """Store the user's own key for a service. The calls that wait for it go on."""
-        return await self._session.ask(_json("PUT", _path("connections", provider), key=key), Connected)
-
-    async def confirm_connection(self, code: str) -> Connected:
-        """Complete a delegated user's consent, with the code that their browser brought to your return URL."""
-        request = _json("POST", "/connections/confirm", code=code)
-        request.is_repeatable = False
-        return await self._session.ask(request, Connected)
-
-    # An application's own users
-
-    async def describe_user(self, user: str, *, name: str = "", email: str = "", groups: Sequence[str] = ()) -> User:
-        """Say who one of the application's own users is. What is left out is emptied."""
-        return await self._session.ask(_json("PUT", _user_path(user), name=name, email=email, groups=groups), User)
-
-    async def user_token(self, user: str, agent: str, *, expires_in: int | None = None) -> UserToken:
-        """A token for that user and agent alone, as for their browser. It lasts an hour, or `expires_in` seconds."""
-        request = _json("POST", f"{_user_path(user)}/tokens", agent=agent, expires_in=expires_in)
-        return await self._session.ask(request, UserToken)
-
-    async def _pages(self, path: str, shape: type[S], **filters: object) -> AsyncGenerator[S]:
-        query: Any = {name: value for name, value in filters.items() if value is not None}
-        while True:
-            page = await self._session.ask(Request("GET", path, {"params": query}), _Page[shape])  # type: ignore[valid-type]
-            for each in page.results:
-                yield each
-            if not page.next:
-                return
-            query = httpx2.URL(page.next).params  # Behind a proxy its host may be wrong, and must not get the token.
-
-
-class _Page(BaseModel, Generic[S]):
-    results: list[S]
-    next: str | None = None
+        await self._delete(path_of("files", file))
 
 
 class _OfUnknownLength:
@@ -328,50 +279,3 @@ def _checked_url(url: str) -> str:
         if 0 <= (httpx2.URL(url).port or 0) < 2**16:
             return url.rstrip("/").removesuffix(API)
     raise ValueError("The platform's URL has a host or a port that is not valid.")
-
-
-def _path(*parts: str | Call | File) -> str:
-    segments = [part.id if isinstance(part, Call | File) else str(part) for part in parts]
-    for segment in segments:
-        # Servers decode %2F before they route, so quoting alone wouldn't keep an id in its place.
-        if segment in ("", ".", "..") or "/" in segment or not segment.isprintable() or len(segment) > 255:
-            raise Refused.of(404, "not_found", f"Nothing has the id {segment[:255]!r}.")
-    return "".join(f"/{quote(segment, safe='')}" for segment in segments)
-
-
-def _check_user(user: str) -> None:
-    # Spaces around a header are lost on the way, so " bob" would act as "bob".
-    if not (isinstance(user, str) and 0 < len(user) <= 255 and user.isprintable() and user == user.strip()):
-        raise ValueError(f"A user's id is 1 to 255 printable characters with no space at either end, not {user!r}.")
-
-
-def _user_path(user: str) -> str:
-    """A proxy may resolve the steps of a path, and `a/../b` would then be another user."""
-    _check_user(user)
-    if {"", ".", ".."} & set(user.split("/")):
-        raise ValueError(f"The id {user!r} can't be written into an address.")
-    return f"/users/{quote(user, safe='')}"
-
-
-def _json(method: str, path: str, **fields: Any) -> Request:
-    body = json.dumps({name: value for name, value in fields.items() if value is not None}, default=_plain)
-    if "wait" not in fields:
-        wait = 0
-    else:
-        if fields["wait"] is None:
-            wait = DEFAULT_WAIT
-        else:
-            wait = min(fields["wait"], MAX_WAIT)
-    return Request(method, path, {"content": body}, {"Content-Type": "application/json"}, wait=max(wait, 0))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, File):
-        return value.id
-    if isinstance(value, SecretStr | SecretBytes | Secret):  # pydantic would send stars.
-        return value.get_secret_value()
-    if isinstance(value, BaseModel):
-        return value.model_dump(by_alias=True)
-    if isinstance(value, Mapping):
-        return dict(value)
-    return to_jsonable_python(value)

@@ -9,7 +9,7 @@ class ExuluError(Exception):
     may_have_happened = False
     """Whether the platform may have carried the request out all the same."""
     idempotency_key: str | None = None
-    """For `execute`, the key with which to ask again without making a second call."""
+    """For `execute` and `chat`, the key with which to ask again without making a second call or turn."""
     status: int | None = None
     """The HTTP status, if there was a reply."""
     retry_after: float | None = None

@@ -140,6 +140,13 @@ class Call(Result):
         return self.finished_at is not None
 
 
+class Connection(Shape):
+    provider: str
+    scopes: list[str]
+    expires_at: datetime | None = None
+    created_at: datetime
+
+
 class Connected(Shape):
     provider: str
     calls: list[str]
@@ -158,6 +165,15 @@ class UserToken(Shape):
     access_token: str = Field(repr=False)
     expires_in: int
     scope: str
+
+
+class Erasure(Shape):
+    found: bool
+    """False if nothing was stored for that id, as after an earlier erasure."""
+    calls: int
+    """How many calls were emptied."""
+    notes: list[str]
+    """What is left for somebody to do, such as a token that wasn't revoked."""
 
 
 class FieldProblem(Shape):

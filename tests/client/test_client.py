@@ -29,13 +29,15 @@ def test_the_manuals_first_example(shared_platform, monkeypatch, capsys):
 
 def test_both_clients_have_the_same_methods_and_arguments():
     def methods(cls):
-        public = {name: each for name, each in vars(cls).items() if not name.startswith("_") or name == "__init__"}
+        public = {
+            name: each for name, each in inspect.getmembers(cls) if not name.startswith("_") or name == "__init__"
+        }
         return {name: list(inspect.signature(each).parameters) for name, each in public.items()}
 
     assert methods(Client) == methods(AsyncClient)
 
 
-@pytest.mark.parametrize("name", ["Agent", "Tool", "File", "Action"])
+@pytest.mark.parametrize("name", ["Agent", "Tool", "File", "Action", "Connection", "Erasure"])
 def test_shapes_have_the_servers_fields(name):
     assert set(getattr(shapes, name).model_fields) == set(getattr(servers_shapes, name).model_fields)
 

@@ -261,3 +261,35 @@ def test_a_deletion_whose_reply_was_lost_succeeds(facing, requests):
     facing(hang_up, problem(404, "not_found")).delete_file("1")
 
     assert len(requests) == 2
+
+
+def reply_stream(*deltas, id="r"):
+    chunks = [{"type": "start", "messageId": id}, *({"type": "text-delta", "id": "t", "delta": it} for it in deltas)]
+    return 200, "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode(), STREAM
+
+
+def stored_reply(status, text):
+    metadata, part = {"createdAt": NOW, "status": status}, {"type": "text", "id": "t", "text": text}
+    reply = {"id": "r", "role": "assistant", "metadata": metadata, "parts": [part]}
+    return 200, {"id": "c", "title": "", "status": "running", "updated_at": NOW, "messages": [reply]}
+
+
+def test_a_broken_reply_goes_on_with_no_word_lost_or_repeated(facing, requests):
+    running = stored_reply("running", "a")
+    streams = [reply_stream("ab"), running, reply_stream("a", "bc"), running, reply_stream("other", id="later")]
+
+    *pieces, reply = facing(hang_up, *streams, stored_reply("done", "abcd")).stream_chat("a", "c", "Hi")
+
+    assert (pieces, reply.text) == (["ab", "c", "d"], "abcd")
+    first, second = (each.headers["Idempotency-Key"] for each in requests if each.command == "POST")
+    assert first == second
+
+
+def test_an_error_after_a_message_has_arrived_gives_its_key(facing, requests):
+    with pytest.raises(Unreachable) as raised:
+        facing(reply_stream("a"), hang_up).chat("a", "c", "Hi")
+
+    assert (raised.value.may_have_happened, raised.value.idempotency_key) == (
+        True,
+        requests[0].headers["Idempotency-Key"],
+    )
