@@ -6,10 +6,11 @@ from django.db import connections
 from playwright.sync_api import expect
 
 from tests.support.accessibility import assert_accessible
-from tests.support.model import CutOff, Model, Use
+from tests.support.model import CutOff, Model, Pause, Use
 from tests.support.waiting import wait_for
 from tools_app.calls import decide
-from tools_app.models import Agent, AgentTool, Call
+from tools_app.chat import upkeep
+from tools_app.models import Agent, AgentTool, Call, Conversation
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -39,6 +40,11 @@ def call_of(page, tool):
 
 def expect_answer(page, text):
     expect(page.locator(".exulu-chat-assistant").last).to_contain_text(text, timeout=30_000)
+
+
+def go_on_by_itself():
+    """A deployment has a sweeper for this, and the tests' server has none."""
+    wait_for(upkeep.sweep)
 
 
 def save_with_model(page, model):
@@ -113,7 +119,7 @@ def test_progress_denial_and_markup_are_shown_as_text_and_accessibly(panel, page
     expect(page.get_by_role("log").locator("img")).to_have_count(0)
 
 
-def test_an_error_can_be_retried_and_a_new_chat_starts_afresh(panel, page, model, offer):
+def test_an_error_is_retried_and_conversations_are_begun_listed_and_deleted(panel, page, model, offer):
     offer(lambda: "Done.", id="work")
     model.script = [Use("work"), 401]
     say(page, "Go")
@@ -121,7 +127,7 @@ def test_an_error_can_be_retried_and_a_new_chat_starts_afresh(panel, page, model
 
     page.get_by_role("button", name="Try again").click()
     expect_answer(page, "Done.")
-    page.get_by_role("button", name="New chat").click()
+    page.get_by_role("link", name="New chat").click()
     expect(page.get_by_role("log")).to_be_empty()
     model.script = [Use("work"), "Done again."]
     say(page, "Again")
@@ -129,6 +135,17 @@ def test_an_error_can_be_retried_and_a_new_chat_starts_afresh(panel, page, model
     expect_answer(page, "Done again.")
     assert len(model.requests[-1]["messages"]) == 3
     assert Call.objects.count() == len({call.conversation for call in Call.objects.all()}) == 2
+
+    listed = page.get_by_role("navigation", name="Your conversations").get_by_role("listitem").get_by_role("link")
+    expect(listed).to_have_text(["Again", "Go"])
+    listed.last.click()
+    expect(page.locator(".exulu-chat-user")).to_have_text(["Go"])
+    expect(page.get_by_text("Tokens: 40 in, 10 out")).to_be_visible()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete").click()
+
+    expect(listed).to_have_text(["Again"])
+    assert (Conversation.objects.get().title, Call.objects.count()) == ("Again", 2)
 
 
 @pytest.fixture
@@ -146,18 +163,22 @@ def asked(panel, page, model, offer, finance):
     return asked
 
 
-def test_a_card_keeps_up_with_a_decision_made_elsewhere(asked, page, rita):
+def test_the_answer_comes_by_itself_after_a_decision_made_elsewhere(asked, page, model, rita):
     call = asked("reviewer")
     say(page, "Hello?")
     expect_answer(page, "Hello?")
     expect(call_of(page, "pay")).to_contain_text("Awaiting approval")
 
+    model.script = ["The reviewer has agreed."]
     decide.approve(call, by=rita)
+    go_on_by_itself()
+    expect_answer(page, "The reviewer has agreed.")
     expect(call_of(page, "pay")).to_contain_text(re.compile(r"Succeeded.*Paid\.", re.DOTALL))
     assert str(call.pk) in call_of(page, "pay").get_by_role("link", name="Record").get_attribute("href")
 
     call = asked()
     decide.approve(call, by=call.user)
+    go_on_by_itself()
     expect_answer(page, "Paid.")
 
 
@@ -168,9 +189,6 @@ def test_an_approval_that_is_lost_on_the_way_is_asked_for_again(asked, page, con
     expect(page.get_by_role("alert")).to_contain_text("connection was lost")
     expect(call_of(page, "pay")).to_contain_text("Awaiting approval")
     console_errors.clear()
-
-    with page.expect_request_finished(lambda request: request.method == "POST"):
-        page.get_by_role("button", name="Try again").click()
     assert Call.objects.get().status == "awaiting_approval"
 
     page.get_by_role("button", name="Approve").click()
@@ -178,7 +196,7 @@ def test_an_approval_that_is_lost_on_the_way_is_asked_for_again(asked, page, con
 
 
 def test_a_long_jobs_card_ends_with_the_job(panel, page, model, offer, jobs, monkeypatch):
-    monkeypatch.setattr("tools_app.chat.tool_calls.JOB_SECONDS", 0)
+    monkeypatch.setattr("tools_app.chat.settling.JOB_SECONDS", 0)
     model.script = [Use(offer(lambda: "Exported.", id="export", background=True).id)]
     say(page, "Export")
     expect_answer(page, "is queued")
@@ -198,6 +216,7 @@ def test_a_silent_model_can_be_stopped(panel, page, model):
     page.get_by_role("button", name="Stop").click()
 
     expect(page.get_by_role("alert")).to_contain_text("Stopped.")
+    assert Conversation.objects.get().status == "idle"
     say(page, "Again")
     expect_answer(page, "Again")
 
@@ -210,18 +229,39 @@ def test_an_empty_reply_and_one_that_was_cut_off_each_get_a_notice(panel, page, 
         expect(page.locator("#exulu-chat")).to_contain_text(notice, timeout=30_000)
 
 
-def test_the_conversation_outlives_a_lapsed_login_and_a_reload(panel, page, root):
-    say(page, "First")
-    expect_answer(page, "First")
-    cookies = page.context.cookies()
+def test_a_message_stays_in_the_form_until_it_arrives_and_makes_one_turn(panel, page, model, console_errors):
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    box, cookies = page.get_by_role("textbox", name="Message"), page.context.cookies()
+    expect(page.get_by_role("button", name="Send")).to_be_enabled()
     page.context.clear_cookies()
-    say(page, "Second")
+    say(page, "First")
     expect(page.get_by_role("link", name="Log in in another tab")).to_be_visible()
-
     page.context.add_cookies([each for each in cookies if each["name"] == "sessionid"])
-    expect_answer(page, "Second")
-    page.get_by_role("textbox", name="Message").fill("A draft")
-    page.reload()
+    page.route("**/chat", lose_the_reply, times=1)
+    box.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("connection was lost", timeout=30_000)
+    expect(box).to_have_value("First")
 
-    expect(page.locator(".exulu-chat-user")).to_have_text(["First", "Second"])
-    expect(page.get_by_role("textbox", name="Message")).to_have_value("A draft")
+    box.press("Enter")
+
+    expect_answer(page, "First")
+    expect(box).to_be_empty()
+    assert len(model.requests) == 1
+    console_errors.clear()
+
+
+def test_a_reload_in_the_middle_of_an_answer_goes_on_where_it_was(panel, page, model):
+    pause = Pause()
+    model.script = [["One, ", pause, "two."]]
+    say(page, "Count")
+    expect_answer(page, "One,")
+
+    page.reload()
+    expect_answer(page, "One,")
+    pause.go_on.set()
+
+    expect(page.locator(".exulu-chat-user, .exulu-chat-assistant")).to_have_text(["Count", "One, two."])
+    assert len(model.requests) == 1

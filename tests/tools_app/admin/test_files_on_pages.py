@@ -107,7 +107,7 @@ def test_the_chat_attaches_a_file_and_shows_the_picture(visit, page, draw):
         with page.expect_request(re.compile("/api/v1/files/.")):
             page.get_by_role("button", name="Send").click()
 
-        expect(page.get_by_role("link", name=NAME)).to_be_visible()
+        expect(page.get_by_role("log").get_by_role("link", name=NAME)).to_be_visible()
         expect(page.locator(".exulu-chat-assistant")).to_be_visible()
         held.pop().continue_()  # The picture arrives after the answer.
         expect_the_chart(page)
@@ -129,12 +129,12 @@ def test_the_chat_takes_a_chosen_file_off_again_and_lets_the_reader_scroll_up(vi
         expect(page.get_by_text("Second")).to_be_in_viewport()
 
         page.get_by_role("log").press("Home")
-        expect(page.get_by_text("First")).to_be_in_viewport()
+        expect(page.get_by_role("log").get_by_text("First")).to_be_in_viewport()
         go_on.set()
 
         expect(page.get_by_text("The end")).to_be_attached()
         expect(page.get_by_role("button", name="Send")).to_be_enabled()
-        expect(page.get_by_text("First")).to_be_in_viewport()
+        expect(page.get_by_role("log").get_by_text("First")).to_be_in_viewport()
         assert not StoredFile.objects.exists()
 
 

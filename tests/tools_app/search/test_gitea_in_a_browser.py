@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.support.gitea import Gitea
 from tests.support.model import Use
-from tests.tools_app.admin.test_chat_in_a_browser import call_of, expect_answer, say
+from tests.tools_app.admin.test_chat_in_a_browser import call_of, expect_answer, go_on_by_itself, say
 from tools_app.models import Agent, AgentTool, Call, SourceTool
 
 pytestmark = [pytest.mark.slow, pytest.mark.database("sqlite")]
@@ -97,6 +97,7 @@ def test_gitea_is_connected_and_a_user_works_in_it_by_chat(site, page, client, a
         call_of(page, "git_issueCreateIssue").get_by_role("link", name="Enter your key").click()
     opened.value.locator("#key").fill(key)
     opened.value.get_by_role("button", name="Save the key").click()
+    go_on_by_itself()
     expect_answer(page, "It is reported.")
     assert [(each["title"], each["user"]["login"]) for each in issues()] == [("The kettle leaks", "ada")]
 

@@ -1,19 +1,21 @@
 // The page that chats with an agent. All that a model or a tool says is put on it as text.
 import { csrfToken, onPress, sendOnEnter, showError } from "./admin_session.js";
-import { Chat } from "./chat_client.js";
+import { Chat, keyOf, newId, request } from "./chat_client.js";
 import { showFiles, upload } from "./files.js";
-import { howToConnect, isFinal, label, whatItNeeds } from "./follow_call.js";
+import { howToConnect, label, whatItNeeds } from "./follow_call.js";
 
 const CATCH_UP_MS = 1500;
 
 const panel = document.getElementById("exulu-chat");
-const form = panel.querySelector("form");
 const find = (name, within = panel) => within.querySelector(`[data-part="${name}"]`);
-const log = find("log");
-const storageKey = `exulu-chat ${panel.dataset.user} ${panel.dataset.url}`;
+const copyOf = (name) => document.getElementById(`exulu-chat-${name}`).content.firstElementChild.cloneNode(true);
+const addressOf = (id) => `?${new URLSearchParams({ conversation: id })}`;
+const [log, box, picker] = [find("log"), find("message"), find("attach")];
+const chat = new Chat(panel.dataset.url, new URLSearchParams(location.search).get("conversation"), show);
 
-let chat;
-let nodes = new Map(); // By part.
+let nodes = new Map(); // What the log shows, by key.
+let draft = null; // The form's message, from the first try to send it until the server has it or it is changed.
+let listedAs; // How the conversation stood when the list was read.
 
 function say(node, text) {
   if (node.textContent !== (text ?? "")) node.textContent = text ?? ""; // Or a selection would be lost.
@@ -23,62 +25,64 @@ function say(node, text) {
 function press(button, act) {
   onPress(button, () => {
     act();
-    find("message").focus();
+    box.focus();
   });
 }
 
-function hint({ call, action, waits }, isLatest) {
-  if (call?.isStale) return "This may be out of date: the server didn't answer, or you are logged out.";
-  if (!waits) return null;
-  return `${whatItNeeds(action)}${isLatest && action.approver !== "reviewer" ? " A new message denies it." : ""}`;
-}
-
-function newCall(part) {
-  const node = document.getElementById("exulu-chat-call").content.firstElementChild.cloneNode(true);
-  const tool = part.type.slice("tool-".length);
+// The badge shows the stored call's status. A part has no call if it was refused, or until it has been submitted.
+function showCall(node, part, message) {
+  const data = (type) => message.parts.find((each) => each.type === type && each.id === part.toolCallId)?.data;
+  const [call, action, tool] = [data("data-call"), data("data-action"), part.type.slice("tool-".length)];
+  const status = call?.status ?? (part.state === "output-error" ? "refused" : part.output?.status || "starting");
+  const asks = part.state === "approval-requested" && Boolean(action);
   node.ariaLabel = `Call of ${tool}`;
   say(find("tool", node), tool);
   say(find("inputs", node), JSON.stringify(part.input, null, 2));
-  for (const [name, approved] of [["approve", true], ["deny", false]]) {
-    press(find(name, node), () => chat.answer(part, approved, find("reason", node).value));
-  }
-  return node;
-}
-
-// The badge shows the stored call's status. A part has no call if it was refused, or until the stream has named it.
-function showCall(node, part, isLatest) {
-  const about = chat.about(part);
-  const { call, action } = about;
-  const status = call?.status ?? (part.state === "output-error" ? "refused" : isLatest && chat.isBusy ? "starting" : "unknown");
-  const asks = about.waits && isLatest && part.state === "approval-requested";
-  const isCurrent = call && (part.preliminary ? !isFinal(call) : isFinal(call) && part.output?.status === status);
   say(find("state", node), label(status));
   find("state", node).className = `exulu-badge exulu-${status}`;
-  say(find("output", node), part.errorText ?? (isCurrent ? part.output.text : call?.text));
+  say(find("output", node), part.errorText ?? part.output?.text ?? part.approval?.reason);
   showFiles(find("files", node), call?.files);
-  say(find("hint", node), hint(about, isLatest));
+  say(find("hint", node), asks ? `${whatItNeeds(action)}${action.approver === "reviewer" ? "" : " A new message denies it."}` : null);
   Object.assign(find("answers", node), { hidden: !asks, disabled: chat.isBusy });
   if (asks) {
     find("approve", node).hidden = !action.can_decide;
     Object.assign(find("connect", node), { hidden: action.type !== "authorization", href: action.url, textContent: howToConnect(action) });
+    press(find("approve", node), () => chat.answer(message, part, true, find("reason", node).value));
+    press(find("deny", node), () => chat.answer(message, part, false, find("reason", node).value));
   }
   const record = find("record", node);
   if (call) Object.assign(record, { hidden: false, href: record.dataset.calls ? `${record.dataset.calls}${call.call_id}/change/` : call.url });
 }
 
+function showAttached(node, { url, filename, mediaType }) {
+  if (url.startsWith("data:")) say(node, filename || "A file"); // Another client has sent it, and it couldn't be stored.
+  else showFiles(node, [{ id: url.split("/").at(-1), name: filename, media_type: mediaType, url }]);
+}
+
 function showMessages() {
   const shown = new Map();
   for (const message of chat.messages) {
-    for (const part of message.parts.filter((each) => each.type === "text" || each.toolCallId || each.file)) {
-      const node = nodes.get(part) ?? log.appendChild(part.toolCallId ? newCall(part) : document.createElement(part.file ? "ul" : "p"));
-      if (!nodes.has(part)) sizes.observe(node);
-      shown.set(part, node);
-      if (part.toolCallId) showCall(node, part, message === chat.messages.at(-1));
-      else if (part.file) showFiles(Object.assign(node, { className: "exulu-files exulu-chat-attached" }), [part.file]);
-      else say(Object.assign(node, { className: `exulu-chat-${message.role}` }), part.text.trim());
+    const place = (name, template) => {
+      const key = `${message.id} ${name}`;
+      return shown.set(key, nodes.get(key) ?? copyOf(template)).get(key);
+    };
+    for (const [number, part] of message.parts.entries()) {
+      if (part.toolCallId) showCall(place(keyOf(part), "call"), part, message);
+      else if (part.type === "file") showAttached(place(number, "attached"), part);
+      else if (part.type === "text") say(place(part.id ?? number, message.role), part.text.trim());
     }
+    const { notices = [], usage, error, status } = message.metadata ?? {};
+    const ending = status === "stopped" ? "Stopped. Calls that had begun go on." : error?.message;
+    for (const notice of notices) say(place(notice, "notice"), notice);
+    if (ending) say(place("ending", "ending"), ending);
+    if (usage?.totalTokens) say(place("usage", "usage"), `Tokens: ${usage.inputTokens.toLocaleString("en")} in, ${usage.outputTokens.toLocaleString("en")} out`);
   }
-  for (const [part, node] of nodes) if (!shown.has(part)) node.remove();
+  for (const [key, node] of nodes) if (!shown.has(key)) node.remove();
+  let next = log.firstElementChild;
+  for (const node of shown.values()) {
+    if (node === next) next = next.nextElementSibling; // Moving it would take the focus from it.
+    else sizes.observe(log.insertBefore(node, next));
+  }
   nodes = shown;
 }
 
@@ -92,66 +96,99 @@ log.addEventListener("scroll", () => {
   lastTop = log.scrollTop;
 });
 
+// Without a `query` it starts the list afresh.
+async function showList(query = "") {
+  const { results, next } = await (await request("GET", `${chat.url}${query}`)).json();
+  const items = results.map(({ id, title, status, updated_at: time }) => {
+    const item = copyOf("listed");
+    Object.assign(find("title", item), { href: addressOf(id), textContent: title || "No title", ariaCurrent: id === chat.id ? "page" : null });
+    const when = new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+    say(find("facts", item), status === "idle" ? when : `${when}, ${status}`);
+    return item;
+  });
+  find("list")[query ? "append" : "replaceChildren"](...items);
+  find("older").hidden = !next;
+  onPress(find("older"), () => showList(new URL(next, location).search).catch(console.warn));
+}
+
+function statusInWords() {
+  if (chat.isBusy) return "The agent is working…";
+  if (chat.messages.some(({ parts }) => parts.some((part) => part.state === "approval-requested"))) return "A call waits for an answer.";
+  return chat.status === "waiting" ? "The agent goes on when its calls have ended." : "";
+}
+
 function show() {
-  const waits = chat.questions.some((part) => chat.about(part).waits);
+  if (chat.messages.some(({ id }) => id === draft?.id)) {
+    box.value = "";
+    detach();
+  }
   showMessages();
   log.ariaBusy = find("send").disabled = chat.isBusy;
-  find("stop").hidden = !chat.isBusy;
-  find("trouble").hidden = !chat.error;
+  box.readOnly = chat.isBusy && Boolean(draft);
+  find("stop").hidden = chat.status !== "running";
+  find("retry").hidden = chat.isBusy || !["failed", "stopped"].includes(chat.messages.at(-1)?.metadata?.status);
+  find("delete").hidden = !chat.isStored;
   showError(find("error"), chat.error);
-  find("status").textContent = chat.isBusy ? "The agent is working…" : waits ? "A call waits for an answer." : "";
+  find("status").textContent = statusInWords();
+
+  const standing = `${chat.id} ${chat.isStored} ${chat.status}`;
+  if (standing === listedAs) return;
+  listedAs = standing;
+  history.replaceState(null, "", chat.isStored ? addressOf(chat.id) : location.pathname);
+  showList().catch(console.warn);
 }
 
-function begin(saved) {
-  chat?.leave();
-  chat = new Chat(panel.dataset, show, saved);
-  show();
+async function compose() {
+  const [text, parts] = [box.value.trim(), []];
+  for (const file of picker.files) {
+    picker.disabled = find("detach").disabled = box.readOnly = true;
+    find("status").textContent = `Uploading ${file.name}…`;
+    const stored = await upload(panel.dataset.filesUrl, file, await csrfToken());
+    parts.push({ type: "file", url: stored.url, mediaType: stored.media_type, filename: stored.name });
+  }
+  if (text) parts.push({ type: "text", text });
+  return { id: newId(), role: "user", parts };
 }
 
-form.onsubmit = async (event) => {
+// The message and its files stay in the form until the server has them.
+box.form.onsubmit = async (event) => {
   event.preventDefault();
-  const [picker, files] = [find("attach"), []];
-  if (!(find("message").value.trim() || picker.files.length) || chat.isBusy || picker.disabled) return;
-  showError(find("unsent"), null);
+  if (!(box.value.trim() || picker.files.length) || chat.isBusy || picker.disabled) return;
   try {
-    for (const file of picker.files) {
-      picker.disabled = find("detach").disabled = true;
-      find("status").textContent = `Uploading ${file.name}…`;
-      files.push(await upload(panel.dataset.filesUrl, file, await csrfToken()));
-    }
+    draft ??= await compose();
   } catch (error) {
-    return showError(find("unsent"), error); // The message and the files stay, to be sent again.
+    return showError(find("unsent"), error);
   } finally {
-    picker.disabled = find("detach").disabled = false;
+    picker.disabled = find("detach").disabled = box.readOnly = false;
     find("status").textContent = "";
   }
-  chat.say(find("message").value.trim(), files);
-  find("message").value = "";
-  detach();
+  showError(find("unsent"), null);
   staysAtEnd = true;
-  keepAtEnd();
+  chat.say(draft);
 };
 
 function detach() {
-  find("attach").value = "";
+  draft = null;
+  picker.value = "";
   find("detach").hidden = true;
   showError(find("unsent"), null);
 }
 
-find("attach").onchange = () => (find("detach").hidden = !find("attach").files.length);
+box.oninput = picker.oninput = () => (draft = null);
+picker.onchange = () => (find("detach").hidden = !picker.files.length);
+sendOnEnter(box);
 press(find("detach"), detach);
-sendOnEnter(find("message"));
-press(find("retry"), () => chat.goOn());
+press(find("retry"), () => chat.retry());
 press(find("stop"), () => chat.stop());
-press(find("new"), () => begin());
+press(find("delete"), async () => {
+  if (confirm("Delete this conversation? Its calls stay on record.") && (await chat.delete())) location.replace(location.pathname);
+});
 
-// The conversation outlives a reload, Back, and a visit to the login page.
-addEventListener("pagehide", () => sessionStorage.setItem(storageKey, JSON.stringify({ chat, draft: find("message").value })));
-const saved = JSON.parse(sessionStorage.getItem(storageKey));
-find("message").value ||= saved?.draft ?? "";
-begin(saved?.chat);
-
+// It polls while it waits, because a browser allows a site only six connections, and a few tabs would use them up.
+addEventListener("focus", () => chat.catchUp());
+show();
+await chat.catchUp();
 for (;;) {
-  if (!document.hidden) await chat.catchUp().catch(console.warn);
   await new Promise((wake) => setTimeout(wake, CATCH_UP_MS));
+  if (!document.hidden && chat.isMoving) await chat.catchUp();
 }

@@ -1,158 +1,161 @@
-// One conversation on the chat route, kept as the AI SDK's UI messages. It draws nothing.
+// One conversation on the chat routes. The server has the truth, and this holds a copy of it. It draws nothing.
 import { LoggedOut, csrfToken } from "./admin_session.js";
 import { isFinal } from "./follow_call.js";
 
-const OUTPUTS = new Set(["tool-output-available", "tool-output-error", "tool-output-denied"]);
-const LOST = "The connection was lost. Calls that had begun go on.";
-const STOPPED = "Stopped. Calls that had begun go on.";
-const TEXT_CHARS = 20000;
+export const newId = () => crypto.getRandomValues(new BigUint64Array(2)).reduce((id, each) => id + each.toString(36), "");
+export const keyOf = (part) => (part.toolCallId ? `tool ${part.toolCallId}` : `${part.type} ${part.id}`);
+
+// Gives the response, or throws an Error that a person can read.
+export async function request(method, url, body) {
+  const headers = method === "GET" ? {} : { "Content-Type": "application/json", "X-CSRFToken": await csrfToken() };
+  const reply = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => null);
+  if (!reply) throw new Error("The connection was lost. What had begun goes on.");
+  if (reply.ok) return reply;
+  if ([401, 403].includes(reply.status)) await csrfToken(); // It throws if the login has lapsed.
+  const problem = await reply.json().catch(() => ({}));
+  throw Object.assign(new Error(problem.detail ?? `The server answered ${reply.status}.`), { code: problem.code });
+}
 
 export class Chat {
-  id = `admin-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
+  status = "idle";
   messages = [];
-  isBusy = false;
-  error = null;
-  #open = new Map(); // The text and reasoning that are still arriving.
-  #wentOnFor = new Set();
-  #request;
+  isBusy = false; // A request that brings a reply is open.
+  #readError = null;
+  #writeError = null;
+  #turn = 0; // It rises with each read and each stream, so that a slow read can't undo a later one.
 
-  // `saved` is what `toJSON` gave, if the conversation has begun already.
-  constructor({ url, callsUrl }, onChange, saved) {
-    Object.assign(this, { url, callsUrl, onChange });
-    if (saved) Object.assign(this, { id: saved.id, messages: saved.messages, error: saved.error && new Error(saved.error) });
+  // Without an `id` it is a new conversation, which is stored with its first message.
+  constructor(url, id, onChange) {
+    Object.assign(this, { url, onChange, id: id || newId(), isStored: Boolean(id) });
   }
 
-  toJSON() {
-    return { id: this.id, messages: this.messages, error: this.isBusy ? LOST : this.error?.message };
+  get error() {
+    return this.#writeError ?? this.#readError;
   }
 
-  // What is known of a tool part's stored call, and what that call last asked of a person.
-  about({ toolCallId }) {
-    const parts = this.messages.flatMap((message) => message.parts).filter((part) => part.id === toolCallId);
-    const [call, action] = ["data-call", "data-action"].map((type) => parts.findLast((part) => part.type === type)?.data);
-    return { call, action, waits: Boolean(action) && call?.status === `awaiting_${action.type}` };
+  // Whether it may change without anybody writing.
+  get isMoving() {
+    const isUnfinished = (part) => part.type === "data-call" && !isFinal(part.data) && part.data.status !== "unknown";
+    return this.status !== "idle" || Boolean(this.#readError) || this.messages.some(({ parts }) => parts.some(isUnfinished));
   }
 
-  get questions() {
-    return this.messages.at(-1)?.parts.filter((part) => part.state === "approval-requested") ?? [];
+  get #address() {
+    return `${this.url}/${encodeURIComponent(this.id)}`;
   }
 
-  // `files` are what their uploads gave.
-  say(text, files = []) {
-    const attached = files.map((file) => ({ type: "file", url: file.url, mediaType: file.media_type, filename: file.name, file }));
-    this.messages.push({ role: "user", parts: [...attached, ...(text ? [{ type: "text", text }] : [])] });
-    return this.#send(this.messages);
+  // Sending the same message again makes no second turn.
+  say(message) {
+    return this.#post(message);
   }
 
   // Only this request carries the answer. If it is lost, no later request decides in the person's place.
-  answer(part, approved, reason) {
+  answer(reply, part, approved, reason) {
     const answered = { ...part, state: "approval-responded", approval: { ...part.approval, approved, reason } };
-    const last = this.messages.at(-1);
-    return this.#send(this.messages.with(-1, { ...last, parts: last.parts.map((each) => (each === part ? answered : each)) }));
+    return this.#post({ id: reply.id, role: reply.role, parts: [answered] });
   }
 
-  // Goes on from the last tool call, so that none is made again.
-  goOn() {
-    const { role, parts } = this.messages.at(-1);
-    if (role === "assistant") parts.length = parts.findLastIndex((part) => part.toolCallId || part.data) + 1;
-    if (!parts.length) this.messages.pop();
-    return this.#send(this.messages);
+  retry() {
+    return this.#post({ ...this.messages.at(-1), parts: [] });
   }
 
   stop() {
-    this.#request?.abort();
+    return this.#write("POST", `${this.#address}/stop`);
   }
 
-  leave() {
-    this.onChange = () => {};
-    this.messages = [];
-    this.stop();
+  delete() {
+    return this.#write("DELETE", this.#address);
   }
 
-  // Reads how the unfinished calls stand, and goes on if a person has answered elsewhere or has logged in again.
-  // It polls, because a browser allows a site only six connections, and a stream for each call would use them up.
+  // Reads the conversation, and follows the reply that is being written, if there is one.
   async catchUp() {
-    for (const part of this.messages.flatMap((message) => message.parts)) {
-      if (part.type === "data-call" && !isFinal(part.data)) await this.#look(part);
-    }
-    if (this.error instanceof LoggedOut && (await csrfToken().catch(() => null)) && this.error instanceof LoggedOut) {
-      return void this.goOn();
-    }
-    const answered = this.questions.map((part) => this.about(part)).filter(({ waits }) => !waits);
-    const news = answered.map(({ call }) => `${call.call_id} ${call.status}`).filter((each) => !this.#wentOnFor.has(each));
-    if (this.isBusy || this.error || !news.length) return;
-    news.forEach((each) => this.#wentOnFor.add(each));
-    this.goOn();
+    if (this.isBusy) return;
+    await this.#load();
+    if (this.isBusy || this.status !== "running" || this.#readError) return;
+    await this.#follow(() => request("GET", `${this.#address}/stream`));
   }
 
-  async #look(part) {
-    const known = part.data;
-    const reply = await fetch(`${this.callsUrl}/${known.call_id}`).catch(() => null);
-    const call = reply?.ok && (await reply.json().catch(() => null));
-    if (part.data !== known) return; // The stream has told us something newer meanwhile.
-    const text = call && (isFinal(call) ? call.model_output : call.progress?.result)?.slice(0, TEXT_CHARS);
-    part.data = call ? { ...known, status: call.status, text, files: call.files, isStale: false } : { ...known, isStale: true };
+  async #load() {
+    if (!this.isStored) return;
+    const turn = ++this.#turn;
+    const found = await request("GET", this.#address).then((reply) => reply.json()).catch((error) => error);
+    if (turn !== this.#turn) return;
+    this.#readError = null;
+    if (found.code === "not_found") {
+      Object.assign(this, { id: newId(), isStored: false, status: "idle", messages: [] });
+      this.#writeError = found;
+    } else if (found instanceof Error) {
+      this.#readError = found;
+    } else {
+      Object.assign(this, { status: found.status, messages: found.messages });
+      if (this.#writeError instanceof LoggedOut) this.#writeError = null;
+    }
     this.onChange();
   }
 
-  async #send(messages) {
-    const { signal } = (this.#request = new AbortController());
-    Object.assign(this, { isBusy: true, error: null }).onChange();
-    const token = await csrfToken().catch((error) => void (this.error = error));
-    const headers = { "Content-Type": "application/json", "X-CSRFToken": token };
+  // Gives the response, or nothing if the request has failed.
+  async #write(method, url, body) {
+    this.#writeError = null;
     try {
-      if (token) await this.#hear(await fetch(this.url, { method: "POST", headers, body: JSON.stringify({ id: this.id, messages }), signal }));
+      return await request(method, url, body);
     } catch (error) {
-      if (!signal.aborted) console.warn(error);
-      this.error ??= new Error(signal.aborted ? STOPPED : LOST);
+      this.#writeError = error;
+      this.onChange();
     }
-    Object.assign(this, { isBusy: false }).onChange();
   }
 
-  async #hear(reply) {
-    if (!reply.ok) this.error = new Error((await reply.json().catch(() => ({}))).detail ?? `The server answered ${reply.status}.`);
-    else if (!(await this.#read(reply.body))) this.error ??= new Error(LOST);
+  #post(message) {
+    return this.#follow(async () => {
+      const reply = await this.#write("POST", this.url, { id: this.id, messages: [message] });
+      if (!reply) return null;
+      Object.assign(this, { isStored: true, status: "running" });
+      if (!this.messages.some(({ id }) => id === message.id)) this.messages.push(message);
+      return reply;
+    });
+  }
+
+  // However the stream ends, the stored conversation says what has become of the reply.
+  async #follow(open) {
+    this.#turn++;
+    Object.assign(this, { isBusy: true }).onChange();
+    try {
+      const reply = await open();
+      if (reply?.status === 200) await this.#read(reply.body);
+    } catch (error) {
+      console.warn(error);
+    }
+    await this.#load();
+    Object.assign(this, { isBusy: false }).onChange();
   }
 
   async #read(body) {
     const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-    let [rest, isWhole] = ["", false];
+    let [rest, reply] = ["", null];
     for (let piece; !(piece = await reader.read()).done; ) {
       const lines = (rest + piece.value).split("\n");
       rest = lines.pop();
-      for (const line of lines) {
-        if (line === "data: [DONE]") isWhole = true;
-        else if (line.startsWith("data: ")) this.#take(JSON.parse(line.slice(6)));
+      for (const line of lines.filter((each) => each.startsWith("data: {"))) {
+        const chunk = JSON.parse(line.slice("data: ".length));
+        if (chunk.type === "start") reply = this.#begin(chunk.messageId);
+        else take(reply.parts, chunk);
       }
       this.onChange();
     }
-    return isWhole;
   }
 
-  #take({ type, ...chunk }) {
-    if (this.messages.at(-1).role === "user") this.messages.push({ role: "assistant", parts: [] });
-    const { parts } = this.messages.at(-1);
-    const add = (part) => parts[parts.push(part) - 1];
-    const { toolCallId, providerMetadata } = chunk;
-    const call = toolCallId && parts.find((part) => part.toolCallId === toolCallId);
-    const [, kind, stage] = type.match(/^(text|reasoning)-(.*)/) ?? [];
-    if (kind) {
-      if (stage === "start") this.#open.set(chunk.id, add({ type: kind, text: "" }));
-      const part = this.#open.get(chunk.id);
-      part.text += chunk.delta ?? "";
-      part.providerMetadata = providerMetadata ?? part.providerMetadata;
-    } else if (type === "tool-input-available") {
-      const state = { state: "input-available", input: chunk.input, callProviderMetadata: providerMetadata };
-      Object.assign(call ?? add({ type: `tool-${chunk.toolName}`, toolCallId }), state);
-    } else if (OUTPUTS.has(type)) {
-      const { output, preliminary, errorText } = chunk;
-      Object.assign(call, { state: type.slice("tool-".length), output, preliminary, errorText });
-    } else if (type === "tool-approval-request") {
-      Object.assign(call, { state: "approval-requested", approval: { id: chunk.approvalId } });
-    } else if (type.startsWith("data-")) {
-      const part = parts.find((each) => each.type === type && each.id === chunk.id) ?? add({ type, id: chunk.id });
-      if (!part.data || !isFinal(part.data)) part.data = chunk.data;
-    } else if (type === "start-step") add({ type: "step-start" });
-    else if (type === "error") this.error = new Error(chunk.errorText);
+  #begin(id) {
+    if (!this.messages.some((each) => each.id === id)) this.messages.push({ id, role: "assistant", parts: [] });
+    return Object.assign(this.messages.find((each) => each.id === id), { metadata: { status: "running" } });
   }
+}
+
+// Parts have the same ids in the stream as in the stored reply, so a replay only writes over what we have.
+function take(parts, { type, id, toolCallId, ...chunk }) {
+  const put = (part) => Object.assign(parts.find((each) => keyOf(each) === keyOf(part)) ?? parts[parts.push({}) - 1], part);
+  const { output, errorText } = chunk;
+  if (type === "text-start") put({ type: "text", id, text: "" });
+  else if (type === "text-delta") put({ type: "text", id }).text += chunk.delta;
+  else if (type === "tool-input-available") put({ type: `tool-${chunk.toolName}`, toolCallId, state: "input-available", input: chunk.input });
+  else if (type === "tool-approval-request") put({ toolCallId, state: "approval-requested", approval: { id: chunk.approvalId }, output });
+  else if (type.startsWith("tool-output-")) put({ toolCallId, state: type.slice("tool-".length), output, errorText });
+  else if (type.startsWith("data-")) put({ type, id, data: chunk.data });
 }

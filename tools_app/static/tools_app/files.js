@@ -22,11 +22,13 @@ export function showFiles(list, files = []) {
   list.replaceChildren(...files.map(item));
 }
 
+// The `size` of a message's attachment isn't known.
 function item({ id, name, media_type: type, size, url }) {
-  const path = new URL(url).pathname; // The cookie goes only to the address at which this page was opened.
+  const path = new URL(url, location).pathname; // The cookie goes only to the address at which this page was opened.
   const node = element("li");
-  const facts = `${type}, ${size.toLocaleString("en")} bytes, id ${id}`; // A call's inputs name a file only by its id.
+  const bytes = size === undefined ? "" : `${size.toLocaleString("en")} bytes, `;
+  const facts = `${type}, ${bytes}id ${id}`; // A call's inputs name a file only by its id.
   node.append(element("a", { href: path, textContent: name }), " ", element("small", { textContent: facts }));
-  if (PICTURES.includes(type) && size <= PREVIEW_BYTES) node.append(element("img", { src: path, alt: name }));
+  if (PICTURES.includes(type) && (size ?? 0) <= PREVIEW_BYTES) node.append(element("img", { src: path, alt: name }));
   return node;
 }
