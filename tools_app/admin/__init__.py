@@ -7,6 +7,7 @@ from tools_app.admin.applications.grants import GrantAdmin
 from tools_app.admin.applications.pages import ApplicationAdmin
 from tools_app.admin.applications.tokens import AccessTokenAdmin, RefreshTokenAdmin
 from tools_app.admin.calls import dashboard
+from tools_app.admin.calls.conversations import ConversationAdmin
 from tools_app.admin.calls.pages import CallAdmin
 from tools_app.admin.calls.refusals import RefusalAdmin
 from tools_app.admin.people.groups import GroupAdmin, GroupLinkAdmin
@@ -27,6 +28,7 @@ __all__ = [
     "ApplicationAdmin",
     "CallAdmin",
     "ConnectionAdmin",
+    "ConversationAdmin",
     "GrantAdmin",
     "GroupAdmin",
     "GroupLinkAdmin",

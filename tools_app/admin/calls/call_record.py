@@ -113,6 +113,12 @@ def _events(call: Call) -> list[tuple[int, timedelta, Excerpt]]:
     ]
 
 
+def as_json_excerpt(value: object) -> Excerpt | None:
+    if value is None:
+        return None
+    return _excerpt(storable(json.dumps(value, ensure_ascii=False, indent=2)), SHOWN_CHARS)
+
+
 def _excerpt(text: str, chars: int) -> Excerpt:
     return Excerpt(text[:chars], len(text) > chars)
 

@@ -13,7 +13,7 @@ from django.urls import reverse
 from tools_app.admin.common import own_pages
 from tools_app.audit import erasure
 from tools_app.definition.errors import NotFound, Refusal
-from tools_app.models import ApplicationUser
+from tools_app.models import ApplicationUser, Conversation
 
 
 class Confirmation(forms.Form):
@@ -55,6 +55,7 @@ def respond(owner: Any, request: HttpRequest, key: str) -> HttpResponse:
     counts: dict[str, Any] = {
         "calls": calls.count(),
         "unfinished": calls.unfinished().count(),
+        "conversations": Conversation.objects.filter(user=person.user).count(),
         "files": person.files().count(),
     }
     shown: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""What the lists of calls and of refusals share. They never count rows, and each page starts where the last ended."""
+"""What the lists of calls, conversations and refusals share. None counts rows: a page starts where the last ended."""
 
 import functools
 import operator
@@ -101,6 +101,7 @@ class Search(forms.Form):
     until = DayField(label="To", required=False)
 
     SHARED = ("q", "tool_id", "agent_id", "since", "until")
+    dated_by = "created_at"  # The column that orders the list, and that the days apply to.
 
     @functools.cached_property
     def tool_names(self) -> dict[str, str]:
@@ -130,8 +131,8 @@ class Search(forms.Form):
     def narrow(self, rows: Any) -> QuerySet[Any]:
         asked = self.cleaned_data
         conditions = [self.matching(word) if word else Q(pk__in=[]) for word in asked["q"]]
-        conditions += [Q(**{name: asked[name]}) for name in ("tool_id", "agent_id") if asked[name]]
-        column = "finished_at" if asked.get("day") == "ended" else "created_at"
+        conditions += [Q(**{name: asked[name]}) for name in ("tool_id", "agent_id") if asked.get(name)]
+        column = "finished_at" if asked.get("day") == "ended" else self.dated_by
         for name, lookup, clock in ("since", "gte", time.min), ("until", "lte", time.max):
             if asked[name]:
                 moment = timezone.make_aware(datetime.combine(asked[name], clock))
@@ -140,7 +141,7 @@ class Search(forms.Form):
 
 
 class LogAdmin(ModelAdmin):
-    """The base of the two lists. It is read-only, because only the pipeline writes these rows."""
+    """The base of the lists. It is read-only, because only the pipeline writes these rows."""
 
     search_form: ClassVar[type[Search]]
     listed: ClassVar[tuple[str, ...]]  # The columns that the list reads.
@@ -164,7 +165,8 @@ class LogAdmin(ModelAdmin):
         search, rows = self.search_form(request.GET, label_suffix=""), []
         if search.is_valid():
             found = search.narrow(self.get_queryset(request).only(*self.listed))
-            rows = list(self._older(found, request.GET.get("before", "")).order_by("-created_at", "-pk")[: PAGE + 1])
+            found = self._older(found, request.GET.get("before", ""))
+            rows = list(found.order_by(f"-{search.dated_by}", "-pk")[: PAGE + 1])
         return self.page(
             request,
             f"{self.opts.model_name}_list",
@@ -173,17 +175,22 @@ class LogAdmin(ModelAdmin):
             is_narrowed=search.has_changed(),
             shared_query=urlencode({name: request.GET[name] for name in Search.SHARED if request.GET.get(name)}),
             rows=rows[:PAGE],
-            older=f"{rows[PAGE - 1].created_at:{CURSOR}}_{rows[PAGE - 1].pk}" if len(rows) > PAGE else None,
+            older=self._cursor(rows[PAGE - 1]) if len(rows) > PAGE else None,
             tool_ids=sorted(search.tool_names)[:SUGGESTED_IDS],
             agent_ids=list(search.agent_names),
             **(extra_context or {}),
         )
 
+    def _cursor(self, row: Any) -> str:
+        return f"{getattr(row, self.search_form.dated_by):{CURSOR}}_{row.pk}"
+
     def _older(self, rows: QuerySet[Any], cursor: str) -> QuerySet[Any]:
         """A cursor that can't be read gives the first page."""
+        column = self.search_form.dated_by
         moment, _, key = cursor.partition("_")
         try:
             last = datetime.strptime(moment, CURSOR).replace(tzinfo=UTC)
-            return rows.filter(created_at__lte=last).exclude(created_at=last, pk__gte=self.opts.pk.to_python(key))
+            listed_already = Q(**{column: last}, pk__gte=self.opts.pk.to_python(key))
+            return rows.filter(**{f"{column}__lte": last}).exclude(listed_already)
         except (ValueError, ValidationError):
             return rows

@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
-from tools_app.admin.calls import auditing, call_record, erasing, trying
+from tools_app.admin.calls import auditing, call_record, conversations, erasing, trying
 from tools_app.admin.calls.call_search import CallSearch
 from tools_app.admin.calls.listing import LogAdmin, as_uuid, may_read_contents
 from tools_app.admin.common import own_pages
@@ -58,6 +58,8 @@ class CallAdmin(LogAdmin):
             messages.warning(request, f"There is no call {object_id[:64]}.")
             return redirect(f"{self.admin_site.name}:tools_app_call_changelist")
         shown = call_record.context(call, with_contents=may_read_contents(request))
+        if may_read_contents(request):
+            shown["conversation_url"] = conversations.address_for(call)
         may_decide = decide.may_decide(call, request.user) and not decisions.has_approved(call, request.user)
         return self.page(request, "call", may_decide=may_decide, **shown)
 
