@@ -43,7 +43,7 @@ ABOUT_SQL = (
 # A test that asks which database it is on, or that sends a NUL, which PostgreSQL can't store.
 MENTIONS_SQL = re.compile(r"\bDATABASE\b|\\0|\\x00|\\u0000|%00")
 
-BROWSER_OR_NODE = {"page", "node"}
+BROWSER_OR_NODE = {"page", "node", "npm"}
 # These outlive a test, so their tests go to one process, in order.
 SHARED_DEPLOYMENT = {"cluster", "shared_platform", "upgraded"}
 DEPLOYMENT = {"deploy", "migrated", *SHARED_DEPLOYMENT}

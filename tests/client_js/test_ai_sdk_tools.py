@@ -1,40 +1,27 @@
-"""`examples/ai_sdk.ts`, with the real `ai` package and a scripted model."""
+"""`exulu-client/ai`, with the real `ai` package and a scripted model."""
 
 import contextlib
 import json
 import queue
-import shutil
 import subprocess
 import threading
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from tests.clients import person
 from tests.support.api import Api
-from tests.support.environment import CHECKOUT
-from tests.support.model import Model, Use
-from tests.support.node import FOLDER
+from tests.support.model import Use
 from tests.support.provider import Provider
 from tools_app.calls.watching import waits
 from tools_app.models import Call
 
-
-@pytest.fixture(scope="module")
-def adapter(node, tmp_path_factory):
-    """The example, compiled with strict types as in a project of its own."""
-    folder = tmp_path_factory.mktemp("adapter")
-    (folder / "node_modules").symlink_to(FOLDER / "node_modules")
-    shutil.copy(CHECKOUT / "examples" / "ai_sdk.ts", folder / "ai_sdk.mts")
-    options = ["--strict", "--skipLibCheck", "--module", "nodenext", "--lib", "es2023", "--types", "node"]
-    command = [node.program, FOLDER / "node_modules/typescript/bin/tsc", *options, "ai_sdk.mts"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120, check=False)
-    assert done.returncode == 0, done.stdout
-    return folder / "ai_sdk.mjs"
+SCRIPT = Path(__file__).with_name("ai_sdk_chat.mjs")
 
 
 class Backend:
-    """`tests/node/ai_sdk_chat.js`."""
+    """`ai_sdk_chat.mjs`."""
 
     def __init__(self, command):
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
@@ -62,18 +49,12 @@ class Backend:
 
 
 @pytest.fixture
-def model():
-    with Model() as model:
-        yield model
-
-
-@pytest.fixture
-def backend(node, adapter, model):
+def backend(npm, built, model):
     with contextlib.ExitStack() as stack:
 
         def backend(url, token):
             options = {"url": url, "token": token, "agent": "support", "user": "Zoë 李", "conversation": "chat 1"}
-            command = [node.program, FOLDER / "ai_sdk_chat.js", adapter, json.dumps(options), model.url]
+            command = [npm.node, SCRIPT, json.dumps(options), model.url]
             return stack.enter_context(contextlib.closing(Backend(command)))
 
         yield backend
