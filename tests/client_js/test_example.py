@@ -46,6 +46,7 @@ def pack():
         time.sleep(0.05)
     yield "2 of 2 boxes"
 """
+READING = re.compile(r"/chat/\w+(\?.*)?$")  # The address at which a page reads its stored conversation.
 REFUND = {"order_id": "ORD-1001", "amount": 20}
 
 
@@ -152,9 +153,12 @@ def test_nothing_is_lost_to_a_reload_a_broken_connection_a_second_tab_or_a_refus
     proxy.kill()
     expect(page.get_by_role("alert")).to_contain_text("can't be reached")
     expect_said(page, "Count.", "One,")
-    proxy.start()
+    with page.expect_response("**/stream"):
+        proxy.start()
+    page.route(READING, lambda route: route.abort())  # So only the stream can bring the next word.
     first.go_on.set()
     expect_said(page, "Count.", "One, <b>two</b>,")
+    page.unroute(READING)
     say(page, "And then?")
     expect_said(page, "Count.", "One, <b>two</b>,", "And then?")
     second.go_on.set()
@@ -174,8 +178,7 @@ def test_nothing_is_lost_to_a_reload_a_broken_connection_a_second_tab_or_a_refus
     expect(page.locator(".unsent")).to_have_count(0)
 
     # A page that is behind can't cut what another tab has written.
-    reading = re.compile(r"/chat/\w+(\?.*)?$")
-    page.route(reading, lambda route: route.abort())
+    page.route(READING, lambda route: route.abort())
     other = page.context.new_page()
     other.goto(page.url)
     say(other, "From here.")
@@ -185,7 +188,7 @@ def test_nothing_is_lost_to_a_reload_a_broken_connection_a_second_tab_or_a_refus
     page.get_by_label("Your new wording").fill("Reworded.")
     press(page, "Save")
     expect(page.locator(".unsent")).to_contain_text("The conversation has changed elsewhere")
-    page.unroute(reading)
+    page.unroute(READING)
     expect_said(page, *said)
 
     press(page, "Save and remove what follows")
