@@ -29,6 +29,7 @@ ABOUT_SQL = (
     *("tools_app/calls/test_approvals.py", "tools_app/calls/test_direct.py", "tools_app/calls/test_outliving.py"),
     *("tools_app/calls/test_retention.py", "tools_app/calls/test_running.py", "tools_app/calls/test_states.py"),
     *("tools_app/chat/test_conversations.py", "tools_app/chat/test_going_on.py", "tools_app/chat/test_cutting.py"),
+    "tools_app/chat/test_asking_again.py",
     "tools_app/company/*",
     *("tools_app/files/test_in_tools.py", "tools_app/files/test_with_steps.py"),
     "tools_app/mcp/test_retries.py",

@@ -175,8 +175,12 @@ def _shut_out(user: User) -> None:
 
 
 def _delete_conversations(person: Person) -> None:
+    """A turn locks its conversation before its messages, and Django alone would take them in the other order."""
     if person.user:
-        Conversation.objects.filter(user=person.user).delete()
+        with transaction.atomic():
+            theirs = Conversation.objects.filter(user=person.user)
+            list(theirs.select_for_update().order_by("pk").values("pk"))
+            theirs.delete()
 
 
 def _end_sessions(person: Person, report: Report) -> None:

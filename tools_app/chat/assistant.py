@@ -111,6 +111,10 @@ class Assistant:
         by_id = (offer for offer in self.offers.values() if offer.row.tool_id == name)
         return self.offers.get(name) or next(by_id, None)
 
+    def only_reads(self, name: str) -> bool:
+        offer = self.offer_of(name)
+        return bool(offer and offer.tool.only_reads)
+
     def fixed_for(self, tool_id: str) -> fixed_inputs.Placed:
         offer = self.offer_of(tool_id)
         if offer:

@@ -125,6 +125,8 @@ class Content(BaseModel):
     output_tokens: int = 0
     notices: list[str] = []
     error: dict[str, str] | None = None  # A code and a message.
+    # The secret inputs that are hidden in its text. They stay hidden when the call that had them has been cut.
+    quoted_secrets: list[str] = Field(default=[], exclude=True)
 
     @property
     def parts(self) -> Iterator[Part]:
@@ -168,7 +170,11 @@ def _hide_secrets(part: dict[str, Any], mask: Mask) -> None:
 
 def mask_for(messages: Iterable[Content]) -> Mask:
     """Hides the secret inputs of these messages' calls. The user may have typed one, and the model may repeat it."""
-    return Mask(sent=[secret for message in messages for each in message.tool_calls for secret in each.secrets])
+    found = []
+    for message in messages:
+        found += message.quoted_secrets
+        found += [secret for each in message.tool_calls for secret in each.secrets]
+    return Mask(sent=found)
 
 
 def as_columns(content: Content, mask: Mask) -> dict[str, Any]:
@@ -176,6 +182,8 @@ def as_columns(content: Content, mask: Mask) -> dict[str, Any]:
     real, starred = content.as_json(), content.as_json(mask)
     ciphertext = ""
     if real != starred:
+        texts = "\n".join(part.text for part in content.parts if isinstance(part, Text))
+        real["quoted_secrets"] = [secret for secret in mask.secrets if Mask([secret])(texts) != texts]
         ciphertext = encryption.encrypt(json.dumps(real))
     text = plain_json.storable(plain_json.dumps(starred))
     return {"content": text, "ciphertext": ciphertext, "chars": len(text)}

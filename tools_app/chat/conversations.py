@@ -57,6 +57,10 @@ def new_message(
     return Message(conversation=conversation, number=number, role=said.role, **columns)
 
 
+def known_secrets(conversation: Conversation) -> Mask:
+    return content.mask_for(map(content.of, conversation.messages.exclude(ciphertext="")))
+
+
 def title_of(first: Content, mask: Mask) -> str:
     words = " ".join(step.text for step in first.steps).strip() or " ".join(each.name for each in first.attachments)
     return Truncator(" ".join(mask(words).split())).chars(TITLE_CHARS)[:TITLE_CHARS]
@@ -101,7 +105,7 @@ def stop(conversation: Conversation) -> None:
 def delete(conversations: QuerySet[Conversation]) -> None:
     """Their calls stay on record. Their files are deleted soon, unless something else uses them."""
     with transaction.atomic():
-        ids = list(conversations.select_for_update().values_list("pk", flat=True))
+        ids = list(conversations.select_for_update().order_by("pk").values_list("pk", flat=True))
         StoredFile.objects.filter(conversations__in=ids).whole().update(due_at=timezone.now())
         Conversation.objects.filter(pk__in=ids).delete()
 
@@ -131,17 +135,24 @@ def advance(conversation: Conversation, *, is_unprompted: bool = False) -> Messa
     return reply
 
 
+def show_life(conversation_id: int) -> None:
+    running = Conversation.objects.filter(pk=conversation_id, status=Conversation.Status.RUNNING)
+    running.update(due_at=timezone.now() + timing.heartbeat_timeout())
+
+
 def _next_reply(conversation: Conversation, unfinished: list[Message]) -> Message | None:
     queued = [each for each in unfinished if each.state == State.QUEUED]
     if queued:  # The user has written on, so an earlier reply no longer waits.
         conversation.messages.filter(state=State.WAITING).update(state=State.DONE)
         return queued[0]
     moved = moved_calls(conversation)
-    if unfinished:
-        return unfinished[0] if moved else None
-    for call_id, call in moved.items():
+    for call_id, call in moved.items():  # Each move starts one turn at most, even if that turn never reads the call.
         if call is None or call.is_final:
             del conversation.awaited[call_id]
+        else:
+            conversation.awaited[call_id] = call.version
+    if unfinished:
+        return unfinished[0] if moved else None
     ended = {call_id: f"{call.tool_id} ({call.status})" for call_id, call in moved.items() if call and call.is_final}
     if ended:
         return queue_reply(conversation, ended)
@@ -165,8 +176,11 @@ def _rest(conversation: Conversation, *, has_open_reply: bool) -> None:
     """A call that moves makes its conversation due at once. If that process dies first, the second look notices."""
     if conversation.awaited or has_open_reply:
         now = timezone.now()
+        if conversation.status == Conversation.Status.WAITING:
+            conversation.due_at = now + timing.second_look(now - conversation.updated_at)
+        else:  # Until we commit, a call that moves finds no waiting conversation to wake.
+            conversation.due_at = now
         conversation.status = Conversation.Status.WAITING
-        conversation.due_at = now + timing.second_look(now - conversation.updated_at)
     else:
         conversation.status = Conversation.Status.IDLE
         conversation.due_at = None

@@ -11,7 +11,7 @@ from tools_app.agents.shaping import redacting
 from tools_app.calls import pausing, submit
 from tools_app.calls.checking import stand_ins
 from tools_app.calls.running import run
-from tools_app.chat import content
+from tools_app.chat import asking_again, content
 from tools_app.chat.assistant import Assistant, TurnFailed
 from tools_app.chat.content import Content, Step, Text, ToolCall
 from tools_app.chat.loop import Loop
@@ -19,7 +19,7 @@ from tools_app.definition import plain_json
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Refusal, ToolError
 from tools_app.models import Call, Message
-from tools_app.runtime import database
+from tools_app.runtime import database, threads
 
 _INCOMPLETE = ("refused", "cut_off", "empty")
 
@@ -69,6 +69,13 @@ class _Question(Loop):
 
     async def submit(self, tool_call: ToolCall, asked_at: datetime) -> Call:
         stand_ins.refuse_in(tool_call.args, self.parent.received & {redacting.MARK})
+        if not self.assistant.only_reads(tool_call.name):
+            earlier = await threads.on_own_thread(
+                lambda: asking_again.earlier_call(self.parent.call, tool_call.fingerprint)
+            )
+            if earlier:
+                tool_call.is_repeat = True
+                return earlier
         return await submit.asubmit(self.assistant.order(tool_call, asked_at), self.parent)
 
     def refuse(self, tool_call: ToolCall, refusal: Refusal) -> None:

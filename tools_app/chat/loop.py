@@ -159,7 +159,8 @@ class Loop:
         is_shortened = self.is_shortened or attempt.first > 0
         messages = self.messages[attempt.first :]
         history = prompting.history(messages, self.files, refused=attempt.refused, is_shortened=is_shortened)
-        prompting.add_cut_calls(history, self.cut_calls.made, self.assistant)
+        if self.cut_calls.note:
+            prompting.add_note(history, self.cut_calls.note)
         return history
 
     def _show(self, builder: replies.StepBuilder) -> None:

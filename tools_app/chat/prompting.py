@@ -5,15 +5,9 @@ from typing import Any
 
 from pydantic_ai import messages as ai
 
-from tools_app.calls.telling import model_output
 from tools_app.chat import attachments
-from tools_app.chat.assistant import Assistant
 from tools_app.chat.content import NO_OUTCOME, Attachment, Content, Echo, Step, Text, ToolCall
-from tools_app.definition import plain_json
 from tools_app.models import Message
-
-CUT_CALLS_NAMED = 20
-INPUT_CHARS = 500
 
 _LEFT_OUT = "The conversation is long, so its earlier messages are left out. Ask the user if you need what they held."
 _REPEAT = "This call was made earlier in this conversation, so it was not run again. Do not repeat it. It gave:"
@@ -37,17 +31,10 @@ def history(
     return result
 
 
-def add_cut_calls(history: list[ai.ModelMessage], cut: Sequence[ToolCall], assistant: Assistant) -> None:
-    """Tell the model what the answers have done that it no longer sees. Results stay out of what it takes as words."""
-    if not cut:
-        return
-    lines = ["An earlier answer has been removed, but its calls stand. Do not make them again in other words:"]
-    for each in cut[-CUT_CALLS_NAMED:]:
-        inputs = model_output.cut(plain_json.dumps(assistant.as_asked(each.name, each.input)), INPUT_CHARS)
-        lines.append(f"- {each.name} {inputs}: {each.status}")
-    lines.append("To get the result of one, call the tool with exactly those inputs. It won't run twice.")
+def add_note(history: list[ai.ModelMessage], text: str) -> None:
+    """It goes before the words that the model is answering."""
     spoken = [place for place, each in enumerate(history) if isinstance(each.parts[0], ai.UserPromptPart)]
-    history.insert(spoken[-1], _note("\n".join(lines)))
+    history.insert(spoken[-1], _note(text))
 
 
 def _note(text: str) -> ai.ModelRequest:
@@ -76,8 +63,9 @@ def _from_the_model(step: Step) -> Iterator[ai.ModelMessage]:
     for part in step.parts:
         if isinstance(part, ToolCall):
             parts.append(ai.ToolCallPart(part.name, _args(part), part.id, **_echoed(part.echo)))
-        elif part.type == "text" and part.text:
-            parts.append(ai.TextPart(part.text, **_echoed(part.echo)))
+        elif part.type == "text" and part.text.strip():  # Anthropic refuses blank text.
+            echo = part.echo if step.is_whole else None  # OpenAI refuses an item's id without the reasoning before it.
+            parts.append(ai.TextPart(part.text, **_echoed(echo)))
         elif part.type == "reasoning" and step.is_whole:  # A provider signs reasoning only once it is complete.
             signature = (part.echo or Echo()).signature
             parts.append(ai.ThinkingPart(part.text, signature=signature, **_echoed(part.echo)))

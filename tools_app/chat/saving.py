@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from tools_app.calls import timing
 from tools_app.chat import content, conversations
@@ -41,7 +40,7 @@ class Saver:
         if not is_ours:
             raise Lost
         if time.monotonic() - self._beat_at > timing.heartbeat().total_seconds():
-            await database.query(self._show_life)
+            await database.query(conversations.show_life, self.row.conversation_id)
             self._beat_at = time.monotonic()
 
     async def store(self, state: State, also: Callable[[Conversation], T]) -> T:
@@ -69,7 +68,3 @@ class Saver:
 
     def _columns(self) -> dict[str, Any]:
         return content.as_columns(self.window.reply, self.window.mask)
-
-    def _show_life(self) -> None:
-        running = Conversation.objects.filter(pk=self.row.conversation_id, status=Conversation.Status.RUNNING)
-        running.update(due_at=timezone.now() + timing.heartbeat_timeout())

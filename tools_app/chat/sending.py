@@ -19,6 +19,7 @@ from tools_app.chat.conversations import State
 from tools_app.definition.errors import Conflict, Refusal, Unavailable
 from tools_app.models import ApplicationUser, Conversation, Message
 from tools_app.people.tokens import Caller
+from tools_app.runtime.masking import Mask
 
 Role = Message.Role
 
@@ -90,10 +91,19 @@ class _Sending:
     @contextlib.contextmanager
     def _changing(self, conversation: Conversation) -> Iterator[Conversation]:
         with conversations.locked(conversation.pk) as conversation:
-            conversation.project, conversation.context_items = self.post.project or "", self.post.items
+            self._set_context(conversation)
             conversation.is_confined = bool(ApplicationUser.only_agent_of(self.caller.user))
             yield conversation
             self.claimed = conversations.advance(conversation)
+
+    def _set_context(self, conversation: Conversation) -> None:
+        """The SDK sends a message's own `body` only once. A call without it would no longer be the same call."""
+        post = self.post
+        is_new_message = self.last.role == Role.USER and not (post.regenerates or post.message_id)
+        if is_new_message or post.project is not None:
+            conversation.project = post.project or ""
+        if is_new_message or post.items is not None:
+            conversation.context_items = post.items
 
     def _started(self, reply: Message, known: ClientMessage | None = None) -> Sent:
         if self.claimed is None:
@@ -178,8 +188,9 @@ class _Sending:
         stored = self._stored_last(conversation)
         if stored is None and not new:
             raise Stale
+        mask = conversations.known_secrets(conversation)
         if stored is None:
-            return self._add(conversation, new)
+            return self._add(conversation, new, mask)
         if stored.role != self.last.role:
             raise _id_taken()
 
@@ -195,7 +206,7 @@ class _Sending:
         self._require_seen(later)
         if not is_unchanged:
             conversations.cut(conversation, stored.number)
-            return self._add(conversation, new[-1:])
+            return self._add(conversation, new[-1:], mask)
         ended_calls = None
         if stored.role == Role.ASSISTANT:  # What is regenerated is a reply that came by itself.
             if not later or later[0].role == Role.USER:
@@ -223,13 +234,13 @@ class _Sending:
             raise Stale
 
     @staticmethod
-    def _add(conversation: Conversation, new: list[tuple[ClientMessage, Content]]) -> Message:
+    def _add(conversation: Conversation, new: list[tuple[ClientMessage, Content]], mask: Mask) -> Message:
         totals = conversation.messages.aggregate(
             count=Count("pk"), chars=Sum("chars", default=0), queued=Count("pk", filter=Q(state=State.QUEUED))
         )
         rows = []
         for number, (sent, said) in enumerate(new, start=totals["count"]):
-            rows.append(conversations.new_message(conversation, number, said, digest=sent.digest))
+            rows.append(conversations.new_message(conversation, number, said, mask, digest=sent.digest))
             rows[-1].key = sent.key or rows[-1].key
         if totals["count"] + len(rows) >= MAX_MESSAGES or totals["chars"] + sum(row.chars for row in rows) > MAX_CHARS:
             limits = f"{MAX_MESSAGES:,} messages or {MAX_CHARS:,} characters"

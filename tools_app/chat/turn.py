@@ -22,7 +22,7 @@ from tools_app.chat.window import Window
 from tools_app.definition.errors import Refusal, Unavailable
 from tools_app.models import ApplicationUser, Call, Conversation, Message
 from tools_app.people import standing
-from tools_app.runtime import database, shutdown, threads
+from tools_app.runtime import database, shutdown
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ async def run(row: Message, feed: turns.Feed, assistant: Assistant | None) -> No
 async def _run(row: Message, feed: turns.Feed, assistant: Assistant | None) -> Message | None:
     """Returns the conversation's next reply, if this has claimed one."""
     try:
-        turn = await threads.on_own_thread(lambda: Turn(row, feed, assistant))
+        turn = await turns.while_showing_life(row, lambda: Turn(row, feed, assistant))
     except Refusal as refusal:
         return await _give_up(row, refusal)
     state = await turn.write()
@@ -78,7 +78,6 @@ class Turn(Loop):
         self.files = attachments.Reader(self.messages, assistant.user)
         self.cut_calls = CutCalls(conversation.cut_calls, conversation.user_id, in_sight=self.all_tool_calls)
         self.calls |= self.cut_calls.calls
-        assistant.look_up(each.name for each in self.cut_calls.made)
 
     async def write(self) -> State:
         """Run the loop, saving meanwhile, and return the state in which it leaves the reply. Raises `Lost`."""
@@ -119,7 +118,7 @@ class Turn(Loop):
         return State.DONE
 
     def finish(self, conversation: Conversation) -> Message | None:
-        conversation.cut_calls = self.cut_calls.entries
+        self.cut_calls.store(conversation)
         for call_id, call in self.calls.items():
             conversation.awaited[call_id] = call.version
             if call.is_final:
@@ -137,13 +136,12 @@ class Turn(Loop):
     async def before_calls(self, asked: list[ToolCall]) -> None:
         for tool_call in asked:
             tool_call.key = f"chat-{uuid.uuid4().hex}"
-            offer = self.assistant.offer_of(tool_call.name)
-            if not (offer and offer.tool.only_reads):
+            if not self.assistant.only_reads(tool_call.name):
                 self.cut_calls.hand_over(tool_call)
         await self.saver.store(State.RUNNING, self._store_cut_calls)
 
     def _store_cut_calls(self, conversation: Conversation) -> None:
-        conversation.cut_calls = self.cut_calls.entries
+        self.cut_calls.store(conversation)
         conversation.save()
 
     async def submit(self, tool_call: ToolCall, asked_at: datetime) -> Call:

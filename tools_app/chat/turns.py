@@ -5,17 +5,20 @@ import collections
 import contextlib
 import contextvars
 import threading
-from collections.abc import AsyncGenerator, Callable
-from typing import TYPE_CHECKING
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
+from tools_app.calls import timing
 from tools_app.chat import conversations
 from tools_app.chat.showing import Shown
 from tools_app.models import Message
-from tools_app.runtime import bridge, fairness, log_ids, shutdown, tracing
+from tools_app.runtime import bridge, database, fairness, log_ids, shutdown, threads, tracing
 from tools_app.runtime.process import per_process
 
 if TYPE_CHECKING:
     from tools_app.chat.assistant import Assistant
+
+T = TypeVar("T")
 
 MAX_TURNS = 500
 VIEWS_KEPT = 100
@@ -83,8 +86,6 @@ _tasks: set[asyncio.Task[None]] = set()  # The loop itself keeps no task alive.
 
 def start(reply: Message, assistant: "Assistant | None" = None) -> Feed:
     """Start the turn for a reply that the caller has claimed. A request passes the `assistant` that it has checked."""
-    from tools_app.chat import turn
-
     key = (reply.pk, reply.attempt)
     feed = _feeds()[key] = Feed(reply.conversation.user_id)
     request_id, span = log_ids.request_id.get(), tracing.traceparent()
@@ -92,7 +93,8 @@ def start(reply: Message, assistant: "Assistant | None" = None) -> Feed:
     async def run() -> None:
         try:
             with log_ids.labelled(request=request_id), tracing.resumed(span):
-                await turn.run(reply, feed, assistant)
+                run_turn = await while_showing_life(reply, _load)
+                await run_turn(reply, feed, assistant)
         finally:
             del _feeds()[key]
             feed.close()
@@ -104,6 +106,23 @@ def start(reply: Message, assistant: "Assistant | None" = None) -> Feed:
 
     bridge.turns_loop().call_soon_threadsafe(create_task, context=contextvars.Context())
     return feed
+
+
+def _load() -> Callable[[Message, Feed, "Assistant | None"], Awaitable[None]]:
+    from tools_app.chat import turn
+
+    return turn.run
+
+
+async def while_showing_life(reply: Message, function: Callable[[], T]) -> T:
+    """Do work that comes before a turn's own heartbeat. On a busy machine, imports can outlast the claim."""
+    work = asyncio.ensure_future(threads.on_own_thread(function))
+    while True:
+        await asyncio.wait([work], timeout=timing.heartbeat().total_seconds())
+        if work.done():
+            return work.result()
+        with contextlib.suppress(*database.UNAVAILABLE):
+            await database.query(conversations.show_life, reply.conversation_id)
 
 
 def take_up(conversation_id: int, *, is_unprompted: bool) -> bool:

@@ -20,8 +20,7 @@ class Window:
         self.reply = content.of(reply)
         self.messages = [*map(content.of, self._rows), self.reply]
         self.left_out = 0  # How many of these have turned out not to fit the model.
-        self._secrets = self.mask.secrets
-        # Only these can change, unless a call turns out to have a secret input that an earlier message quotes.
+        # Only these can change, unless there is a secret input, which any message may quote.
         self._changeable = {place for place, each in enumerate(self.messages) if _may_change(each)}
 
     @property
@@ -33,13 +32,12 @@ class Window:
         if self.left_out:
             conversation.first_for_model = self._rows[self.left_out].number
         mask = self.mask
-        has_new_secret = mask.secrets != self._secrets
         for place, (row, message) in enumerate(zip(self._rows, self.messages, strict=False)):
-            if has_new_secret or place in self._changeable:
+            if mask.secrets or place in self._changeable:
                 columns = content.as_columns(message, mask)
                 if columns["content"] != row.content:
                     Message.objects.filter(pk=row.pk, attempt=row.attempt).update(**columns)
-            if has_new_secret and row.number == 0:
+            if mask.secrets and row.number == 0:
                 conversation.title = conversations.title_of(message, mask)
 
 

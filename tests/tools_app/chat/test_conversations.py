@@ -257,6 +257,34 @@ def test_a_secret_input_is_stored_only_encrypted_also_where_the_user_typed_it(ch
     assert chat.load()[0] == "It is Zq81-hunter2"
 
 
+@pytest.mark.parametrize("act", ["typed again", "typed meanwhile", "edited", "regenerated"])
+def test_a_secret_input_stays_hidden_as_the_conversation_goes_on(api, chat, model, offer, act):
+    @offer
+    def sign_in(password: SecretStr):
+        return "In."
+
+    pause = Pause()
+    model.script = [["Well. ", pause, Use("sign_in", {"password": "Zq81-hunter2"})], "In.", "Yes."]
+    attach(chat, "shop.png", "image/png", b"\x89PNG")
+    chat.messages[0]["id"] = "first"
+    chat.messages[0]["parts"].append({"type": "text", "text": "It is Zq81-hunter2"})
+    replies = [chat.post()]
+    if act == "typed meanwhile":
+        replies.append(chat.post(messages=[user_message("I said Zq81-hunter2")]))
+    pause.go_on.set()
+    list(map(chat.take, replies))
+
+    if act == "typed again":
+        chat.say("I said Zq81-hunter2")
+    elif act == "edited":
+        chat.edit(0, "Mine is Zq81-hunter2")
+    elif act == "regenerated":
+        chat.regenerate()
+
+    assert "hunter2" not in str([list(each.objects.values()) for each in (Conversation, Message)])
+    assert "hunter2" in str(chat.load())
+
+
 def test_retention_deletes_an_old_conversation_with_its_files_but_not_one_that_waits(api, chat, reviewed, settings):
     old = Chat(api, id="old")
     attach(old, "shop.png", "image/png", b"\x89PNG")

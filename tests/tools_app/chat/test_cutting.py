@@ -144,3 +144,25 @@ def test_an_answer_to_a_reply_that_was_cut_elsewhere_approves_nothing(api, chat,
     chat.parts[1].update(state="approval-responded", approval={**chat.parts[1]["approval"], "approved": True})
 
     assert (problem(chat.post()), paid) == ((409, "conversation_changed"), [])
+
+
+def test_regenerating_keeps_the_project_and_items_that_came_with_the_message(chat, model, refunded):
+    model.script = [REFUND, "Done.", REFUND, "Done."]
+    chat.messages.append(user_message("Refund"))
+    chat.go_on(project="shop", items=["order-1"])
+
+    assert (chat.regenerate(), refunded) == ("Done.", [5])
+
+
+def test_the_model_is_not_invited_to_repeat_inputs_that_it_is_shown_only_in_part(chat, model, offer):
+    @offer
+    def send(body: str):
+        return "Sent."
+
+    model.script = [Use("send", {"body": "word " * 200}), "Done.", "It is sent."]
+    chat.say("Send")
+
+    chat.regenerate()
+
+    note = model.requests[-1]["messages"][-2]["content"]
+    assert ("- send" in note, "won't run twice" in note) == (True, False)

@@ -99,3 +99,15 @@ def test_an_input_that_is_the_callers_is_approved_by_them_and_never_seen_by_the_
 
     assert ran == [("ada@example.com", [], None)]
     assert "owner" not in str(model.requests)
+
+
+@pytest.mark.parametrize("change", [{"enabled": False}, {"fixed": {}}])
+def test_the_model_is_not_told_the_fixed_inputs_of_a_cut_call(chat, model, ran, change):
+    model.script = [Use("report", {"body": {"title": "Bug"}})]
+    chat.say("Report"), chat.answer(True)
+    AgentTool.objects.update(**change)
+
+    chat.regenerate()
+
+    told = str(model.requests[-1]["messages"])
+    assert ("- report" in told, "acme" in told) == (True, False)

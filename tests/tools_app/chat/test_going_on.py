@@ -221,3 +221,38 @@ def test_a_webhook_hears_of_it_only_when_no_client_was_waiting(api, shop, rita, 
         "status": "idle",
         "message": message,
     }
+
+
+def test_a_call_that_moves_just_as_the_turn_ends_is_noticed_at_once(chat, reviewed):
+    Call.objects.update(status="cancelled", finished_at=timezone.now(), due_at=None, version=99)  # It wakes nothing.
+
+    settle()
+
+    assert chat.stored()["status"] == "idle"
+
+
+def test_a_waiting_reply_looks_once_at_an_earlier_call_that_the_model_no_longer_sees(chat, api, rita, model, reviewed):
+    Conversation.objects.update(first_for_model=2)
+    model.script = [Use("pay", {"amount": 6})]
+    chat.say("And six")
+    attempt = Message.objects.get(number=3).attempt
+
+    api.of(rita).decide("deny", reviewed)
+    upkeep.sweep()
+    wait_for(lambda: turns.is_idle() or Message.objects.get(number=3).attempt > attempt + 1)
+
+    assert (Message.objects.get(number=3).attempt, chat.stored()["status"]) == (attempt + 1, "waiting")
+
+
+def test_a_turn_shows_life_while_it_loads_its_libraries(chat, monkeypatch, settings):
+    settings.EXULU_HEARTBEAT_SECONDS = 0.05
+    load = turns._load
+
+    def slowly():
+        due_at = Conversation.objects.get().due_at
+        wait_for(lambda: Conversation.objects.get().due_at > due_at)
+        return load()
+
+    monkeypatch.setattr(turns, "_load", slowly)
+
+    assert chat.say("Hello") == "Hello"
