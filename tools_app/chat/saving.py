@@ -43,6 +43,10 @@ class Saver:
             await database.query(conversations.show_life, self.row.conversation_id)
             self._beat_at = time.monotonic()
 
+    async def require_ours(self) -> None:
+        if not await database.query(self._ours().exists):
+            raise Lost
+
     async def store(self, state: State, also: Callable[[Conversation], T]) -> T:
         """Store the reply with this state, and do `also` to the conversation in the same transaction. Raises `Lost`."""
         async with self._writing:

@@ -145,6 +145,7 @@ class Turn(Loop):
         conversation.save()
 
     async def submit(self, tool_call: ToolCall, asked_at: datetime) -> Call:
+        await self.saver.require_ours()  # The user may have stopped it since the call before.
         try:
             return await super().submit(tool_call, asked_at)
         except Unavailable:

@@ -180,6 +180,22 @@ def test_stopping_keeps_what_was_said_and_makes_no_further_call(chat, model, ref
     assert model.requests[-1]["messages"][2]["content"] == "So far. "
 
 
+def test_a_call_that_has_not_begun_when_the_user_stops_is_not_made(chat, model, offer, refunded, monkeypatch):
+    monkeypatch.setattr("tools_app.chat.turn.SAVE_SECONDS", 60)
+
+    def stop_meanwhile(inputs, ctx):
+        chat.stop()
+        return False
+
+    offer(lambda: "Sent.", id="send", needs_approval=stop_meanwhile)
+    model.script = [[Use("send"), Use("refund", {"amount": 5})]]
+
+    chat.say("Go")
+    settle()
+
+    assert (refunded, chat.stored()["messages"][1]["metadata"]["status"]) == ([], "stopped")
+
+
 def test_deleting_ends_the_turn_and_keeps_the_calls(chat, model, refunded):
     model.script = [Use("refund", {"amount": 5}), ["Well", Pause()]]
     begin(chat, "Go")

@@ -80,7 +80,7 @@ def test_regenerating_while_the_call_is_still_being_checked_runs_it_once(chat, m
         return not both_are_in.wait(30)
 
     offer(lambda: sent.append(1) or "Sent.", id="send", needs_approval=slowly)
-    model.script = [Use("send"), Use("send"), "Done."]
+    model.script = [Use("send"), Use("send"), "Done.", "Done."]  # The cut turn may ask once more before it ends.
     begin(chat, "Send", until="tool-input-available")
 
     assert chat.go_on(trigger="regenerate-message") == "Done."
