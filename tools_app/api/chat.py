@@ -7,7 +7,8 @@ from rest_framework.request import Request
 from tools_app.api import pagination, shapes, waiting
 from tools_app.api.base import Endpoint, json_response
 from tools_app.api.documentation import list_of, operation
-from tools_app.chat import conversations, showing, stream, turns
+from tools_app.chat import conversations, turns
+from tools_app.chat.clients import showing, stream
 from tools_app.definition import plain_json
 from tools_app.models import Conversation, Message, Origin
 from tools_app.people import scopes
@@ -38,7 +39,7 @@ class Chat(ChatEndpoint):
     @operation("chat", STREAM, body=shapes.Chat)
     def post(self, request: Request, agent: str) -> HttpResponseBase:
         """Send a message or an answer. The model's reply comes as the Vercel AI SDK's UI message stream."""
-        from tools_app.chat import sending  # It imports pydantic-ai.
+        from tools_app.chat.clients import sending  # It imports pydantic-ai.
 
         body = self.body(shapes.Chat)
         post = sending.Post(

@@ -78,6 +78,13 @@ class Chat(BaseModel):
     project: Text | None = None
     items: Ids | None = None
 
+    @field_validator("id")
+    @classmethod
+    def _has_an_address(cls, key: str) -> str:
+        if key.endswith(("/stop", "/stream")) or {".", ".."} & set(key.split("/")):
+            raise ValueError("it can't end in /stop or /stream, or have . or .. between slashes")
+        return key
+
     @field_validator("messages")
     @classmethod
     def _has_few_enough_parts(cls, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

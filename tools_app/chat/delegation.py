@@ -12,9 +12,9 @@ from tools_app.calls import pausing, submit
 from tools_app.calls.checking import stand_ins
 from tools_app.calls.running import run
 from tools_app.chat import asking_again, content
-from tools_app.chat.assistant import Assistant, TurnFailed
 from tools_app.chat.content import Content, Step, Text, ToolCall
 from tools_app.chat.loop import Loop
+from tools_app.chat.model.assistant import Assistant, TurnFailed
 from tools_app.definition import plain_json
 from tools_app.definition.context import ToolContext
 from tools_app.definition.errors import Refusal, ToolError

@@ -13,10 +13,11 @@ from tools_app.agents import tool_search
 from tools_app.calls import submit
 from tools_app.calls.repeating import repeats
 from tools_app.calls.telling import model_output
-from tools_app.chat import attachments, prompting, replies, searching, settling, shortening, tool_calls
-from tools_app.chat.assistant import Assistant, TurnFailed, shortfall
+from tools_app.chat import settling, tool_calls
 from tools_app.chat.content import Content, ToolCall
 from tools_app.chat.cut_calls import CutCalls
+from tools_app.chat.model import attachments, prompting, replies, searching, shortening
+from tools_app.chat.model.assistant import Assistant, TurnFailed, shortfall
 from tools_app.definition.errors import NotFound, Refusal
 from tools_app.models import Call, Message, Status
 from tools_app.runtime import database, threads

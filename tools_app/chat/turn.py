@@ -11,12 +11,14 @@ import logging
 import uuid
 from datetime import datetime
 
-from tools_app.chat import answers, attachments, conversations, shortening, showing, turns
-from tools_app.chat.assistant import Assistant, TurnFailed
+from tools_app.chat import conversations, turns
+from tools_app.chat.clients import answers, showing
 from tools_app.chat.content import ToolCall
 from tools_app.chat.conversations import State
 from tools_app.chat.cut_calls import CutCalls
 from tools_app.chat.loop import Loop
+from tools_app.chat.model import attachments, shortening
+from tools_app.chat.model.assistant import Assistant, TurnFailed
 from tools_app.chat.saving import Lost, Saver
 from tools_app.chat.window import Window
 from tools_app.definition.errors import Refusal, Unavailable

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tools_app.calls import timing
 from tools_app.chat import conversations
-from tools_app.chat.showing import Shown
+from tools_app.chat.clients.showing import Shown
 from tools_app.models import Message
 from tools_app.runtime import bridge, database, fairness, log_ids, shutdown, threads, tracing
 from tools_app.runtime.process import per_process
 
 if TYPE_CHECKING:
-    from tools_app.chat.assistant import Assistant
+    from tools_app.chat.model.assistant import Assistant
 
 T = TypeVar("T")
 

@@ -163,7 +163,7 @@ def test_a_long_result_is_cut_with_a_note(chat, model, offer):
     [(400, "too long"), (401, "refused the key"), (429, "limiting our requests"), (500, "HTTP 500"), (None, "in time")],
 )
 def test_a_providers_fault_is_a_clear_message_with_no_key(chat, model, caplog, monkeypatch, status, said):
-    monkeypatch.setattr("tools_app.chat.assistant.SILENCE_SECONDS", 60 if status else 0.05)
+    monkeypatch.setattr("tools_app.chat.model.assistant.SILENCE_SECONDS", 60 if status else 0.05)
     model.script = [status or (lambda request: model.closing.wait() and "Late")] * 3
 
     assert said in chat.say("Hello")

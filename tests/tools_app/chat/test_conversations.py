@@ -15,7 +15,8 @@ from tests.support.model import Pause, Use
 from tests.tools_app.chat.conftest import begin, settle
 from tests.tools_app.chat.test_attachments import attach
 from tools_app.audit import erasure
-from tools_app.chat import sending, upkeep
+from tools_app.chat import upkeep
+from tools_app.chat.clients import sending
 from tools_app.files import store
 from tools_app.models import Agent, Call, Conversation, Message, StoredFile
 
@@ -232,6 +233,13 @@ def test_messages_with_nothing_to_answer_store_nothing(chat, messages):
     chat.messages = messages
 
     assert (problem(chat.post()), Conversation.objects.count()) == ((400, "malformed"), 0)
+
+
+@pytest.mark.parametrize("key", ["a/stop", "a/stream", "..", "a/./b"])
+def test_an_id_that_no_address_could_name_is_refused(chat, key):
+    chat.messages = [user_message("Hello")]
+
+    assert problem(chat.post(id=key)) == (400, "malformed")
 
 
 def test_text_that_a_database_cannot_store_harms_nothing(chat, model):

@@ -117,7 +117,7 @@ def test_an_agent_that_was_asked_says_that_it_was_cut_off(api, model, billing, r
 
 
 def test_a_silent_model_is_not_waited_for_again(chat, model, monkeypatch):
-    monkeypatch.setattr("tools_app.chat.assistant.SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr("tools_app.chat.model.assistant.SILENCE_SECONDS", 0.5)
     model.script = [lambda request: model.closing.wait() and "Late", "A second try"]
 
     assert "in time" in chat.say("Hello")

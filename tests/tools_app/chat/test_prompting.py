@@ -1,7 +1,7 @@
 """Providers refuse a whole history for one part that they don't like."""
 
-from tools_app.chat import attachments, prompting
 from tools_app.chat.content import Content, Echo, Step, Text
+from tools_app.chat.model import attachments, prompting
 
 
 def given(step):

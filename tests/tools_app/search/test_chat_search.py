@@ -2,7 +2,7 @@ import json
 
 from tests.support.model import Use
 from tests.tools_app.search.conftest import TEXT, operation, shop
-from tools_app.chat import searching
+from tools_app.chat.model import searching
 from tools_app.models import Agent, AgentTool, Call
 
 SEARCH = Use("search-tools", {"query": "create an order", "limit": 2})

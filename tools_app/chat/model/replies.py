@@ -8,8 +8,8 @@ from pydantic_ai import messages as ai
 from pydantic_core import to_jsonable_python
 
 from tools_app import catalog
-from tools_app.chat.assistant import Assistant
 from tools_app.chat.content import Echo, Part, Step, Text, ToolCall, new_id
+from tools_app.chat.model.assistant import Assistant
 from tools_app.chat.tool_calls import NESTED
 from tools_app.definition import fixed_inputs, inputs, secret_inputs
 from tools_app.definition.errors import InvalidInputs, Refusal

@@ -9,8 +9,8 @@ from pydantic_ai import messages as ai
 
 from tools_app.calls import files
 from tools_app.calls.telling import model_output
-from tools_app.chat.assistant import Assistant
 from tools_app.chat.content import Attachment, Content
+from tools_app.chat.model.assistant import Assistant
 from tools_app.chat.tool_calls import BUDGET_CHARS
 from tools_app.definition import file_names
 from tools_app.definition.errors import Refusal

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tools_app.chat.client_messages import ClientMessage
-from tools_app.chat.showing import Shown
+from tools_app.chat.clients.client_messages import ClientMessage
+from tools_app.chat.clients.showing import Shown
 
 Chunk = dict[str, Any]
 

@@ -11,11 +11,12 @@ from typing import Any
 from django.db.models import Count, Q, Sum
 
 from tools_app.calls.checking import rate_limit
-from tools_app.chat import answers, content, conversations, importing, tool_calls, turns, window
-from tools_app.chat.assistant import Assistant
-from tools_app.chat.client_messages import ClientMessage, key_of
+from tools_app.chat import content, conversations, tool_calls, turns, window
+from tools_app.chat.clients import answers, importing
+from tools_app.chat.clients.client_messages import ClientMessage, key_of
 from tools_app.chat.content import Content
 from tools_app.chat.conversations import State
+from tools_app.chat.model.assistant import Assistant
 from tools_app.definition.errors import Conflict, Refusal, Unavailable
 from tools_app.models import ApplicationUser, Conversation, Message
 from tools_app.people.tokens import Caller
@@ -190,7 +191,9 @@ class _Sending:
             raise Stale
         mask = conversations.known_secrets(conversation)
         if stored is None:
-            return self._add(conversation, new, mask)
+            keys = [sent.key for sent, _ in new]
+            overtaken = set(conversation.messages.filter(key__in=keys).values_list("key", flat=True))
+            return self._add(conversation, [each for each in new if each[0].key not in overtaken], mask)
         if stored.role != self.last.role:
             raise _id_taken()
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic_ai import messages as ai
 
-from tools_app.chat import attachments
 from tools_app.chat.content import NO_OUTCOME, Attachment, Content, Echo, Step, Text, ToolCall
+from tools_app.chat.model import attachments
 from tools_app.models import Message
 
 _LEFT_OUT = "The conversation is long, so its earlier messages are left out. Ask the user if you need what they held."
@@ -43,7 +43,7 @@ def _note(text: str) -> ai.ModelRequest:
 
 def _about_ended_calls(message: Content) -> ai.ModelRequest:
     tools = ", ".join(message.ended_calls.values())
-    return _note(f"These calls have now ended, and their results above are up to date: {tools}. Tell the user.")
+    return _note(f"These calls have now ended: {tools}. Any result that you see above is up to date. Tell the user.")
 
 
 def _from_the_user(message: Content, files: attachments.Reader, refused: Sequence[Attachment]) -> ai.ModelRequest:

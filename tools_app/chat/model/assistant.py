@@ -18,8 +18,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from tools_app.agents import access, from_user, language_model, tool_search
 from tools_app.calls.order import Order
-from tools_app.chat import searching
 from tools_app.chat.content import ToolCall
+from tools_app.chat.model import searching
 from tools_app.definition import dialects, fixed_inputs, plain_json
 from tools_app.definition.errors import Conflict, ToolError
 from tools_app.definition.model import AgentModel

@@ -15,10 +15,11 @@ from pydantic import ValidationError
 
 from tools_app.agents import offering
 from tools_app.calls.telling import model_output
-from tools_app.chat import attachments, content, conversations, cut_calls, replies
-from tools_app.chat.assistant import Assistant
-from tools_app.chat.client_messages import ClientMessage, ClientPart
+from tools_app.chat import content, conversations, cut_calls
+from tools_app.chat.clients.client_messages import ClientMessage, ClientPart
 from tools_app.chat.content import NO_OUTCOME, UNKNOWN, Content, Echo, Step, Text, ToolCall, new_id
+from tools_app.chat.model import attachments, replies
+from tools_app.chat.model.assistant import Assistant
 from tools_app.chat.tool_calls import BUDGET_CHARS, NESTED, observe, standing_for
 from tools_app.definition import plain_json
 from tools_app.definition.errors import Refusal

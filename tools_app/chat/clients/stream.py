@@ -8,11 +8,12 @@ import contextlib
 import time
 from collections.abc import AsyncGenerator, Iterable
 
-from tools_app.chat import content, conversations, showing, turns
-from tools_app.chat.chunks import Chunk, Differ
-from tools_app.chat.client_messages import ClientMessage
+from tools_app.chat import content, conversations, turns
+from tools_app.chat.clients import showing
+from tools_app.chat.clients.chunks import Chunk, Differ
+from tools_app.chat.clients.client_messages import ClientMessage
+from tools_app.chat.clients.showing import Shown
 from tools_app.chat.conversations import State
-from tools_app.chat.showing import Shown
 from tools_app.definition import plain_json
 from tools_app.models import Message
 from tools_app.people.tokens import Caller

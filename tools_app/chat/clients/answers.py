@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterable
 
 from tools_app.calls import decide
-from tools_app.chat import long_numbers, showing
-from tools_app.chat.client_messages import ClientPart
+from tools_app.chat.clients import long_numbers, showing
+from tools_app.chat.clients.client_messages import ClientPart
 from tools_app.chat.content import Content, ToolCall
 from tools_app.definition import plain_json
 from tools_app.definition.errors import Refusal

@@ -5,7 +5,8 @@ from typing import Any
 
 from tools_app.calls import decide
 from tools_app.calls.telling.representation import as_time
-from tools_app.chat import content, long_numbers, tool_calls
+from tools_app.chat import content, tool_calls
+from tools_app.chat.clients import long_numbers
 from tools_app.chat.content import NO_OUTCOME, Attachment, Content, Step, Text, ToolCall
 from tools_app.definition.config import page_url
 from tools_app.files import store
