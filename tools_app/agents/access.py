@@ -23,6 +23,7 @@ from tools_app.models import Agent, AgentTool, Rule, Suspension, Webhook
 from tools_app.models.agent import CallerKind
 from tools_app.models.encryption import EncryptionKeyError
 from tools_app.models.fields import User
+from tools_app.people import confinement
 from tools_app.runtime import compiled
 
 logger = logging.getLogger(__name__)
@@ -72,7 +73,7 @@ class _Stored:
 def agent_for(user: User | None, agent_id: str) -> Agent:
     agent = _first(_agent_for, user, agent_id)
     if not agent:
-        raise NotFound(f"There is no agent {agent_id[:64]!r} that you may use.")
+        raise confinement.no_such_agent(agent_id, _why_no_agent(agent_id))
     return cast(Agent, agent)
 
 
@@ -164,12 +165,7 @@ def _name_a_lost_key(tool: ExuluTool, variables: settings.Variables) -> None:
 def _stored(user: User | None, agent_id: str, tool: ExuluTool) -> _Stored:
     found = _first(_row_for, user, agent_id, tool=tool.id)
     if not found:
-        exists = _is_id(agent_id) and Agent.objects.filter(pk=agent_id).exists()
-        if exists:
-            reason = "The user has no access to the agent."
-        else:
-            reason = f"There is no agent {agent_id[:64]!r}."
-        raise _not_offered(tool.id, agent_id, reason)
+        raise _not_offered(tool.id, agent_id, _why_no_agent(agent_id))
     is_suspended, groups, has_webhooks, stamp, *stored = found
     if stored[0] is not None:
         values = dict(zip(_ROW_FIELDS, stored, strict=True))
@@ -178,6 +174,12 @@ def _stored(user: User | None, agent_id: str, tool: ExuluTool) -> _Stored:
     row = AgentTool(agent_id=agent_id, tool_id=tool.id, **values)
     group_keys = set(map(int, (groups or "").split()))
     return _Stored(row, is_suspended, group_keys, has_webhooks, rules.covering(stamp, agent_id, tool.id))
+
+
+def _why_no_agent(agent_id: str) -> str:
+    if _is_id(agent_id) and Agent.objects.filter(pk=agent_id).exists():
+        return "The user has no access to the agent."
+    return f"There is no agent {agent_id[:64]!r}."
 
 
 def _first(statement: Callable[[CallerKind], compiled.Select], user: User | None, agent_id: str, **values: str) -> Any:
@@ -235,7 +237,7 @@ class _Spaced(Func):
 def _not_offered(tool_id: str, agent_id: str, true_reason: str) -> NotFound:
     """One answer for every cause, so that a caller learns nothing of what they may not use."""
     detail = f"No tool {tool_id[:64]!r} is available to you on the agent {agent_id[:64]!r}."
-    return NotFound(detail, true_reason=true_reason)
+    return NotFound(f"{detail} {confinement.WHOM_TO_ASK}", true_reason=true_reason)
 
 
 def _is_id(text: str) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from django.contrib.auth import get_user_model
+from django.db.models import Count, QuerySet
 
 from tools_app.agents import offering
 from tools_app.calls.checking import rules
@@ -15,11 +16,15 @@ from tools_app.models.fields import User
 from tools_app.runtime import database
 
 KEPT = 10_000
+SHARE = 500  # Whoever has more than this many makes room first.
 TRIM_EVERY = 100
 # MCP clients try a GET as a matter of course. The others protect a server in trouble, which shouldn't write more.
 UNLOGGED_STATUSES = (405, 500, 503)
 # The reasons for these codes are about the set-up, so any reader may see them. Others may quote what the caller sent.
-OPEN_CODES = ("not_found", "not_configured", "needs_person", "insufficient_scope", "quota_exceeded", "rule_denied")
+OPEN_CODES = (
+    *("not_found", "not_configured", "needs_person", "quota_exceeded", "rule_denied"),
+    *("insufficient_scope", "unauthenticated"),
+)
 
 
 @contextlib.contextmanager
@@ -35,8 +40,8 @@ def logged(order: Order) -> Iterator[None]:
 
 def log(refusal: Refusal, user: User | None, origin: Origin, agent_id: str, tool_id: str, *, route: str = "") -> None:
     """Record the refusal once, if it is known who asked. `route` says what they asked for, if that wasn't a tool."""
-    username = user.get_username() if user else refusal.username
-    if not username or refusal.is_logged or refusal.status in UNLOGGED_STATUSES or isinstance(refusal, RateLimited):
+    user = user or refusal.user
+    if not user or refusal.is_logged or refusal.status in UNLOGGED_STATUSES or isinstance(refusal, RateLimited):
         return
     refusal.is_logged = True
     if route and not tool_id:
@@ -45,7 +50,7 @@ def log(refusal: Refusal, user: User | None, origin: Origin, agent_id: str, tool
         reason = refusal.true_reason
     with contextlib.suppress(*database.UNAVAILABLE):
         row = RefusedCall.objects.create(
-            username=username,
+            username=user.get_username(),
             agent_id=storable(agent_id[:64]),
             tool_id=storable(offering.id_behind(tool_id, agent_id)[:64]),
             origin=origin,
@@ -53,7 +58,24 @@ def log(refusal: Refusal, user: User | None, origin: Origin, agent_id: str, tool
             reason=storable(reason[:2000]),
         )
         if row.pk % TRIM_EVERY == 0:
-            RefusedCall.objects.filter(pk__lte=row.pk - KEPT).delete()
+            _trim()
         # They may have been erased since the request began. An erasure that ends after this look finds the row.
-        if user and not get_user_model()._default_manager.filter(pk=user.pk).exists():
+        if not get_user_model()._default_manager.filter(pk=user.pk).exists():
             row.delete()
+
+
+def _trim() -> None:
+    """A user who causes a flood of refusals pushes out their own, and not everybody else's."""
+    rows = RefusedCall.objects.all()
+    excess = rows.count() - KEPT
+    by_user = rows.values_list("username").annotate(count=Count("*"))
+    for username, count in by_user.filter(count__gt=SHARE).order_by("-count"):
+        excess -= _delete_oldest(rows.filter(username=username), min(excess, count - SHARE))
+    _delete_oldest(rows, excess)
+
+
+def _delete_oldest(rows: QuerySet[RefusedCall], count: int) -> int:
+    if count <= 0:
+        return 0
+    RefusedCall.objects.filter(pk__in=rows.order_by("pk").values("pk")[:count]).delete()
+    return count

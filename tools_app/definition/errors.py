@@ -65,8 +65,9 @@ class Refusal(Exception):
         self.retry_after = retry_after
         # This is for administrators and developers. Callers see only `detail`.
         self.true_reason = true_reason or detail
-        # These are for the log of refusals. `username` is set where a door doesn't yet know who asked.
-        self.username, self.is_logged = "", False
+        # These are for the log of refusals. `user` is set where a door doesn't yet know who asked.
+        self.user: Any = None
+        self.is_logged = False
 
     @property
     def model_output(self) -> str:

@@ -7,11 +7,17 @@ from tools_app.definition.errors import NotFound
 from tools_app.models import ApplicationUser, Call
 from tools_app.models.fields import User
 
+WHOM_TO_ASK = "If you need it, ask an administrator, who can see the reason under Refusals."
+
 
 def require_agent(user: User, agent_id: str) -> None:
     if ApplicationUser.only_agent_of(user) not in ("", agent_id):
-        detail = f"There is no agent {agent_id[:64]!r} that you may use."
-        raise NotFound(detail, true_reason="The token is for another agent.")
+        raise no_such_agent(agent_id, "The token is for another agent.")
+
+
+def no_such_agent(agent_id: str, true_reason: str) -> NotFound:
+    """One answer for every cause, so that a caller learns nothing of what they may not use."""
+    return NotFound(f"There is no agent {agent_id[:64]!r} that you may use. {WHOM_TO_ASK}", true_reason=true_reason)
 
 
 def narrowing(user: User, field: str) -> dict[str, str]:

@@ -26,6 +26,7 @@ from tools_app.runtime import compiled
 
 MAX_ID_CHARS = 255
 ACTIVE = "Active"
+_NOT_VALID = "The token is unknown, has expired or been revoked, or is for another address."
 
 # Every request reads a token, and each column costs. If a project's own model needs one of these, Django fetches it.
 _UNREAD = ("token", "token_checksum", "source_refresh_token", "id_token", "created", "updated")
@@ -111,7 +112,7 @@ def state_of(token: Any) -> str:
         return "Expired"
     if token.application and not token.application.is_usable(None):
         return "Application switched off"
-    user = token.user or (token.application and applications.service_user(token.application))
+    user = _holder(token)
     if user and not user.is_active:
         return "User deactivated"
     if user and people.has_lapsed(user):
@@ -139,8 +140,29 @@ def caller_of(request: HttpRequest) -> Caller | None:
         if external_id is None:
             return caller
         return _delegated(caller, None, external_id)
-    if token is None or token.is_expired() or not _is_meant_for(token, request):
-        raise Unauthenticated("The token is unknown, has expired or been revoked, or is for another address.")
+    if token is None:
+        raise Unauthenticated(_NOT_VALID)
+    try:
+        caller = _bearer_of(token, request)
+        if external_id is None:
+            return caller
+        return _delegated(caller, token.application, external_id)
+    except Refusal as refusal:
+        refusal.user = refusal.user or _holder(token)
+        raise
+
+
+def _holder(token: Any) -> User | None:
+    if token.user or not token.application:
+        return token.user
+    return applications.service_user(token.application)
+
+
+def _bearer_of(token: Any, request: HttpRequest) -> Caller:
+    if token.is_expired():
+        raise Unauthenticated(_NOT_VALID, true_reason="The token has expired.")
+    if not _is_meant_for(token, request):
+        raise Unauthenticated(_NOT_VALID, true_reason="The token is for another address.")
     application, scopes = token.application, frozenset(token.scope.split())
     if application is not None:
         if not application.is_usable(None):
@@ -151,13 +173,7 @@ def caller_of(request: HttpRequest) -> Caller | None:
         user = application_users.user_of(application)
     caller = Caller(_active(user), scopes)
     _confine(caller.user, token)
-    try:
-        if external_id is None:
-            return caller
-        return _delegated(caller, application, external_id)
-    except Refusal as refusal:
-        refusal.username = caller.user.get_username()
-        raise
+    return caller
 
 
 def _confine(user: User, token: Any) -> None:
@@ -202,12 +218,13 @@ def checked_id(sent: str, what: str) -> str:
 
 def _active(user: User | None) -> User:
     if user is None or not user.is_active:
-        raise Unauthenticated("The token's user is not active.")
-    if people.has_lapsed(user):
+        refusal = Unauthenticated("The token's user is not active.", true_reason="The user is deactivated.")
+    elif people.has_lapsed(user):
         refusal = Unauthenticated(people.why_lapsed(user))
-        refusal.username = user.get_username()
-        raise refusal
-    return user
+    else:
+        return user
+    refusal.user = user
+    raise refusal
 
 
 def _is_meant_for(token: Any, request: HttpRequest) -> bool:
