@@ -37,9 +37,11 @@ export class Conversations {
   async say(id: string, text: string, options: SayOptions = {}): Promise<Schemas["Message"]> {
     const { files = [], messageId = newId(), onText, project, items, ...sending } = options;
     const message = { id: messageId, role: "user", parts: [...files.map(filePart), { type: "text", text }] };
+    const body = { id, messages: [message], project, items };
+    let stream = await this.post(body, sending);
     for (let failures = 0; ; failures++) {
-      const stream = await this.post({ id, messages: [message], project, items }, sending);
       try {
+        if (failures) stream = await this.#postAgain(body, messageId, { ...sending, retries: 0 });
         const replyId = await readReply(stream, onText);
         const reply = await this.#find(id, replyId, sending);
         if (!reply) throw new Error("The reply has been removed from the conversation.");
@@ -72,6 +74,13 @@ export class Conversations {
   /** Its calls go on, and stay on record. */
   async delete(id: string): Promise<void> {
     return this.#session.delete(this.#pathOf(id));
+  }
+
+  /** If the message has been deleted meanwhile, posting it would bring it back and begin another turn. */
+  async #postAgain(body: Schemas["Chat"], messageId: string, sending: Sending): Promise<Response> {
+    const stored = await this.#find(body.id, messageId, sending);
+    if (!stored) throw new Error("The message has been removed from the conversation.");
+    return this.post(body, sending);
   }
 
   /** A reply is nearly always among the last messages, and a whole conversation can be megabytes. */

@@ -17,7 +17,7 @@ export async function exchange(url: string, { fetch, timeout, signal, ...init }:
       return await work;
     } catch (cause) {
       signal?.throwIfAborted();
-      throw new Unreachable(`The platform at ${new URL(url).origin} can't be reached.`, { cause });
+      throw unreachable(new URL(url).origin, cause);
     } finally {
       clearTimeout(timer);
     }
@@ -40,6 +40,13 @@ export async function exchange(url: string, { fetch, timeout, signal, ...init }:
     cancel: (reason) => reader.cancel(reason),
   });
   return new Response(body, { status: reply.status, headers: reply.headers });
+}
+
+/** A browser doesn't tell a platform that is down from one that doesn't allow the page's origin. */
+function unreachable(origin: string, cause: unknown): Unreachable {
+  const page = globalThis.location?.origin;
+  const hint = page && page !== origin ? `, or doesn't have ${page} among its browser origins` : "";
+  return new Unreachable(`The platform at ${origin} can't be reached${hint}.`, { cause });
 }
 
 /** Browsers replace the error of a body that breaks off with one of their own. */

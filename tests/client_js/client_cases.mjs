@@ -77,6 +77,20 @@ const cases = {
     assert.deepEqual(await all(chats.list()), []);
   },
 
+  async deleted() {
+    const chats = zoe.conversations("support");
+    async function deletingInMidStream(address, init) {
+      const reply = await fetch(address, init);
+      if (!address.endsWith("/chat")) return reply;
+      await reply.text();
+      await chats.delete("a");
+      return new Response("", { headers: reply.headers });
+    }
+    const cutOff = new Exulu({ url, token, fetch: deletingInMidStream, retries: 1 }).forUser("Zoë 李");
+    const saying = cutOff.conversations("support").say("a", "Hello");
+    await assert.rejects(saying, { code: "not_found", mayHaveHappened: true });
+  },
+
   async mistakes() {
     const misspelt = zoe.execute("support", "pay", { odrer: 1 });
     await assert.rejects(misspelt, { name: "Refused", mayHaveHappened: false, modelOutput: /odrer: unknown field/ });

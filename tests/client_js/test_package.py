@@ -68,11 +68,12 @@ def test_a_users_token_is_renewed_when_it_is_rejected(run):
     run("tokens")
 
 
-def test_a_message_makes_one_turn_though_its_reply_is_lost(run, support, model):
+@pytest.mark.parametrize("case", ["conversations", "deleted"])
+def test_a_message_makes_one_turn_though_its_reply_is_lost(run, support, model, case):
     support.model_provider, support.model_name, support.model_base_url = "openai-compatible", "scripted", model.url
     support.save()
 
-    run("conversations")
+    run(case)
 
     assert len(model.requests) == 1
 

@@ -81,6 +81,7 @@ export class Writer {
       return this.#act(async () => {
         if (!before) throw new Error("There is no such reply.");
         const cut = { messageId: shown[place]?.id, last_seen: shown.at(-1)?.id };
+        if (!this.#shown().some((each) => each.id === cut.messageId)) return; // An earlier click has replaced it.
         const posted = await this.#post({ trigger: "regenerate-message", messages: [{ ...before }], ...cut });
         await this.#replaceFrom(before, posted);
       });
