@@ -201,9 +201,14 @@ def test_a_customer_approves_regenerates_stops_connects_and_trades_files(open_ap
     model.script += [Use("refund_order", REFUND), "Refunded.", Use("refund_order", REFUND), ["Once more", Pause()]]
     open_app(refunds_need="user")
     say(page, "Refund ORD-1001.")
+    # The second half of a double click presses nothing, since its first half was meant for something else.
+    page.get_by_role("button", name="Deny").dispatch_event("click", {"detail": 2})
     press(page, "Approve")
     expect_said(page, "Refund ORD-1001.", "Refunded.")
-    press(page, "Regenerate")
+    press(page, "Edit")
+    expect(page.get_by_role("button", name="Save")).to_be_disabled()
+    press(page, "Cancel")
+    page.get_by_role("button", name="Regenerate").evaluate("button => { button.click(); button.click(); }")
     expect_said(page, "Refund ORD-1001.", "Once more")
     press(page, "Stop")
     expect(page.get_by_text("Stopped.")).to_be_visible()
@@ -216,6 +221,7 @@ def test_a_customer_approves_regenerates_stops_connects_and_trades_files(open_ap
     expect(page.get_by_text("Back again.")).to_be_visible()
 
     model.script += [Use("pack"), "All packed."]
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('The storage is full.'); }; }")
     say(page, "Pack my order.")
     expect(page.get_by_role("region", name="pack")).to_contain_text("1 of 2 boxes")
     (demo.folder / "packed").touch()

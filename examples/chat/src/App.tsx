@@ -1,9 +1,16 @@
-import { useState } from "react";
+import { type MouseEvent, useState } from "react";
 import { Composer } from "./Composer";
 import { useSupport } from "./glue";
 import { Message, UnsentMessage } from "./Message";
 
 export type Chat = ReturnType<typeof useSupport>["chat"];
+
+/** The second click of a double click would press whatever the first has put there, such as the next "Approve". */
+function ignoreSecondClick(event: MouseEvent) {
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
 
 export function App() {
   const { chat, list } = useSupport();
@@ -12,11 +19,12 @@ export function App() {
   const isEmpty = chat.status !== "loading" && !chat.messages.length && !chat.unsent.length;
 
   async function remove() {
-    if (confirm("Delete this conversation?") && (await list.remove(chat.id))) location.assign("?");
+    const question = "Delete this conversation? That doesn't cancel what you have asked for in it.";
+    if (confirm(question) && (await list.remove(chat.id))) location.replace("?");
   }
 
   return (
-    <div className="app">
+    <div className="app" onClickCapture={ignoreSecondClick}>
       <header>
         <button type="button" className="menu" aria-expanded={showsList} onClick={() => setShowsList(!showsList)}>
           Chats

@@ -1,10 +1,19 @@
 import { type KeyboardEvent, type SyntheticEvent, useEffect, useRef, useState } from "react";
 import type { Chat } from "./App";
 
+/** Storage can be full or forbidden. The draft then lasts as long as the page. */
+function withStorage<T>(use: (storage: Storage) => T): T | undefined {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return undefined;
+  }
+}
+
 export function Composer({ chat }: { chat: Chat }) {
   const draftKey = `draft ${chat.id}`;
-  const [text, setText] = useState(() => sessionStorage.getItem(draftKey) ?? "");
-  useEffect(() => sessionStorage.setItem(draftKey, text), [draftKey, text]);
+  const [text, setText] = useState(() => withStorage((storage) => storage.getItem(draftKey)) ?? "");
+  useEffect(() => withStorage((storage) => storage.setItem(draftKey, text)), [draftKey, text]);
   const [files, setFiles] = useState<File[]>([]);
   const picker = useRef<HTMLInputElement>(null);
 

@@ -14,6 +14,7 @@ function Question({ message, chat }: Props) {
   const [draft, setDraft] = useState<string>();
 
   if (draft !== undefined) {
+    const isReworded = draft.trim() !== "" && draft !== textOf(message);
     const save = () => {
       chat.edit(message, draft);
       setDraft(undefined);
@@ -22,11 +23,11 @@ function Question({ message, chat }: Props) {
       <form className="composer" action={save}>
         <textarea aria-label="Your new wording" value={draft} onChange={(event) => setDraft(event.target.value)} />
         <div className="row">
-          <span className="spacer" />
+          <small className="spacer">Saving removes all later messages.</small>
           <button type="button" onClick={() => setDraft(undefined)}>
             Cancel
           </button>
-          <button type="submit" className="primary">
+          <button type="submit" className="primary" disabled={!isReworded}>
             Save
           </button>
         </div>

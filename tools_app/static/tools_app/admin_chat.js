@@ -181,7 +181,7 @@ press(find("detach"), detach);
 press(find("retry"), () => chat.retry());
 press(find("stop"), () => chat.stop());
 press(find("delete"), async () => {
-  if (confirm("Delete this conversation? Its calls stay on record.") && (await chat.delete())) location.replace(location.pathname);
+  if (confirm("Delete this conversation? Its calls go on, and stay on record.") && (await chat.delete())) location.replace(location.pathname);
 });
 
 // It polls while it waits, because a browser allows a site only six connections, and a few tabs would use them up.
