@@ -3,6 +3,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from tools_app.models.application import ApplicationUser
 from tools_app.models.call import Call, CallQuerySet
 from tools_app.models.fields import VerbatimJSONField
 from tools_app.models.file import StoredFile
@@ -52,6 +53,10 @@ class Conversation(models.Model):
 
     def __str__(self) -> str:
         return f"Conversation {self.pk} with {self.agent_id}"
+
+    @property
+    def user_name(self) -> str:
+        return ApplicationUser.name_of(self.user)
 
     def calls(self) -> CallQuerySet:
         """Its user's calls under its id, with those of the agents that its agent has asked."""

@@ -136,6 +136,16 @@ def test_a_page_that_is_behind_cuts_nothing_that_it_has_not_seen(api, chat, act)
     assert chat.load() == ["One", "One", "Two", "Two"]
 
 
+def test_a_page_that_is_behind_does_not_bring_a_deleted_conversation_back(api, chat):
+    chat.say("One")
+    api.request("DELETE", f"{chat.path}/c1")
+    answer = chat.messages.pop()
+
+    reply = chat.post(trigger="regenerate-message", last_seen=answer["id"])
+
+    assert (problem(reply), Conversation.objects.count()) == ((404, "not_found"), 0)
+
+
 def test_an_answer_to_a_reply_that_was_cut_elsewhere_approves_nothing(api, chat, model, paid):
     model.script = [Use("pay"), "No need."]
     chat.say("Pay")

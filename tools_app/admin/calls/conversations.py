@@ -41,7 +41,7 @@ class ConversationAdmin(LogAdmin):
         return obj is not None
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:
-        return Conversation.objects.select_related("user")
+        return Conversation.objects.select_related("user__exulu_owner__application")
 
     def get_urls(self) -> list[URLPattern]:
         return [url for url in super().get_urls() if str(url.name).endswith(("_changelist", "_change"))]

@@ -77,10 +77,11 @@ class _Sending:
 
     def send(self) -> Sent:
         conversation = Conversation.objects.filter(**self.where).first()
+        if conversation is None and self.post.last_seen:
+            raise conversations.Gone  # It has been deleted on another page.
         if conversation is None:
-            conversation = importing.begin(
-                self.where, [*map(ClientMessage.read, self.messages[:-1]), self.last], self.assistant
-            )
+            history = [*map(ClientMessage.read, self.messages[:-1]), self.last]
+            conversation = importing.begin(self.where, history, self.assistant)
         answered = self._answered_message()
         if answered:
             return self._go_on_with(conversation, answered)
