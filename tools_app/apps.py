@@ -30,7 +30,7 @@ class ToolsAppConfig(AppConfig):
         from tools_app.people import own_users, registered_clients, roles  # noqa: F401
         from tools_app.people.sign_on import groups, setup  # noqa: F401
         from tools_app.runtime import contexts, masking, tracing
-        from tools_app.setup import gone_receivers  # noqa: F401
+        from tools_app.setup import gone_receivers, stopped_schedules  # noqa: F401
         from tools_app.setup.history import accounts  # noqa: F401
         from tools_app.setup.sources import following  # noqa: F401
 

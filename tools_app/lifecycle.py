@@ -10,6 +10,7 @@ from django.utils import timezone
 from tools_app.calls import timing
 from tools_app.calls.notifying import courier
 from tools_app.calls.running import pool, shares, tasks, watchdog
+from tools_app.calls.scheduling import scheduler
 from tools_app.calls.upkeep import health, sweep
 from tools_app.chat import turns, upkeep
 from tools_app.definition import config
@@ -46,6 +47,7 @@ def start(worker: str | None = None) -> None:
     health.watch()
     repeat("sweeper", step, lambda: timing.sweep_interval().total_seconds())
     repeat("conversation sweeper", upkeep.sweep, lambda: timing.sweep_interval().total_seconds())
+    repeat("scheduler", scheduler.run_all_due, lambda: timing.sweep_interval().total_seconds())
     repeat("courier", _send_what_is_due, lambda: timing.sweep_interval().total_seconds())
     repeat("source syncer", _sync_a_source, lambda: 3 * timing.heartbeat().total_seconds())
     repeat("API prober", recovering.try_failing_apis, lambda: timing.heartbeat().total_seconds())

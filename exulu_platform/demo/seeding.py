@@ -11,7 +11,7 @@ from django.db import transaction
 
 from exulu_platform.demo import calendar, shop, warehouse
 from tools_app import sources
-from tools_app.models import Agent, Source, Variable
+from tools_app.models import Agent, AgentTool, Schedule, Source, Variable
 from tools_app.people import tokens
 from tools_app.setup import manifest, writer
 from tools_app.setup.sources import accepting, syncing
@@ -48,6 +48,7 @@ def prepare() -> str:
     _connect("shop", "/demo", _shop_tools, kind="openapi", document=shop.DOCUMENT.name)
     password = settings.DATA_FOLDER.secret("demo_password", lambda: secrets.token_hex(10))
     admin = User.objects.filter(username="admin").first() or User.objects.create_superuser("admin", password=password)
+    _add_schedule(admin)
     url = settings.EXULU_PUBLIC_URL
     if admin.is_active and admin.check_password(password):
         token = tokens.issue(admin, scopes=["tools:read", "tools:call", "tools:approve"], days=30, name="Demo")
@@ -73,6 +74,14 @@ def _add_agent() -> None:
         agent |= {"name": "Customer support", "description": "Answers the shop's customers.", "open_to_all": True}
     variables = {KEY_VARIABLE: {"value": shop.catalog_key()}}
     manifest.apply(yaml.safe_dump({"variables": variables, "agents": {"support": agent}}))
+
+
+def _add_schedule(admin: User) -> None:
+    """Adds it once. It only looks up a price."""
+    has_the_tool = AgentTool.objects.filter(agent="support", tool_id="price_lookup", fixed={}, from_user={}).exists()
+    if has_the_tool and admin.is_active and not Schedule.history.exists():
+        call = {"agent": "support", "tool": "price_lookup", "inputs": {"sku": "PROD-001"}, "user": admin.username}
+        manifest.apply(yaml.safe_dump({"schedules": {"morning_price_check": {**call, "cron": "0 7 * * MON-FRI"}}}))
 
 
 @transaction.atomic

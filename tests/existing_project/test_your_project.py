@@ -14,7 +14,7 @@ import pytest
 from tests.existing_project.project import install_wheel
 from tests.support.environment import CHECKOUT, clean_environment, find_program, free_port
 from tests.support.process import Process
-from tests.support.waiting import wait_for
+from tests.support.waiting import PATIENCE, wait_for
 
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", (CHECKOUT / "docs/your-project.md").read_text(), re.MULTILINE | re.DOTALL)
 EXPORT = re.compile(r"^export (\w+)=(\S+)$", re.MULTILINE)
@@ -29,7 +29,6 @@ class Reader:
         self.env["PATH"] = os.pathsep.join([str(packages / "bin"), str(Path(sys.executable).parent), self.env["PATH"]])
         self.env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages), self.env.get("PYTHONPATH")]))
         self.env["no_proxy"] = "127.0.0.1"
-        self.new_terminal = dict(self.env)
         self.running = {}
         self.printed = ""
 
@@ -40,9 +39,6 @@ class Reader:
             file.write_text(block)
         elif block.startswith("exulu serve"):
             self.start("serve", f"{block} --port {self.port}", self.env, ready=" ready.")
-        elif " beat " in block:  # It has a terminal of its own, which knows only the block's `export`.
-            env = self.new_terminal | dict(EXPORT.findall(block))
-            self.start("beat", EXPORT.sub("", block), env, ready="beat: Starting")
         else:
             if "startapp" in block:
                 assert self.running["serve"].stop() == 0
@@ -60,6 +56,10 @@ class Reader:
         process = Process(shlex.split(command), log, lambda: ready in process.latest_log, cwd=self.folder, env=env)
         self.running[name] = process
         process.start()
+
+    def skip_to_the_night(self):
+        with closing(sqlite3.connect(self.folder / "data/exulu.sqlite3", PATIENCE)) as database, database:
+            database.execute("UPDATE tools_app_schedulestate SET due_at = datetime('now')")
 
     def nightly_results(self):
         with closing(sqlite3.connect(self.folder / "data/exulu.sqlite3")) as database:
@@ -91,12 +91,5 @@ def test_the_page_works_as_written(reader, tmp_path):
     assert '"result":"2"' in reader.printed
     assert "Saved note 1." in reader.printed
     assert reader.printed.count(" 1 passed in ") == 2
+    reader.skip_to_the_night()
     assert wait_for(reader.nightly_results) == ["Deleted 0 notes."]
-    wait_for(lambda: "The schedule in my_settings has: tidy-up." in reader.running["beat"].log)
-
-    # Beat itself sends the task too, once its schedule doesn't wait for the night.
-    reader.running["beat"].stop()
-    settings = reader.folder / "my_settings.py"
-    settings.write_text(settings.read_text().replace("crontab(hour=3, minute=0)", "1"))
-    reader.running["beat"].start()
-    wait_for(lambda: len(reader.nightly_results()) > 1, what="a call that beat started")

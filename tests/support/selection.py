@@ -39,6 +39,7 @@ ABOUT_SQL = (
     *("tools_app/rules/test_after.py", "tools_app/toolsets/test_at_once.py", "tools_app/toolsets/test_manifests.py"),
     *("tools_app/sign_on/test_group_links.py", "tools_app/sign_on/test_standing.py"),
     *("tools_app/sources/test_state.py", "tools_app/sources/test_succession.py", "tools_app/sources/test_syncing.py"),
+    *("tools_app/schedules/test_running.py", "tools_app/schedules/test_saving.py"),
     "tools_app/steps/*",
 )
 # A test that asks which database it is on, or that sends a NUL, which PostgreSQL can't store.

@@ -13,6 +13,7 @@ from tools_app.admin.calls.refusals import RefusalAdmin
 from tools_app.admin.people.groups import GroupAdmin, GroupLinkAdmin
 from tools_app.admin.people.users import UserAdmin
 from tools_app.admin.rules.pages import RuleAdmin
+from tools_app.admin.schedules.pages import ScheduleAdmin
 from tools_app.admin.sign_on.pages import IdentityAdmin
 from tools_app.admin.sources.pages import SourceAdmin
 from tools_app.admin.tools.agent_tools import AgentToolAdmin
@@ -36,6 +37,7 @@ __all__ = [
     "RefreshTokenAdmin",
     "RefusalAdmin",
     "RuleAdmin",
+    "ScheduleAdmin",
     "SkillAdmin",
     "SourceAdmin",
     "SuspensionAdmin",

@@ -16,7 +16,17 @@ from tools_app.calls import timeline
 from tools_app.calls.approving import decisions
 from tools_app.calls.telling import model_output
 from tools_app.definition import plain_json
-from tools_app.models import ApplicationUser, AuditEvent, Call, Change, RefusedCall, SourceTool, Status
+from tools_app.models import (
+    ApplicationUser,
+    AuditEvent,
+    Call,
+    Change,
+    Occurrence,
+    RefusedCall,
+    Schedule,
+    SourceTool,
+    Status,
+)
 from tools_app.models.call import CallQuerySet
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
@@ -81,6 +91,7 @@ def remove(names: Collection[str], user: User | None) -> None:
 @transaction.atomic
 def from_changes(user_keys: Collection[Any]) -> None:
     """What these users changed stays on record, and so do the groups and rights that they had. Their names don't."""
+    _from_schedules(user_keys)
     Change.objects.filter(user__in=user_keys).update(username=ERASED)
     about_them = Change.objects.filter(person_key__in=[str(key) for key in user_keys])
     about_them.filter(subject_model=get_user_model()._meta.label_lower).update(subject_name=ERASED)
@@ -89,6 +100,16 @@ def from_changes(user_keys: Collection[Any]) -> None:
             if pair and name not in _IMPERSONAL_FIELDS:
                 change.differences[name] = [_erased(value) for value in pair]
         change.save(update_fields=["differences"])
+
+
+def _from_schedules(user_keys: Collection[Any]) -> None:
+    """What ran in these users' names loses its inputs, as their calls do. The history holds only their keys."""
+    theirs = Schedule.history.filter(user__in=user_keys)
+    names = set(theirs.values_list("id", flat=True))
+    theirs.update(inputs={})
+    for rows in Schedule.history, Schedule.objects:
+        rows.filter(id__in=names, user=None).update(inputs={})
+    Occurrence.objects.filter(schedule__in=names).update(problem="")
 
 
 def _erased(value: Any) -> Any:

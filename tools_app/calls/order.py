@@ -48,6 +48,7 @@ ORIGINS: dict[str, OriginRules] = {
         is_metered=False, needs_switch=False, counts_as_approved=True, reaches_hidden_tools=True
     ),
     Origin.TOOL: OriginRules(is_metered=False, needs_switch=False, reaches_hidden_tools=True),
+    Origin.SCHEDULE: OriginRules(is_metered=False, reaches_hidden_tools=True),
     Origin.TEST: OriginRules(is_metered=False, needs_catalog=False, reaches_hidden_tools=True),
 }
 

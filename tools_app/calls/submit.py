@@ -1,10 +1,11 @@
 """Turns an order into a call on record, or refuses it.
 
-There are three ways in, which differ in who runs the tool:
+There are four ways in, which differ in who runs the tool:
 
 - `submit` runs it on this process's pool. REST, MCP, chat and the admin use it.
 - `submit_nested` runs it beside a call that is running already, as when one agent asks another.
 - `submit_direct` leaves it to the caller to run, as `tool.execute()` does.
+- `prepare_job` leaves it to a worker, and lets the caller write the row in a transaction of its own. Schedules use it.
 
 Each of them first checks the order (`_examine`), and then writes the row (`_record`).
 """
@@ -13,6 +14,7 @@ import asyncio
 import contextlib
 import copy
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.db import IntegrityError, connection, transaction
@@ -156,6 +158,22 @@ def submit_direct(order: Order) -> tuple[Call, Run | None]:
         if draft.verdict.status == Status.RUNNING and not order.step:
             draft.call.background = order.background
         return _record(draft)
+
+
+def prepare_job(order: Order) -> Callable[[], Call]:
+    """Check the order now, and return a function that records it as a job. Both may raise `Refusal`.
+
+    Only the function logs its refusal, since several processes may check an order that one of them will record.
+    """
+    draft = _examine(dataclasses.replace(order, background=True))
+
+    def record() -> Call:
+        if isinstance(draft, Call):
+            return draft
+        with refusals.logged(order):
+            return _record(draft)[0]
+
+    return record
 
 
 def _examine(order: Order, its_twins: twins.Twins | None = None) -> _Draft | Call:

@@ -15,6 +15,7 @@ from tools_app.models.refused_call import RefusedCall
 from tools_app.models.remembered_approval import RememberedApproval
 from tools_app.models.role import Role
 from tools_app.models.rule import Rule, RuleCount, RuleStamp
+from tools_app.models.schedule import Occurrence, Schedule, ScheduleState
 from tools_app.models.sent_form import SentForm
 from tools_app.models.source import ProposedTool, Source, SourceDocument, SourceSession, SourceState, SourceTool
 from tools_app.models.sum import Sum
@@ -44,6 +45,7 @@ __all__ = [
     "GroupLink",
     "Identity",
     "Message",
+    "Occurrence",
     "Origin",
     "OutcomeTotal",
     "Policy",
@@ -55,6 +57,8 @@ __all__ = [
     "Rule",
     "RuleCount",
     "RuleStamp",
+    "Schedule",
+    "ScheduleState",
     "SentForm",
     "SignInLink",
     "Skill",

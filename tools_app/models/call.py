@@ -46,6 +46,7 @@ class Origin(models.TextChoices):
     MODEL = "model", "A pydantic-ai agent"
     DIRECT = "direct", "Direct execution"
     TOOL = "tool", "Another tool"
+    SCHEDULE = "schedule"
     TEST = "test"
 
 

@@ -60,6 +60,10 @@ class Kind(models.TextChoices):
     TOOLS_ACCEPTED = "tools_accepted"  # new, changed, gone
     SIGN_IN_ACCEPTED = "sign_in_accepted"
     RECEIVER_GONE = "receiver_gone"
+    AGENT_DELETED = "agent_deleted"
+    USER_DELETED = "user_deleted"
+    NEW_SECRET = "new_secret"
+    RUN_NOW = "run_now"
     LOGGED = "logged"  # text. It is a copy of an entry in Django's admin log.
 
 

@@ -24,6 +24,7 @@ from tools_app.models import (
     GroupLink,
     RefusedCall,
     Rule,
+    Schedule,
     Skill,
     Source,
     Suspension,
@@ -39,7 +40,7 @@ def _may(action: str, *models: Any) -> list[str]:
 
 
 _EDITED = (
-    *(Agent, AgentTool, Rule, Skill, Source, Variable, Suspension, Toolset, ToolsetTool, Webhook),
+    *(Agent, AgentTool, Rule, Schedule, Skill, Source, Variable, Suspension, Toolset, ToolsetTool, Webhook),
     *(get_application_model(), ApplicationGrant),
 )
 _TOKENS = (get_access_token_model(), get_refresh_token_model())

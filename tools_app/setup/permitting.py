@@ -6,12 +6,23 @@ from typing import Any
 from oauth2_provider.models import get_access_token_model, get_application_model, get_refresh_token_model
 
 from tools_app import catalog
-from tools_app.models import Agent, AgentTool, GroupLink, Source, Toolset, ToolSettings, ToolsetTool, Variable, Webhook
+from tools_app.models import (
+    Agent,
+    AgentTool,
+    GroupLink,
+    Schedule,
+    Source,
+    Toolset,
+    ToolSettings,
+    ToolsetTool,
+    Variable,
+    Webhook,
+)
 from tools_app.models.agent import MODEL_FIELDS
 from tools_app.models.fields import User
 from tools_app.people import applications, permissions
 from tools_app.people.sign_on import groups
-from tools_app.setup import use_variable
+from tools_app.setup import schedules, use_variable
 from tools_app.setup.edits import Edit
 
 
@@ -37,6 +48,8 @@ def require_for_deletion(user: User, row: Any) -> None:
             permissions.require(user, "change", Agent)
         if row.copies.exists():
             permissions.require(user, "delete", AgentTool)
+    elif isinstance(row, Schedule):
+        schedules.require_control(user, row)
     elif isinstance(row, get_application_model()):
         for model in get_access_token_model(), get_refresh_token_model():
             if model.objects.filter(application=row).exists():
@@ -81,6 +94,10 @@ def _webhook(user: User, edit: Edit) -> None:
         raise use_variable.refusal("This sets a webhook's address or secret")
 
 
+def _schedule(user: User, edit: Edit) -> None:
+    schedules.require_control(user, edit.old, edit.new)
+
+
 def _application(user: User, edit: Edit) -> None:
     """People's tokens are sent to its addresses, and whoever has its secret can act as it."""
     if edit.old and edit.changes(*applications.ADDRESS_FIELDS, "client_secret"):
@@ -97,6 +114,7 @@ _RULES: dict[Any, Callable[[User, Edit], None]] = {
     ToolsetTool: _agent_tool,
     Variable: _variable,
     Source: _source,
+    Schedule: _schedule,
     Webhook: _webhook,
     GroupLink: _group_link,
     get_application_model(): _application,

@@ -11,8 +11,20 @@ from tools_app.agents import from_user, offering, shaping, variables, webhooks
 from tools_app.agents.rules import checking as rule_checking
 from tools_app.definition import fixed_inputs
 from tools_app.definition.tool import ExuluTool
-from tools_app.models import Agent, AgentTool, Rule, Skill, Source, ToolSettings, ToolsetTool, Variable, Webhook
+from tools_app.models import (
+    Agent,
+    AgentTool,
+    Rule,
+    Schedule,
+    Skill,
+    Source,
+    ToolSettings,
+    ToolsetTool,
+    Variable,
+    Webhook,
+)
 from tools_app.models.agent import MODEL_FIELDS
+from tools_app.setup import schedules
 from tools_app.setup.edits import Edit
 from tools_app.setup.sources import checking
 
@@ -124,6 +136,7 @@ _RULES: dict[Any, Callable[[Edit], Problems]] = {
     AgentTool: _agent_tool,
     Group: _group,
     Rule: _rule,
+    Schedule: schedules.problems,
     Skill: _unique_name,
     ToolsetTool: _agent_tool,
     Variable: _variable,

@@ -12,6 +12,7 @@ from tools_app.admin.calls.call_record import SUMMARY
 from tools_app.admin.calls.call_search import FOR_A_PERSON, FOR_A_WORKER
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.rules import pages as rule_pages
+from tools_app.admin.schedules import outcomes as schedule_outcomes
 from tools_app.admin.sign_on import attention as sign_on_attention
 from tools_app.admin.sources import attention
 from tools_app.admin.tools import states
@@ -45,6 +46,9 @@ def context(user: User) -> dict[str, Any]:
         parts["gone"] = gone_receivers.switched_off()
     if user.has_perm("tools_app.view_rule") or user.has_perm("tools_app.change_rule"):
         parts["failing_rules"] = _failing_rules()
+    schedules = schedule_outcomes.needing_attention(user)
+    if schedules:
+        parts["schedules"] = schedules
     if Editor(user).may_view:
         parts["unready"] = _unready()
     if setup.is_on() and (Editor(user).may_view or user.has_perm("auth.change_group")):

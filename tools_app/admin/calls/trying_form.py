@@ -112,10 +112,13 @@ class InputsForm(forms.Form):
     prefix = "input"
     use_required_attribute = False
 
-    def __init__(self, schema: Schema, data: Any = None, *, inputs: Mapping[str, Any]) -> None:
+    def __init__(
+        self, schema: Schema, data: Any = None, *, inputs: Mapping[str, Any], keeps_stars: bool = False
+    ) -> None:
         super().__init__(data)
         self.inputs: Any = {}
-        inputs = _without_secrets(inputs)
+        if not keeps_stars:
+            inputs = _without_secrets(inputs)
         properties = schema.get("properties", {})
         # A schema that names no field but takes any gets one box for the whole object.
         self._is_open = not properties and schema.get("additionalProperties") is not False

@@ -1,5 +1,6 @@
 from typing import Any
 
+from tools_app.calls.scheduling import scheduler
 from tools_app.calls.upkeep import restoring
 from tools_app.chat import upkeep
 from tools_app.management.base import AppCommand
@@ -14,4 +15,7 @@ class Command(AppCommand):
         upkeep.stop_after_restore()
         self.stdout.write(f"Everybody is signed out. Tokens revoked: {revoking.all_tokens()}.")
         self.stdout.write("Repeat what was done since the backup to shut somebody out, such as replacing a secret.")
+        missed = scheduler.pass_over_missed_times()
+        if missed:
+            self.stdout.write(f"Schedules whose missed time is not made up, since it may have run: {missed}.")
         self.stdout.write(f"Unfinished calls ended: {restoring.end_unfinished_calls()}.")

@@ -3,10 +3,20 @@ from typing import Any
 from django.core.management import CommandError
 
 from tools_app.management.base import AppCommand
-from tools_app.models import Call, Connection, ConsentAttempt, Message, SourceSession, SourceState, Variable, encryption
+from tools_app.models import (
+    Call,
+    Connection,
+    ConsentAttempt,
+    Message,
+    Schedule,
+    SourceSession,
+    SourceState,
+    Variable,
+    encryption,
+)
 
 # The models that have a `ciphertext`.
-SEALED: tuple[Any, ...] = (Variable, Connection, ConsentAttempt, Call, Message, SourceState, SourceSession)
+SEALED: tuple[Any, ...] = (Variable, Connection, ConsentAttempt, Call, Message, SourceState, SourceSession, Schedule)
 
 
 class Command(AppCommand):

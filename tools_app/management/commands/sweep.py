@@ -2,6 +2,7 @@ import time
 from typing import Any
 
 from tools_app.calls.notifying import courier
+from tools_app.calls.scheduling import scheduler
 from tools_app.calls.upkeep import sweep
 from tools_app.chat import turns, upkeep
 from tools_app.management.base import AppCommand
@@ -10,12 +11,15 @@ from tools_app.setup.sources import syncing
 
 class Command(AppCommand):
     help = (
-        "Look once at the calls and conversations that are due. Send the webhooks and mails that are due, and sync a "
-        "source that is. Servers and workers do this by themselves."
+        "Look once at the calls, conversations and schedules that are due. Send the webhooks and mails that are due, "
+        "and sync a source that is. Servers and workers do this by themselves."
     )
 
     def handle(self, *args: Any, **options: Any) -> None:
         done = sweep.sweep()
+        for name in scheduler.due():
+            if scheduler.run_if_due(name):
+                done["schedules taken up"] += 1
         went_on = upkeep.sweep()
         if went_on:
             done["conversations continued"] = went_on

@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 from django.utils.text import capfirst
 
+from tools_app import catalog
 from tools_app.agents import shaping
-from tools_app.models import Agent, AgentTool, Source, Toolset, ToolSettings, UserValue, Variable
+from tools_app.calls.scheduling import inputs
+from tools_app.models import Agent, AgentTool, Schedule, Source, Toolset, ToolSettings, UserValue, Variable
 from tools_app.models.source import FROM_USER, VARIABLE
 from tools_app.setup.history import versions
 from tools_app.setup.history.versions import Version
@@ -67,6 +70,9 @@ class Differences:
             value = version[field.attname]
             if model is Source and field.name == "headers":
                 yield from ((f"{_HEADER}{name}", self._header(it)) for name, it in value.items())
+            elif model is Schedule and field.name == "inputs":
+                shown = inputs.shown(value, catalog.find(version["tool_id"]))
+                yield from ((f"Input {name}", json.dumps(it, ensure_ascii=False)) for name, it in shown.items())
             elif not issubclass(model, ToolSettings):
                 yield capfirst(field.verbose_name), self._text(field, value)
             elif field.name == "config":
@@ -115,6 +121,8 @@ class Differences:
         return str(value)
 
     def _name(self, model: Any, key: Any) -> str:
+        if model is get_user_model():  # There may be too many to read them all.
+            return self._username(key)
         if model not in self._names:
             if model is Variable:
                 gone = Variable.history.filter(history_type=versions.DELETED)
@@ -126,6 +134,14 @@ class Differences:
         if model is Toolset:  # Its key is its name.
             return self._names[model].get(key, f"{key} (deleted)")
         return self._names[model].get(key, f"(deleted, number {key})")
+
+    def _username(self, key: Any) -> str:
+        model = get_user_model()
+        known = self._names.setdefault(model, {})
+        if key not in known:
+            user = model._default_manager.filter(pk=key).first()
+            known[key] = user.get_username() if user else "(deleted)"
+        return known[key]
 
 
 def _fixed_names(version: Version) -> list[str]:

@@ -15,12 +15,15 @@ from typing import Any
 from django.contrib.auth.models import Group
 from oauth2_provider.models import get_application_model
 
+from tools_app import catalog
+from tools_app.calls.scheduling import inputs
 from tools_app.definition.errors import Conflict
 from tools_app.models import (
     Agent,
     AgentTool,
     ApplicationGrant,
     GroupLink,
+    Schedule,
     Source,
     Toolset,
     ToolSettings,
@@ -238,6 +241,8 @@ def _fit_to_the_present(reversion: Reversion, record_id: int) -> None:
         _fit_source(reversion, record_id)
     elif isinstance(row, Variable):
         _fit_variable(reversion, record_id)
+    elif isinstance(row, Schedule):
+        _fit_schedule(reversion)
     elif isinstance(row, GroupLink):
         if not Group.objects.select_for_update().filter(pk=row.group_id).first():
             raise Conflict("The group was deleted, and can't be restored.")
@@ -251,7 +256,7 @@ def _drop_what_is_gone(reversion: Reversion) -> None:
     model, after = type(reversion.row), reversion.after
     for each in versions.fields(model):
         refers = each.is_relation and each.null and after[each.attname] is not None
-        if refers and not each.related_model.objects.filter(pk=after[each.attname]).exists():
+        if refers and not each.related_model._default_manager.filter(pk=after[each.attname]).exists():
             after[each.attname] = None
             reversion.notes.append(f"Its {each.verbose_name} was deleted, so choose another.")
     for each in versions.relations(model):
@@ -294,6 +299,16 @@ def _fit_source(reversion: Reversion, record_id: int) -> None:
     reversion.notes.append("Its tools must be accepted and switched on again, and users must connect again.")
     if not succession.is_as_deleted(source):
         reversion.notes.append("Its tools' settings on agents won't come back. They are for another address.")
+
+
+def _fit_schedule(reversion: Reversion) -> None:
+    if reversion.after["user_id"] is None:
+        reversion.after["paused"] = True
+    schedule = reversion.edited_row()
+    try:
+        inputs.real(schedule, catalog.find(schedule.tool_id))
+    except inputs.SecretsMissing:
+        reversion.notes.append("The history never holds a secret. Enter its secret inputs again afterwards.")
 
 
 def _fit_variable(reversion: Reversion, record_id: int) -> None:

@@ -15,6 +15,7 @@ from tools_app.models import (
     ApplicationGrant,
     GroupLink,
     Rule,
+    Schedule,
     Skill,
     Source,
     Suspension,
@@ -30,7 +31,7 @@ from tools_app.setup.history.versions import Version
 
 MODELS = (
     *(Variable, Source, Toolset, ToolsetTool, Agent, AgentTool),
-    *(Skill, Suspension, ApplicationGrant, Webhook, GroupLink, Rule),
+    *(Skill, Suspension, ApplicationGrant, Webhook, GroupLink, Rule, Schedule),
 )
 # To have no such row is the same as to have one with the defaults, so making one is a change like any other.
 OPTIONAL_ROWS = (AgentTool, ToolsetTool, ApplicationGrant, GroupLink)

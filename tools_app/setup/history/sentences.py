@@ -9,7 +9,7 @@ from tools_app.models import Change
 from tools_app.models.changes import Door, Kind
 from tools_app.setup.history.differences import Difference
 
-_REASONS: dict[str, str] = {
+REASONS: dict[str, str] = {
     Kind.MANIFEST: "Applied from a manifest",
     Kind.DUPLICATED: "Duplicated from {agent}",
     Kind.NEW_VALUE: "New value",
@@ -25,6 +25,10 @@ _REASONS: dict[str, str] = {
     Kind.SOURCE_DELETED: "Its source was deleted",
     Kind.SOURCE_REPLACED: "Another source took its source's name",
     Kind.RECEIVER_GONE: "Its receiver answered 410",
+    Kind.AGENT_DELETED: "Its agent was deleted",
+    Kind.USER_DELETED: "Its user was deleted",
+    Kind.NEW_SECRET: "New secret inputs",
+    Kind.RUN_NOW: "Run now",
     Kind.SIGN_IN_ACCEPTED: "Accepted where to sign in",
 }
 _WITHOUT_A_USER: dict[str, str] = {Door.SIGN_ON: "The sign-on provider", Door.COMMAND: "A command"}
@@ -39,7 +43,7 @@ def reason(change: Change) -> str:
         return f"Switched {values['count']:,} off"
     if change.kind == Kind.TOOLS_ACCEPTED:
         return f"Accepted tools: {counted(values)}"
-    return _REASONS.get(change.kind, "").format(**values)
+    return REASONS.get(change.kind, "").format(**values)
 
 
 def reason_of_record(record: Any) -> str:

@@ -26,6 +26,7 @@ class Section:
     prune: Callable[["Applier", Entry], None]  # Deletes what the section doesn't list.
     # Pruning comes first, so that a file can't refer to what it deletes. Rows that others protect must go last.
     is_pruned_last: bool = False
+    is_applied_last: bool = False  # It reads agents' tools, so it waits until the toolsets' have been copied.
     compared: Callable[["Applier"], dict[str, Any]] | None = None  # What changes are read from, if not `describe`.
 
 

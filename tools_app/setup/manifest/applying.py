@@ -132,9 +132,13 @@ def _write(applier: Applier, sections: dict[str, Entry], *, prune: bool) -> None
         if not part.is_pruned_last:
             part.prune(applier, section)
     for part, section in parts:
-        part.apply(applier, section.fields())
+        if not part.is_applied_last:
+            part.apply(applier, section.fields())
     applier.catch_up()
     _keep_in_step(applier, sections)
+    for part, section in parts:
+        if part.is_applied_last:
+            part.apply(applier, section.fields())
     for part, section in pruned:
         if part.is_pruned_last:
             part.prune(applier, section)

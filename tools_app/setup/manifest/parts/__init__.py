@@ -5,6 +5,7 @@ from tools_app.setup.manifest.parts import (
     applications,
     groups,
     rules,
+    schedules,
     skills,
     sources,
     toolsets,
@@ -23,4 +24,5 @@ SECTIONS = {
     "agents": agents.SECTION,
     "rules": rules.SECTION,
     "webhooks": webhooks.SECTION,
+    "schedules": schedules.SECTION,
 }

@@ -1,0 +1,1 @@
+"""Schedules: their form, their list, and what the front page says of them."""

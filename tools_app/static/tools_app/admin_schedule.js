@@ -1,0 +1,30 @@
+// A schedule's form. The server puts the expression into words while it is typed.
+"use strict";
+
+{
+  const { timesUrl } = document.currentScript.dataset;
+  const { cron, time_zone: zone } = document.getElementById("schedule_form").elements;
+  const plan = document.getElementById("exulu-plan");
+  let timer;
+  let request;
+
+  async function refresh() {
+    const { signal } = (request = new AbortController());
+    const query = new URLSearchParams({ cron: cron.value, time_zone: zone.value });
+    try {
+      const reply = await fetch(`${timesUrl}?${query}`, { signal, redirect: "error" });
+      if (!reply.ok) throw new Error(reply.statusText);
+      plan.innerHTML = await reply.text();
+    } catch {
+      if (!signal.aborted) plan.textContent = "The server didn't answer, or you are logged out, so the times can't be shown.";
+    }
+  }
+
+  function refreshSoon() {
+    request?.abort();
+    clearTimeout(timer);
+    timer = setTimeout(refresh, 300);
+  }
+
+  for (const control of [cron, zone]) control?.addEventListener("input", refreshSoon);
+}
