@@ -19,6 +19,7 @@ from django.contrib.auth.models import Group
 from oauth2_provider.generators import generate_client_secret
 
 from tools_app.agents import offering
+from tools_app.calls.checking import quotas
 from tools_app.definition.errors import Conflict, Forbidden
 from tools_app.models import (
     Agent,
@@ -63,7 +64,7 @@ def change(by: User | None, kind: str = Kind.EDITED, **values: Any) -> Iterator[
     with changes.making(by, kind, **values):
         saving = Writer(by)
         yield saving
-        saving.keep_in_step()
+        saving.finish()
 
 
 @contextlib.contextmanager
@@ -72,7 +73,7 @@ def consequence(kind: str, **values: Any) -> Iterator["Writer"]:
     with changes.making(changes.current_user(), kind, **values):
         saving = Writer(None)
         yield saving
-        saving.keep_in_step()
+        saving.finish()
 
 
 class Writer:
@@ -86,6 +87,7 @@ class Writer:
         self.only_reads = only_reads
         self._made: list[Any] = []
         self._reach = copies.Reach()
+        self._had_quotas: set[str] = set()  # The ids of the tools whose quota this change may have ended.
 
     def locked(self, rows: Any) -> Any:
         """The queryset, with a lock that keeps us from overwriting what a colleague saves meanwhile."""
@@ -149,7 +151,16 @@ class Writer:
             copies.lock_toolsets([row.toolset_id])
         if isinstance(row, ToolSettings):
             self._reach.add_tool(row)
+            self._note_quotas([row])
         row.delete()
+
+    def finish(self) -> None:
+        self.keep_in_step()
+        if self._had_quotas:
+            quotas.drop_ended_counts(self._had_quotas)
+
+    def _note_quotas(self, rows: Iterable[Any]) -> None:
+        self._had_quotas.update(row.tool_id for row in rows if row and row.quota_calls)
 
     def keep_in_step(self) -> None:
         """Make agents' copies what their toolsets now say. That needs the permissions of the same edits by hand."""
@@ -164,6 +175,7 @@ class Writer:
             with _blaming(row):
                 if self.by is not None:
                     permitting.require_for_deletion(self.by, row)
+        self._note_quotas([*plan.examples_of_dropped, *(each.edit.old for each in plan.copyings)])
         copies.drop(plan.dropped)
         for each in plan.copyings:
             self._check(each.edit)
@@ -201,6 +213,7 @@ class Writer:
         for edit in edits:
             if isinstance(edit.new, ToolsetTool) or edit.new.is_a_copy:
                 self._reach.add_tool(edit.new)
+        self._note_quotas(edit.old for edit in edits if edit.changes("quota_calls", "quota_per"))
         replaced = [edit.old for edit in edits if edit.old and edit.old.is_a_copy]
         _record(AgentTool, replaced, update=True, default_change_reason=AS_IN_THE_TOOLSET)
 

@@ -163,3 +163,16 @@ def test_a_bad_quota_is_named(offer, quota, words):
     offer(pay)
     with pytest.raises(manifest.ManifestError, match=words):
         manifest.apply(f"agents: {{support: {{tools: {{pay: {{quota: {quota}}}}}}}}}")
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "status"), [("null", 200), ("{calls: 1, per: month}", 200), ("{calls: 5, per: day}", 429)]
+)
+def test_a_quota_counts_anew_once_it_was_cleared_or_had_another_period(api, offer, meanwhile, status):
+    tool = offer(pay, row={"quota_calls": 1, "quota_per": "day"})
+    api.call(tool)
+
+    for quota in meanwhile, "{calls: 1, per: day}":
+        manifest.apply("agents: {support: {tools: {pay: {enabled: true, quota: %s}}}}" % quota)  # noqa: UP031
+
+    assert api.execute(tool).status_code == status
