@@ -385,3 +385,22 @@ def test_each_approval_that_a_rule_asks_for_is_news(api, offer, hook, receiver, 
     news = [each["body"]["data"] for each in receiver.got]
     assert [each["action"]["approvals"] for each in news] == [{"given": 0, "needed": 2}, {"given": 1, "needed": 2}]
     assert (news[0]["rules"], news[0]["action"]["reasons"]) == (["two"], ["Four eyes."])
+
+
+def test_a_webhook_that_is_switched_back_on_shows_its_present_state(api, offer, hook, receiver, admin_client):
+    receiver.answer = 500
+    webhook = hook(receiver.url)
+    api.call(offer(pay))
+    tried()
+    again()
+    webhook.enabled = False
+    webhook.save()
+    again()
+
+    webhook.enabled = True
+    webhook.save()
+    assert "keeps failing" not in admin_client.get("/admin/").text
+
+    admin_client.post("/admin/tools_app/webhook/ops/deliveries/", {"again": "failed"})
+    tried(4)
+    assert "keeps failing. The receiver answered 500." in admin_client.get("/admin/").text

@@ -164,6 +164,9 @@ def _pause(receiver: Receiver, seconds: float) -> None:
 def lasting_problem(receiver: Receiver) -> str:
     """Why the receiver keeps failing, or nothing if its latest attempts weren't all failures."""
     tried = Delivery.objects.filter(webhook=receiver, tried_at__isnull=False).order_by("-tried_at")
+    switched_on_at = _switched_back_on_at(receiver)
+    if switched_on_at:  # What happened before then says nothing of its state now.
+        tried = tried.filter(tried_at__gt=switched_on_at)
     latest, failures = list(tried.values_list("problem", "attempts")[:KEEPS_FAILING]), 0
     for problem, attempts in latest:
         if not problem:
@@ -172,6 +175,14 @@ def lasting_problem(receiver: Receiver) -> str:
     if failures >= KEEPS_FAILING:
         return latest[0][0]
     return ""
+
+
+def _switched_back_on_at(receiver: Receiver) -> datetime | None:
+    records = Webhook.history.filter(id=receiver)
+    last_off = records.filter(enabled=False).order_by("-history_id").values("history_id")[:1]
+    since_then = records.filter(history_id__gt=last_off).order_by("history_id")
+    moment: datetime | None = since_then.values_list("history_date", flat=True).first()
+    return moment
 
 
 def failing() -> list[tuple[Receiver, str]]:
