@@ -32,6 +32,16 @@ class UserEndpoint(Endpoint):
 
 
 class UserDetail(UserEndpoint):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        """An id may hold slashes. But one at the end is a slip, unless the application has used that id before."""
+        super().initial(request, *args, **kwargs)
+        external_id = kwargs["external_id"]
+        if not external_id.endswith("/"):
+            return
+        users = ApplicationUser.objects.filter(application=self.application())
+        if not users.filter(external_id=tokens.checked_id(external_id, "The user")).exists():
+            raise NotFound("There is no such route. Routes have no trailing slash.")
+
     @operation("describe_user", {200: shapes.User}, body=shapes.UserDetails)
     def put(self, request: Request, external_id: str) -> HttpResponse:
         """Says who one of the application's own users is. What is left out is emptied."""

@@ -234,3 +234,12 @@ def test_erasing_a_user_leaves_a_persons_address_on_record_although_the_applicat
 
     entry.refresh_from_db()
     assert entry.object_repr == "Mailbox of boss@example.com"
+
+
+def test_a_trailing_slash_makes_no_user_but_reaches_one_whose_id_ends_so(backend, shop):
+    assert problem(put(backend, "42/")) == problem(backend.request("DELETE", "/users/42/")) == NOT_FOUND
+    assert not User.objects.filter(exulu_owner__external_id="42/").exists()
+
+    Api.of_application(shop, "42/").get("/agents")
+
+    assert put(backend, "42/").json()["id"] == "42/"
