@@ -289,3 +289,25 @@ def test_customers_get_only_their_own_record_and_one_edit_reaches_three_agents(d
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".messagelist")).to_contain_text("was put back")
     assert names() == [["my_account"]] * 3
+
+
+def test_erasing_a_person_empties_their_refunds_and_nobody_elses(deploy):
+    left = deploy(env={"EXULU_DEMO": "true"}).python(
+        """
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from exulu_platform.demo.agent_tools import refund_order
+from exulu_platform.demo.models import Refund
+from tools_app import testing
+from tools_app.audit import erasure
+
+call_command("migrate", verbosity=0)
+for name in "ada", "bob":
+    inputs = {"order_id": f"{name}-1", "amount": 5, "reason": f"{name} moved"}
+    testing.approve(testing.submit(refund_order, inputs, user=User.objects.create_user(name)))
+erasure.erase(erasure.Person.named("ada"))
+print([f"{each} {each.reason}" for each in Refund.objects.order_by("pk")])
+"""
+    )
+
+    assert left.strip() == "['5.00 EUR on (erased) ', '5.00 EUR on bob-1 bob moved']"
