@@ -95,6 +95,11 @@ class Change(views.PasswordChangeView):
     template_name = "tools_app/form.html"
     extra_context = {"button": "Change it"}
 
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if not request.user.has_usable_password():
+            return notice(request, "No password to change", "Your account has no password. You sign in without one.")
+        return super().dispatch(request, *args, **kwargs)
+
     def form_valid(self, form: Any) -> HttpResponse:
         if form.cleaned_data["revoke"]:
             messages.success(self.request, "Your tokens and apps are revoked.")

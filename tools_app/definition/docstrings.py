@@ -10,6 +10,21 @@ from pydantic.fields import FieldInfo
 
 _HAS_SECTIONS = re.compile(r":[ \t]*$|^[ \t]*(---|:\w+ )", re.MULTILINE)
 _GOOGLE_HEADING = re.compile(r"\n+((?:Keyword )?(?:Args|Arguments)|Params|Parameters|Attributes):[ \t]*\n+")
+_PARAMETER_SECTION = re.compile(
+    r"""
+    # Google: a heading, and the lines that are indented further.
+    ^(?P<indent>[ \t]*)(?:(?:Keyword[ ])?(?:Args|Arguments)|Params|Parameters):[ \t]*(?:\n+(?P=indent)[ \t].*)+\n*
+    # NumPy: an underlined heading, and the lines up to an empty one.
+    | ^[ \t]*Parameters\n[ \t]*-{3,}(?:\n.+)+\n*
+    # Sphinx: a field, and the lines that are indented further.
+    | ^(?P<margin>[ \t]*):(?:param|type)[ ].*(?:\n(?P=margin)[ \t].*)*\n?
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def without_parameters(docstring: str) -> str:
+    return _PARAMETER_SECTION.sub("", docstring).strip()
 
 
 def parameters(docstring: str | None) -> dict[str, str]:

@@ -13,9 +13,10 @@ from django.db.models.functions import Coalesce, Length, Substr
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 
 from tools_app import catalog
-from tools_app.calls import decide, files
+from tools_app.calls import decide, files, gate
 from tools_app.calls.approving import approvals, decisions, demands
 from tools_app.calls.checking import outdated
 from tools_app.calls.telling import outcomes
@@ -26,11 +27,12 @@ from tools_app.models.call import CallQuerySet
 from tools_app.models.fields import User
 from tools_app.pages import correcting, unsent
 from tools_app.pages.base import no_such_call, page, to_sign_on
-from tools_app.pages.shown_inputs import ShownInput, shown_inputs
+from tools_app.pages.shown_inputs import ShownInput, main_inputs, shown_inputs
 
 STEPS_SHOWN = 200
 LISTED = 100
 WHOLE_CHARS, PREVIEW_CHARS = 20_000, 1000
+_START_OF_INPUTS = Substr("inputs", 1, PREVIEW_CHARS, output_field=CharField())
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Card:
     call: Call
     viewer: User
     preview: str = ""  # In a list, the start of inputs that are too long to show whole.
+    main_inputs: str = ""  # For a row.
 
     @cached_property
     def tool(self) -> ExuluTool | None:
@@ -48,6 +51,24 @@ class Card:
     def inputs(self) -> list[ShownInput]:
         return shown_inputs(self.call, self.tool)
 
+    @cached_property
+    def is_shut_out(self) -> bool:
+        """Whether the gate would now turn away this user's call of this tool, whatever its inputs."""
+        if self.tool is None or self.call.status != Status.AWAITING_APPROVAL:
+            return False
+        try:
+            gate.setup_for(self.call, self.tool)
+        except Refusal:
+            return True
+        return False
+
+    def is_overdue(self) -> bool:
+        return bool(self.call.is_waiting and self.call.expires_at and self.call.expires_at <= timezone.now())
+
+    def can_run(self) -> bool:
+        return not (self.is_outdated or self.is_shut_out or self.is_overdue())
+
+    @cached_property
     def is_outdated(self) -> bool:
         call = self.call
         if not call.is_waiting:
@@ -137,8 +158,7 @@ class Card:
 def cards(calls: CallQuerySet, viewer: User) -> list[Card]:
     """The first calls of a list. The database cuts long inputs, so that megabytes never reach the page."""
     size = sum((Coalesce(Length(name), 0) for name in ("inputs", "resolved", "context_items")), Value(0))
-    start = Substr("inputs", 1, PREVIEW_CHARS, output_field=CharField())
-    listed: list[Any] = list(calls.brief().annotate(size=size, start=start)[:LISTED])
+    listed: list[Any] = list(calls.brief().annotate(size=size, start=_START_OF_INPUTS)[:LISTED])
     whole = Call.objects.in_bulk([call.pk for call in listed if call.size <= WHOLE_CHARS])
     tool_ids = {call.tool_id for call in listed}
     tools = catalog.find_many(tool_ids)
@@ -146,14 +166,25 @@ def cards(calls: CallQuerySet, viewer: User) -> list[Card]:
     rows = {(row.agent_id, row.tool_id): row for row in stored}
 
     made = []
+    shut_out: dict[object, bool] = {}
     for call in listed:
         card = Card(whole.get(call.pk, call), viewer)
         if call.pk not in whole:
             card.preview = call.start
         card.tool = tools.get(call.tool_id)
         card.row = rows.get((call.agent_id, call.tool_id))
+        alike = (call.agent_id, call.tool_id, call.user_id, call.origin)
+        if alike not in shut_out:
+            shut_out[alike] = card.is_shut_out
+        card.is_shut_out = shut_out[alike]
         made.append(card)
     return made
+
+
+def _rows(calls: CallQuerySet, viewer: User) -> list[Card]:
+    """The first calls of a list that gives each a line or two."""
+    listed: list[Any] = list(calls.brief().annotate(start=_START_OF_INPUTS)[:LISTED])
+    return [Card(call, viewer, main_inputs=main_inputs(call.start)) for call in listed]
 
 
 class ReasonField(forms.CharField):
@@ -219,10 +250,10 @@ def inbox(request: HttpRequest) -> HttpResponse:
     own, typed = calls.filter(user=request.user.pk), unsent.typed(request)
     with_reviewers = awaiting_approval.filter(user=request.user.pk, approver=Approver.REVIEWER)
     decided = _ids(request.GET.get("decided", "").split("."))
-    found = calls.visible_to(request.user).in_bulk(decided)
+    found = {card.call.pk: card for card in _rows(calls.visible_to(request.user).filter(pk__in=decided), request.user)}
     listed = cards(waiting, request.user)
     context = {
-        "decided": [Card(found[pk], request.user) if pk in found else None for pk in decided],
+        "decided": [found.get(pk) for pk in decided],
         "cards": listed,
         "must_sign_in": _must_sign_in(request, [card.call for card in listed]),
         "typed": typed,
@@ -232,7 +263,7 @@ def inbox(request: HttpRequest) -> HttpResponse:
             for call in own.with_status([Status.AWAITING_AUTHORIZATION]).exclude(provider="")[:LISTED]
         },
         "more": max(0, waiting.count() - LISTED),
-        "with_reviewers": [Card(call, request.user) for call in with_reviewers[:LISTED]],
+        "with_reviewers": _rows(with_reviewers, request.user),
         "remembered": RememberedApproval.objects.current().filter(user=request.user.pk).order_by("expires_at"),
     }
     return render(request, "tools_app/inbox.html", context)
@@ -242,9 +273,9 @@ def inbox(request: HttpRequest) -> HttpResponse:
 def recent_calls(request: HttpRequest) -> HttpResponse:
     if "only" in request.GET:  # pages.js asks for these rows, to keep the calls on any page up to date.
         named = Call.objects.brief().visible_to(request.user).filter(pk__in=_ids(request.GET["only"].split(".")))
-        return render(request, "tools_app/call_rows.html", {"cards": [Card(call, request.user) for call in named]})
-    calls = Call.objects.brief().filter(user=request.user.pk).order_by("-created_at")[:LISTED]
-    return render(request, "tools_app/calls.html", {"cards": [Card(call, request.user) for call in calls]})
+        return render(request, "tools_app/call_rows.html", {"cards": _rows(named, request.user)})
+    calls = Call.objects.brief().filter(user=request.user.pk).order_by("-created_at")
+    return render(request, "tools_app/calls.html", {"cards": _rows(calls, request.user)})
 
 
 @page

@@ -4,7 +4,7 @@ from urllib.parse import urlencode, urlsplit
 
 from django import template
 
-from tools_app.definition import config
+from tools_app.definition import config, docstrings
 from tools_app.pages import shown_inputs
 from tools_app.people.sign_on import setup
 
@@ -29,9 +29,14 @@ def destination(url: str) -> str:
 
 @register.filter
 def beyond(description: str, name: str) -> str:
-    """An operation's description begins with a line that is also its name. A list needn't show that twice."""
+    """An operation's description begins with a line that is also its name. A list needn't show that twice.
+
+    Nor does it need the part of a docstring that describes the inputs.
+    """
     first, _, rest = description.partition("\n")
-    return rest.strip() if first == name else description
+    if first == name:
+        description = rest
+    return docstrings.without_parameters(description)
 
 
 @register.filter
@@ -47,11 +52,11 @@ def lead_and_rest(description: str) -> tuple[str, str]:
 
 
 @register.simple_tag(takes_context=True)
-def sign_on(context: template.Context) -> dict[str, Any]:
+def sign_on(context: template.Context, next: str = "") -> dict[str, Any]:
     """How people sign in here. The address is on the public URL, where the provider will send the browser back to."""
     if not setup.is_on():
         return {"has_passwords": True}
     request = context.get("request")
-    query = urlencode({"next": context.get("next") or (request.GET.get("next", "") if request else "")})
+    query = urlencode({"next": next or context.get("next") or (request.GET.get("next", "") if request else "")})
     url = f"{config.page_url('sign_on_start')}?{query}"
     return {"is_on": True, "has_passwords": config.current().password_login, "url": url}

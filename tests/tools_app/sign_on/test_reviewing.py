@@ -1,5 +1,8 @@
 """To decide for others, a reviewer needs the provider's word from the last twelve hours."""
 
+import uuid
+from urllib.parse import urlencode
+
 import pytest
 
 from tests.support.api import Api, problem
@@ -67,3 +70,15 @@ def test_ones_own_call_needs_no_new_sign_in(transactional_db, nina, offer, let_p
     let_pass(days=2)
 
     assert api.decide("approve", own).json()["result"] == "sent"
+
+
+def test_a_call_that_is_not_found_offers_to_sign_in_again_and_come_back(call, browser):
+    path = f"/approvals/{uuid.uuid4()}"
+
+    assert f'/sign-on/start?{urlencode({"next": path})}">sign in again' in browser.get(path).text
+
+
+def test_somebody_with_no_password_gets_no_form_to_change_it(call, browser):
+    for path in "/accounts/password_change/", "/admin/password_change/":
+        page = browser.get(path).text
+        assert ("no password" in page, "old_password" in page) == (True, False)
