@@ -58,6 +58,9 @@ class Basis(models.TextChoices):
     DIRECT = "direct", "Direct execution stands in for the user's approval"
 
 
+DECIDED_BY_SEVERAL = Q(decisions__contains="},{")  # The column is text, and this stands between two decisions.
+
+
 class CallQuerySet(models.QuerySet["Call"]):
     def light(self) -> "CallQuerySet":
         """Leave out the large columns, which only the route for the whole result and the admin need."""
@@ -108,6 +111,11 @@ def reviewer_groups(user: User) -> list[int]:
     if not user.is_active or (owner and owner.external_id):
         return []
     return list(user.groups.values_list("pk", flat=True))
+
+
+def count_reviewers(group: Group) -> int:
+    """How many of the group's members could review a call now."""
+    return group.user_set.filter(is_active=True).exclude(exulu_owner__external_id__gt="").count()
 
 
 class Call(models.Model):
@@ -253,7 +261,13 @@ class Call(models.Model):
             # These are the calls that didn't run as soon as they were made. A rule's `after` looks among them.
             models.Index(fields=["user", "finished_at"], condition=Q(version__gt=1), name="exulu_call_ran_later"),
             models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="exulu_call_parent"),
-            # These four serve the admin's search.
+            # These six serve the admin's search.
+            models.Index(
+                fields=["decided_by_name", "created_at"],
+                condition=Q(approver=Approver.REVIEWER.value),
+                name="exulu_call_decider",
+            ),
+            models.Index(fields=["created_at"], condition=DECIDED_BY_SEVERAL, name="exulu_call_several_deciders"),
             models.Index(fields=["error_code", "created_at"], condition=Q(error_code__gt=""), name="exulu_call_error"),
             models.Index(fields=["tool_id", "created_at"], name="exulu_call_tool"),
             models.Index(fields=["agent_id", "created_at"], name="exulu_call_agent"),

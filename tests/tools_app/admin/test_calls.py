@@ -7,9 +7,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from oauth2_provider.models import Application
 
+from tests.support.api import Api
 from tools_app import ConfigParam, ToolContext, testing
 from tools_app.admin.calls import dashboard
-from tools_app.calls import timeline
+from tools_app.calls import decide, timeline
 from tools_app.models import Call, RefusedCall
 from tools_app.people import application_users
 
@@ -245,3 +246,56 @@ def test_times_are_in_the_installations_zone_and_name_it(root, call, settings):
 def test_days_in_the_wrong_order_are_named_and_offer_no_export(root):
     page = root.get(CALLS, {"since": "2027-01-31", "until": "2027-01-01"}).text
     assert ("“To” is earlier than “From”." in page, "Export as CSV" in page) == (True, False)
+
+
+def test_a_search_for_calls_carries_over_to_the_refusals(api, offer, root):
+    tool = offer(lambda: "4", id="add_numbers", row={"quota_calls": 1, "quota_per": "day", "alias": "plus"})
+    call = api.call(tool)
+    api.execute(tool)
+    refusal = [str(RefusedCall.objects.get().pk)]
+
+    assert [found(root, REFUSALS, q=text) for text in ("ada add failed", "ada quota", "plus")] == [refusal] * 3
+    assert found(root, REFUSALS, q="bob failed") == found(root, REFUSALS, q="ada quo") == []
+    assert found(root, q="ada plus") == [call["id"]]
+
+
+def test_a_call_is_found_by_a_word_of_its_error_code(root, call, waiting):
+    assert found(root, q="ada crashed") == [call.call_id]
+
+
+def test_a_call_is_found_by_each_of_its_approvers(root, ada, bob, rita, finance, register, call):
+    bob.groups.add(finance)
+    tool = register(lambda: "paid", id="pay")
+    testing.add_rule(tool, then="review", approvals=2, reviewer_group="finance")
+    held = testing.submit(tool, user=ada).call_id
+    assert found(root, q="rita") == []
+
+    decide.approve(Call.objects.get(pk=held), by=rita)
+    assert found(root, q="rita") == [held]
+    decide.deny(Call.objects.get(pk=held), by=bob)
+
+    assert [found(root, q=text) for text in ("Rita", "rita@example.com", "bob denied")] == [[held]] * 3
+    bob.delete()
+    assert found(root, q="bob") == [held]
+
+
+def test_a_delegated_users_refusal_shows_the_applications_id_for_them(transactional_db, shop, root):
+    Api.of_application(shop, "customer-7").execute("absent")
+
+    assert ">customer-7<" in root.get(REFUSALS).text
+    assert len(found(root, REFUSALS, q="customer-7")) == 1
+
+
+def test_a_parents_record_offers_its_step_to_the_reviewer_and_not_to_the_asker(api, ada, offer, staff, finance):
+    offer(lambda: "Paid.", id="pay", row={"approval": "reviewer", "reviewer_group": finance})
+
+    def close(ctx: ToolContext):
+        return ctx.step("pay").result
+
+    asker, reviewer = staff("view_call", name="asker"), staff("view_call", name="reviewer")
+    finance.user_set.set(User.objects.filter(is_staff=True))
+    parent = api.of(User.objects.get(username="asker")).call(offer(close, resumable=True))
+    page = f"{CALLS}{parent['id']}/change/"
+
+    assert "Approve or deny" not in asker.get(page).text
+    assert f'href="/approvals/{Call.objects.get(step=1).pk}">Approve or deny' in reviewer.get(page).text

@@ -1,4 +1,5 @@
 import threading
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -171,3 +172,75 @@ def test_a_calls_page_keeps_up_with_it_and_enter_cancels_nothing(visit, page, ap
 
     expect(page.get_by_text("All paid.")).to_be_visible()
     expect(listed.locator("tbody .exulu-badge")).to_have_text("Succeeded")
+
+
+def test_a_record_keeps_up_with_progress_and_steps_and_keeps_what_is_typed(visit, page, api, offer):
+    go_on = threading.Event()
+    offer(lambda: "Paid.", id="pay", needs_approval=True)
+
+    @offer(resumable=True)
+    def close(ctx: ToolContext):
+        go_on.wait(60)
+        yield "Halfway there"
+        go_on.clear()
+        go_on.wait(60)
+        ctx.step("pay")
+
+    call = api.call(close, wait=0)
+    visit(f"tools_app/call/{call['id']}/change/")
+    page.get_by_label("Reason").fill("Half a thou")
+    go_on.set()
+    expect(page.get_by_text("Halfway there")).to_be_visible()
+    go_on.set()
+
+    expect(page.get_by_role("link", name="step 1")).to_be_visible()
+    expect(page.get_by_label("Reason")).to_have_value("Half a thou")
+    expect(page.get_by_label("Reason")).to_be_focused()
+
+
+def test_the_front_pages_counts_keep_up(visit, page, api, offer):
+    tool = offer(lambda: "paid", id="pay", needs_approval=True)
+    calls = [api.call(tool, key=key) for key in "ab"]
+    visit()
+    expect(page.get_by_role("link", name="2 in all")).to_be_visible()
+    page.get_by_text("As a table").click()
+
+    api.decide("approve", calls[0])
+
+    expect(page.get_by_role("link", name="1 in all")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="Failed")).to_be_visible()
+
+
+def test_an_export_is_of_the_days_that_are_typed(visit, page, api, offer):
+    tool = offer(lambda: "paid", id="pay")
+    old, new = api.call(tool), api.call(tool)
+    Call.objects.filter(pk=old["id"]).update(created_at=datetime(2024, 3, 1, 12, tzinfo=UTC))
+    visit("tools_app/call/")
+    page.get_by_label("From", exact=True).fill("2024-03-01")
+    page.get_by_label("To", exact=True).fill("2024-03-02")
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export as CSV").click()
+
+    text = download.value.path().read_text()
+    assert download.value.suggested_filename == "audit-2024-03-01-to-2024-03-02.csv"
+    assert (old["id"] in text, new["id"] in text) == (True, False)
+
+
+def test_try_says_when_the_server_is_gone_and_catches_up_later(run, page, offer, console_errors):
+    answers = ['retry: 10\nevent: status\ndata: {"status": "running"}\n\n']
+
+    def one_status_and_then_down(route):
+        if answers:
+            route.fulfill(content_type="text/event-stream", body=answers.pop())
+        else:
+            route.abort("connectionrefused")
+
+    page.route("**/events", one_status_and_then_down)
+    run(offer(lambda: "paid", id="pay"))
+    expect(page.get_by_role("status")).to_have_text("Connection lost")
+
+    page.unroute("**/events")
+
+    expect(page.get_by_role("status")).to_have_text("Succeeded")
+    console_errors.clear()

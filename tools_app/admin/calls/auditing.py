@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.utils import timezone
 
-from tools_app.admin.calls.call_search import CallSearch
+from tools_app.admin.calls.call_search import CallSearch, statuses_named
 from tools_app.admin.calls.listing import users_named
 from tools_app.admin.calls.refusals import RefusalSearch
 from tools_app.audit import exporting
@@ -35,10 +35,19 @@ def response(request: HttpRequest, search: CallSearch, format: str) -> HttpRespo
 
     headers = {
         "Content-Type": MEDIA_TYPES[format],
-        "Content-Disposition": f'attachment; filename="audit-{timezone.localdate()}.{format}"',
+        "Content-Disposition": f'attachment; filename="audit-{_days(search)}.{format}"',
         "X-Accel-Buffering": "no",
     }
     return streaming.response(request, chunks, headers)
+
+
+def _days(search: CallSearch) -> str:
+    since, until = search.cleaned_data["since"], search.cleaned_data["until"]
+    if since:
+        return f"{since}-to-{until or timezone.localdate()}"
+    if until:
+        return f"up-to-{until}"
+    return str(timezone.localdate())
 
 
 def _selection(request: HttpRequest, search: CallSearch) -> Selection:
@@ -48,7 +57,8 @@ def _selection(request: HttpRequest, search: CallSearch) -> Selection:
         asked[name] and timezone.make_aware(datetime.combine(asked[name], clock))
         for name, clock in (("since", time.min), ("until", time.max))
     )
-    has_refusals = not (asked["status"] or asked["day"]) and refusals.is_valid()
+    is_by_status = asked["status"] or any(map(statuses_named, asked["q"]))
+    has_refusals = not (is_by_status or asked["day"]) and refusals.is_valid()
     return Selection(
         since=None if asked["day"] else since,  # A call that ended on those days may have been made earlier.
         until=min(until or timezone.now(), timezone.now()),

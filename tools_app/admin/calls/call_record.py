@@ -12,10 +12,11 @@ from django.db.models.functions import Right, Substr
 from django.urls import reverse
 
 from tools_app import catalog
-from tools_app.calls import files, timeline
+from tools_app.calls import decide, files, timeline
 from tools_app.calls.approving import decisions, demands
 from tools_app.definition.plain_json import storable
 from tools_app.models import AgentTool, Call, Status
+from tools_app.models.fields import User
 
 SHOWN_CHARS = 20_000
 SHOWN_EVENTS, EVENT_CHARS = 100, 1000
@@ -63,6 +64,18 @@ def context(call: Call, *, with_contents: bool) -> dict[str, Any]:
         **({"contents": _contents(call), "events": _events(call), "cause": _cause(call)} if with_contents else {}),
         "file_lists": _files(call) if with_contents else {},
     }
+
+
+def to_decide(call: Call, user: User) -> Call | None:
+    """The call that awaits this person's approval: this one, or the step or nested call that it waits for."""
+    asked: Call | None = call
+    if call.is_waiting and call.blocked_on:
+        asked = Call.objects.brief().filter(pk=call.blocked_on["action"]["call"]).first()
+    if asked is None or asked.status != Status.AWAITING_APPROVAL:
+        return None
+    if decide.may_decide(asked, user) and not decisions.has_approved(asked, user):
+        return asked
+    return None
 
 
 def _files(call: Call) -> dict[str, list[dict[str, Any]]]:

@@ -1,14 +1,17 @@
 """The search form of the list of calls."""
 
+from functools import cached_property
 from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet
 
-from tools_app.admin.calls.listing import Search, any_of, as_uuid, ids_named, users_named
-from tools_app.models import Call, Status
-from tools_app.models.call import UNFINISHED, WAITING
+from tools_app.admin.calls.listing import Search, any_of, as_uuid, holds, ids_named, users_named
+from tools_app.definition import plain_json
+from tools_app.models import Approver, Call, Status
+from tools_app.models.call import DECIDED_BY_SEVERAL, UNFINISHED, WAITING
 
+MAX_APPROVERS = 10  # Of one name. Each is searched for in the text of the calls that several people have decided.
 MIN_ID_CHARS = 4
 SURE_ID_CHARS = 8  # A shorter word, such as "face", is the start of an id only if it means nothing else.
 
@@ -33,7 +36,7 @@ class CallSearch(Search):
     )
     day = forms.ChoiceField(label="Day it", required=False, choices=[("", "Was made"), ("ended", "Ended")])
     field_order = ("q", "tool_id", "agent_id", "status", "day")
-    hint = "A person, tool, agent, status, error code or the start of an id"
+    hint = "A user, approver, tool, agent, status, error code or the start of an id"
 
     def matching(self, word: str) -> Q:
         """The condition for one word of a search.
@@ -43,9 +46,9 @@ class CallSearch(Search):
         """
         users = users_named(word)
         meanings = [Q(user__in=list(users))] if users else []
-        meanings += [condition for key, (label, condition) in STATUSES.items() if word.lower() in _words(key, label)]
+        meanings += statuses_named(word)
         for column, ids in (
-            ("tool_id", ids_named(word, self.tool_names)),
+            ("tool_id", self.tools_named(word)),
             ("agent_id", ids_named(word, self.agent_names)),
         ):
             # The order makes the database use the index, even where it expects a scan to end early.
@@ -59,12 +62,19 @@ class CallSearch(Search):
         for meaning in deleted_user, Q(error_code=word.lower(), error_code__gt=""):
             if Call.objects.filter(meaning).order_by("created_at").values("pk").first():
                 meanings.append(meaning)
+        meanings += _decided_by(list(users.values()) or [word])
+        if not meanings:
+            meanings = [Q(error_code=code, error_code__gt="") for code in self._error_codes if holds(code, word)]
         start = word.replace("-", "")
         if len(start) >= (SURE_ID_CHARS if meanings else MIN_ID_CHARS):
             low = as_uuid(start.ljust(32, "0"))
             if low:
                 meanings.append(Q(pk__range=(low, as_uuid(start.ljust(32, "f")))))
         return any_of(meanings)
+
+    @cached_property
+    def _error_codes(self) -> list[str]:
+        return list(Call.objects.filter(error_code__gt="").values_list("error_code", flat=True).distinct())
 
     @property
     def is_only_by_days(self) -> bool:
@@ -73,6 +83,23 @@ class CallSearch(Search):
     def narrow(self, rows: Any) -> QuerySet[Any]:
         status = self.cleaned_data["status"]
         return super().narrow(rows.filter(STATUSES[status][1]) if status else rows)
+
+
+def statuses_named(word: str) -> list[Q]:
+    return [condition for key, (label, condition) in STATUSES.items() if word.lower() in _words(key, label)]
+
+
+def _decided_by(usernames: list[str]) -> list[Q]:
+    """The conditions that find what these people have approved or denied for others, as far as any call meets them."""
+    meanings = []
+    as_the_last = Q(approver=Approver.REVIEWER, decided_by_name__in=usernames)
+    if Call.objects.filter(as_the_last).order_by("decided_by_name", "created_at").values("pk").first():
+        meanings.append(as_the_last)
+    written = (plain_json.dumps({"by": name})[1:-1] for name in usernames[:MAX_APPROVERS])
+    among_several = DECIDED_BY_SEVERAL & any_of(Q(decisions__contains=each) for each in written)
+    if Call.objects.filter(among_several).order_by("created_at").values("pk").first():
+        meanings.append(among_several)
+    return meanings
 
 
 def _words(key: str, label: str) -> list[str]:

@@ -21,7 +21,7 @@ from tools_app import catalog
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.model_admin import ModelAdmin
 from tools_app.audit.mentions import NAME_COLUMNS
-from tools_app.models import Agent, ApplicationUser
+from tools_app.models import Agent, AgentTool, ApplicationUser
 
 SUGGESTED_IDS = 1000
 PAGE = 50
@@ -43,6 +43,11 @@ def as_uuid(text: str) -> uuid.UUID | None:
 
 def _spaced(text: str) -> str:
     return " " + " ".join(re.findall(r"[^\W_]+", text.casefold())) + " "
+
+
+def holds(text: str, word: str) -> bool:
+    """Whether it is a whole word of the text, as "quota" is of "quota_exceeded"."""
+    return _spaced(word) in _spaced(text)
 
 
 def ids_named(word: str, names: Mapping[str, str]) -> list[str]:
@@ -110,6 +115,15 @@ class Search(forms.Form):
     @functools.cached_property
     def agent_names(self) -> dict[str, str]:
         return dict(Agent.objects.values_list("pk", "name"))
+
+    @functools.cached_property
+    def _aliases(self) -> list[tuple[str, str]]:
+        return list(AgentTool.objects.filter(alias__gt="").order_by().values_list("alias", "tool_id").distinct())
+
+    def tools_named(self, word: str) -> list[str]:
+        """The ids of the tools that hold the word in their id, their name, or their alias on any agent."""
+        by_alias = [tool_id for alias, tool_id in self._aliases if holds(alias, word)]
+        return list(dict.fromkeys([*ids_named(word, self.tool_names), *by_alias]))
 
     def matching(self, word: str) -> Q:
         raise NotImplementedError

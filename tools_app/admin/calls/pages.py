@@ -17,7 +17,6 @@ from tools_app.admin.calls.listing import LogAdmin, as_uuid, may_read_contents
 from tools_app.admin.common import own_pages
 from tools_app.admin.tools import result_preview
 from tools_app.calls import decide
-from tools_app.calls.approving import decisions
 from tools_app.calls.telling import outcomes
 from tools_app.definition.errors import Refusal
 from tools_app.files import downloads
@@ -60,8 +59,7 @@ class CallAdmin(LogAdmin):
         shown = call_record.context(call, with_contents=may_read_contents(request))
         if may_read_contents(request):
             shown["conversation_url"] = conversations.address_for(call)
-        may_decide = decide.may_decide(call, request.user) and not decisions.has_approved(call, request.user)
-        return self.page(request, "call", may_decide=may_decide, **shown)
+        return self.page(request, "call", to_decide=call_record.to_decide(call, request.user), **shown)
 
     def file_view(self, request: HttpRequest, pk: UUID, file_id: UUID) -> HttpResponseBase:
         if not (self.has_view_permission(request) and may_read_contents(request)):
@@ -87,8 +85,11 @@ class CallAdmin(LogAdmin):
         """How the calls stand now, for the badges of a page that is open."""
         if not self.has_view_permission(request):
             raise PermissionDenied
-        calls = Call.objects.only("status").filter(pk__in=map(as_uuid, request.GET.getlist("id")[:MAX_WATCHED]))
-        return JsonResponse({str(call.pk): [call.status, call.get_status_display(), call.is_final] for call in calls})
+        keys = filter(None, map(as_uuid, request.GET.getlist("id")[:MAX_WATCHED]))
+        states = {}
+        for call in Call.objects.only("status", "version").filter(pk__in=keys):
+            states[str(call.pk)] = [call.status, call.get_status_display(), call.is_final, call.version]
+        return JsonResponse(states)
 
     def preview_view(self, request: HttpRequest) -> HttpResponse:
         if not (self.has_view_permission(request) and may_read_contents(request)):

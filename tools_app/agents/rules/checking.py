@@ -15,7 +15,7 @@ from tools_app.agents.rules.tokens import ITEM, Path, Reading
 from tools_app.definition.inputs.shape import Shape
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, Rule, Source
-from tools_app.models.call import Origin
+from tools_app.models.call import Origin, count_reviewers
 from tools_app.models.rule import Then, is_a_pattern, matches
 
 MAX_NAMES = 200
@@ -67,7 +67,7 @@ def warnings(rule: Rule) -> Iterator[str]:
     for name in sorted(groups - set(Group.objects.filter(name__in=groups).values_list("name", flat=True))):
         yield f"There is no group {name!r}, so nobody is in it."
     if rule.reviewer_group:
-        members = rule.reviewer_group.user_set.filter(is_active=True).exclude(exulu_owner__external_id__gt="").count()
+        members = count_reviewers(rule.reviewer_group)
         if members < rule.approvals:
             yield (
                 f"The group {rule.reviewer_group} has {members or 'no'} active member{pluralize(members)}, "

@@ -55,7 +55,9 @@ const complain = (error) => showError(part("trouble"), error);
 const followCall = () => follow(panel.dataset.url, { onStatus: showStatus, onProgress: showProgress, onLost });
 
 async function onLost() {
-  const lost = new Error("The connection is lost, so the call may be further on than it looks here.");
+  say("status", "Connection lost");
+  part("status").className = "exulu-badge";
+  const lost = new Error("The connection is lost, so the call may be further on than it looks here. This page keeps trying.");
   complain(await csrfToken().then(() => lost, (error) => (error instanceof LoggedOut ? error : lost)));
   setTimeout(followCall, RETRY_MS);
 }

@@ -17,8 +17,8 @@ export function whatItNeeds({ type, provider, key, can_decide }) {
   return can_decide ? "It runs when you approve these inputs." : "It runs when a reviewer other than you approves.";
 }
 
-// `url` is the call's, /api/v1/calls/ID. The browser resumes a broken stream by itself, and `onLost` hears when it
-// has given up. Gives a function that stops following.
+// `url` is the call's, /api/v1/calls/ID. The browser resumes a broken stream by itself, and `onLost` hears when that
+// has failed. Gives a function that stops following.
 export function follow(url, { onStatus, onProgress, onLost }) {
   const source = new EventSource(`${url}/events`);
   source.addEventListener("progress", (event) => onProgress?.(parseExactly(event.data), Number(event.lastEventId)));
@@ -27,7 +27,13 @@ export function follow(url, { onStatus, onProgress, onLost }) {
     if (isFinal(call)) source.close();
     onStatus?.(call);
   });
-  source.addEventListener("error", () => source.readyState === EventSource.CLOSED && onLost?.());
+  let isOpen = false;
+  source.addEventListener("open", () => (isOpen = true));
+  source.addEventListener("error", () => {
+    if (!isOpen) source.close(); // While the server is down, the browser would try for ever and say nothing.
+    isOpen = false;
+    if (source.readyState === EventSource.CLOSED) onLost?.();
+  });
   return () => source.close();
 }
 
