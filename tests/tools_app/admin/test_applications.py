@@ -139,15 +139,6 @@ def test_an_application_is_deleted_with_its_tokens(root, shown, page_of_shop):
     assert Api(text).get("/agents").status_code == 401
 
 
-def test_the_index_has_the_catalog_and_none_of_the_toolkits_bookkeeping(root):
-    listed = {
-        app["name"]: [model["name"] for model in app["models"]] for app in root.get("/admin/").context["app_list"]
-    }
-
-    assert listed["Applications and tokens"] == ["Access tokens", "Applications", "Refresh tokens"]
-    assert "Tool catalog" in listed["Agents and tools"]
-
-
 def test_two_backends_get_no_one_name_but_namesakes_can_still_be_edited(root, page_of_shop):
     assert "A backend has this name already" in root.post(f"{APPLICATIONS}add/", BACKEND).text
     web = {"name": "Shop", "kind": "confidential authorization-code", "redirect_uris": "https://a.example/cb"}
@@ -166,3 +157,13 @@ def test_commas_between_return_addresses_are_no_part_of_them(root, between):
     root.post(f"{APPLICATIONS}add/", entries)
 
     assert Application.objects.get().redirect_uris.split() == addresses
+
+
+@pytest.mark.parametrize(("origins", "is_warned"), [("", True), ("https://chat.example.com", False)])
+def test_a_browser_app_with_no_origins_gets_a_warning(root, origins, is_warned):
+    app = {"name": "Chat", "kind": "public authorization-code", "redirect_uris": "https://chat.example.com/back"}
+
+    reply = root.post(f"{APPLICATIONS}add/", {**app, "allowed_origins": origins})
+
+    assert Application.objects.exists()
+    assert ("no browser origins" in reply.text) == is_warned

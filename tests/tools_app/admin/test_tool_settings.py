@@ -181,3 +181,12 @@ def test_a_tool_is_renamed_and_its_inputs_reworded_on_its_form(root, offer):
     assert "The customer's own." in shown
     refused = root.edit_tools({"other": {"alias": "mine"}, "erp_get": {"alias": "mine"}})
     assert "mine is also the alias of" in refused.text
+
+
+def test_a_reviewer_group_with_no_members_gets_a_warning(configure, root, finance, bob):
+    configure({"approval": "reviewer", "reviewer_group": finance.pk})
+    assert "finance has no active members" in root.get("/admin/").text
+
+    bob.groups.add(finance)
+    configure({"description": "Finds."})
+    assert "has no active members" not in root.get("/admin/").text

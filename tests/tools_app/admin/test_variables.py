@@ -90,3 +90,12 @@ def test_a_secret_that_no_key_opens_is_flagged_and_can_be_entered_again(root, ke
 
     root.submit(page_of(key), {"new_value": "found again"})
     assert Variable.objects.get().value == "found again"
+
+
+@pytest.mark.parametrize(
+    ("typed", "is_warned"), [(f"{SECRET} ", True), (f"{SECRET}\r\n", False), ("a\r\nb\r\n", False)]
+)
+def test_a_secret_with_a_space_at_its_end_gets_a_warning(root, typed, is_warned):
+    root.submit(f"{VARIABLES}add/", {"name": "key", "new_value": typed})
+
+    assert ("ends with a space" in root.get(VARIABLES).text) == is_warned

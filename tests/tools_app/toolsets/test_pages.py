@@ -136,3 +136,22 @@ def test_a_tool_is_found_by_its_alias(live_server, page, root):
     page.get_by_label("Search tools").fill("welcome_them")
     expect(page.locator("[data-tool=search]")).to_be_hidden()
     expect(page.locator("[data-tool=greet]")).to_be_visible()
+
+
+def test_switching_a_toolsets_tool_for_one_agent_warns_that_it_becomes_the_agents_own(root):
+    for enabled in False, True:
+        root.edit_tools({"greet": {"enabled": enabled}})
+
+        assert "no longer following the toolset even if switched back: greet." in root.get(SUPPORT).text
+
+
+def test_a_quota_that_a_toolset_clears_starts_anew_unless_an_agent_has_its_own(api):
+    quota = {"calls": 1, "per": "day"}
+    edit("greet", enabled=True, quota=quota)
+    apply(agents={"sales": {"tools": {"greet": {"enabled": True, "quota": quota, "description": "Ours."}}}})
+    assert [api.execute("greet", agent=agent).status_code for agent in ("support", "sales")] == [200, 200]
+
+    edit("greet", enabled=True, quota=None)
+    edit("greet", enabled=True, quota=quota)
+
+    assert [api.execute("greet", agent=agent).status_code for agent in ("support", "sales")] == [200, 429]

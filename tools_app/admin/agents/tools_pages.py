@@ -15,10 +15,9 @@ from tools_app.admin.agents.tools_form import tool_prefix
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.model_admin import with_arguments
-from tools_app.admin.tools import choosing
+from tools_app.admin.tools import after_saving, choosing
 from tools_app.admin.tools.form import ToolForm
 from tools_app.admin.tools.late_refusals import LateRefusals
-from tools_app.admin.tools.states import warn_of_missing_settings
 from tools_app.definition.errors import Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models.agent_tool import TOOL_MODELS
@@ -58,7 +57,7 @@ class AdminWithTools(LateRefusals):
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
-        warn_of_missing_settings(request, form.saved_tools)
+        after_saving.warn(request, form.saved_tools)
 
     def get_urls(self) -> list[URLPattern]:
         view, name = self.admin_site.admin_view, f"tools_app_{self.opts.model_name}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
@@ -98,6 +98,8 @@ class ApplicationAdmin(AccountHistory, WritingAdmin):
         if not change:
             obj.new_secret = obj.client_secret  # Saving replaces the secret with its hash.
         super().save_model(request, obj, form, change)
+        if kind_of(obj) == Kind.BROWSER and not obj.allowed_origins:
+            messages.warning(request, "It has no browser origins, so its pages won't be able to call the API.")
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
         return self._credentials(request, obj, obj.new_secret)

@@ -13,9 +13,10 @@ from tools_app import catalog
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.model_admin import with_arguments
 from tools_app.admin.common.versioned import WriterForm
+from tools_app.admin.tools import after_saving
 from tools_app.admin.tools.form import ToolForm
 from tools_app.admin.tools.late_refusals import LateRefusals, refused
-from tools_app.admin.tools.states import Standings, State, unready_rows, warn_of_missing_settings
+from tools_app.admin.tools.states import Standings, State, unready_rows
 from tools_app.admin.toolsets import moving
 from tools_app.models import AgentTool
 from tools_app.setup import toolsets, use_variable
@@ -88,7 +89,7 @@ class ToolPage(LateRefusals):
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
-        warn_of_missing_settings(request, [obj])
+        after_saving.warn(request, [obj])
 
 
 @admin.register(AgentTool)

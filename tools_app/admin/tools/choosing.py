@@ -13,6 +13,7 @@ from tools_app import catalog
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
 from tools_app.admin.common.forms import digest
+from tools_app.admin.tools.after_saving import left_toolsets
 from tools_app.admin.tools.states import lacking_settings
 from tools_app.definition.errors import Conflict, Refusal
 from tools_app.definition.plain_json import storable
@@ -54,7 +55,7 @@ def switch(request: HttpRequest, owner_id: str, tool_ids: list[str], *, seen: st
     lacking = len(list(lacking_settings(changed))) if way == "on" else 0
     if lacking:
         said += f" {lacking:,} of them won't be offered until {pluralize(lacking, 'it is,they are')} set up."
-    return f"{said} The {of._meta.verbose_name}'s history can undo this."
+    return " ".join([said, *left_toolsets(changed), f"The {of._meta.verbose_name}'s history can undo this."])
 
 
 def offer(request: HttpRequest) -> dict[str, Any]:

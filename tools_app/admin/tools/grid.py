@@ -12,8 +12,8 @@ from django.utils.html import format_html, format_html_join
 from tools_app import catalog
 from tools_app.admin.common import own_pages
 from tools_app.admin.common.editor import Editor
-from tools_app.admin.tools import choosing
-from tools_app.admin.tools.states import Standings, State, warn_of_missing_settings
+from tools_app.admin.tools import after_saving, choosing
+from tools_app.admin.tools.states import Standings, State
 from tools_app.definition.errors import Conflict, NotFound
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Agent, AgentTool
@@ -102,4 +102,4 @@ def _save(request: HttpRequest) -> None:
     gone = len(sent) - len(wanted)
     if gone:
         messages.warning(request, f"Skipped {gone} whose tool or agent no longer exists.")
-    warn_of_missing_settings(request, changed)
+    after_saving.warn(request, changed)

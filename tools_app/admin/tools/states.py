@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.contrib import messages
 from django.db import models
 from django.db.models import Count, Min, QuerySet, Window
-from django.http import HttpRequest
 
 from tools_app import catalog
 from tools_app.agents import settings
@@ -109,18 +107,6 @@ def lacking_settings(rows: Iterable[Any]) -> Iterator[tuple[Any, catalog.Summary
     for key, row in keyed:
         if judged[key].state == State.NEEDS_SETTINGS:
             yield row, known[row.tool_id], judged[key].detail
-
-
-def warn_of_missing_settings(request: HttpRequest, rows: list[AgentTool]) -> None:
-    """A tool may be switched on before it is set up, but the administrator is told."""
-    switched_on = [row for row in rows if row.enabled]
-    if switched_on:
-        names = [tool.name for _, tool, _ in lacking_settings(switched_on)]
-    else:
-        names = []
-    if names:
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        messages.warning(request, f"Switched on, but not offered until set up: {', '.join(names[:5])}{more}.")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.utils import quote
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, JsonResponse
@@ -53,6 +53,10 @@ class VariableAdmin(ConfigurationAdmin):
 
     def save_model(self, request: HttpRequest, obj: Variable, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
+        entered = form.value_to_store or ""
+        if entered != entered.strip() and "\n" not in entered:
+            warning = "The value begins or ends with a space, and is stored with it. If that is a slip, enter it again."
+            messages.warning(request, warning)
         if change and "new_value" in form.changed_data:
             for source_id in following.using(obj):
                 syncing.begin(source_id)
