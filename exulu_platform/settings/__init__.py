@@ -76,7 +76,7 @@ CELERY = broker.configure(DATA_FOLDER, _redis_url)
 INSTALLED_APPS = [
     "exulu_platform",
     "tools_app",  # It comes before the admin, whose templates it overrides.
-    "django.contrib.admin",
+    "tools_app.menu.AdminConfig",  # Django's admin, with our menu.
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
