@@ -51,6 +51,7 @@ async def measure() -> AsyncIterator[Figure]:
     with standalone(tools, {"EXULU_WORKERS": "false"}, production=True) as deployment:
         _import_an_api(deployment)
         call_id = _fill(deployment)
+        filling.count_usage(deployment)
         session, *lists = deployment.python(PREPARE).split()
         pages = [*_pages(call_id), *_pages_of_imported_tools(*deployment.python(SWITCH_ON).split())]
         with filling.connect(deployment) as database:
@@ -128,7 +129,7 @@ def _pages(call_id: str) -> list[str]:
     day = datetime.now(UTC).date() - timedelta(days=20)
     searches = [
         *(f"q={words}" for words in (call_id, "user_7", "tool_7", "agent_7", "nobody", "user_7+tool_8")),
-        *(f"status={status}" for status in ("succeeded", "failed", "denied", "waiting")),
+        *(f"status={status}" for status in ("succeeded", "failed", "denied", "waiting", "asked")),
         *(f"q={words}" for words in ("user_7+failed", "tool_crashed", call_id[:6])),
         f"day=ended&since={day}&until={day + timedelta(days=13)}",
         "tool_id=gone",
@@ -141,6 +142,11 @@ def _pages(call_id: str) -> list[str]:
         f"call/{call_id}/change/",
         "call/try/1/",
         "refusedcall/?q=user_7",
+        *(
+            f"usagetotal/?since={since}&{scope}"
+            for since in ("", day - timedelta(days=344))
+            for scope in ("", "tool_id=tool_7", "agent_id=agent_7", "tool_id=tool_7&agent_id=agent_1")
+        ),
         "agent/add/",
         "agent/agent_7/change/",
         "agent/agent_7/history/",

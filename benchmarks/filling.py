@@ -9,6 +9,8 @@ from psycopg import sql
 from tests.support.deployment import Deployment
 
 _BLANKS = {"boolean": "false", "text": "''", "character varying": "''", "timestamp with time zone": "now()"}
+# Code in a deployment has two minutes at most. It prints whether there may be more to count.
+_COUNT_SOME = "from tools_app.calls.usage import ended\nprint(all(ended.roll_up() for _ in range(40)))"
 
 
 def connect(deployment: Deployment) -> psycopg.Connection[Any]:
@@ -78,4 +80,14 @@ def add_calls(
             **dict.fromkeys(("due_at", "expires_at"), f"CASE WHEN {waits} THEN now() + interval '1 day' END"),
         }
         insert(database, "tools_app_call", calls, row)
+        # Otherwise the sweeper would count their usage during a measurement. `count_usage` does it beforehand.
+        database.execute("DELETE FROM tools_app_usagemark")
+        insert(database, "tools_app_usagemark", 1, {"id": "1"})
         database.execute("VACUUM ANALYZE")  # As autovacuum would have done by now.
+
+
+def count_usage(deployment: Deployment) -> None:
+    with connect(deployment) as database:
+        database.execute("TRUNCATE tools_app_usagemark, tools_app_usagetotal")
+    while deployment.python(_COUNT_SOME) == "True":
+        pass

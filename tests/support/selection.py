@@ -41,6 +41,7 @@ ABOUT_SQL = (
     *("tools_app/sources/test_state.py", "tools_app/sources/test_succession.py", "tools_app/sources/test_syncing.py"),
     *("tools_app/schedules/test_running.py", "tools_app/schedules/test_saving.py"),
     "tools_app/steps/*",
+    "tools_app/usage/*",
 )
 # A test that asks which database it is on, or that sends a NUL, which PostgreSQL can't store.
 MENTIONS_SQL = re.compile(r"\bDATABASE\b|\\0|\\x00|\\u0000|%00")

@@ -19,6 +19,7 @@ from tools_app.admin.sources.pages import SourceAdmin
 from tools_app.admin.tools.agent_tools import AgentToolAdmin
 from tools_app.admin.tools.pages import SuspensionAdmin, ToolAdmin
 from tools_app.admin.toolsets.pages import ToolsetAdmin, ToolsetToolAdmin
+from tools_app.admin.usage.pages import UsageAdmin
 from tools_app.admin.variables.pages import VariableAdmin
 from tools_app.admin.webhooks.pages import WebhookAdmin
 
@@ -44,6 +45,7 @@ __all__ = [
     "ToolAdmin",
     "ToolsetAdmin",
     "ToolsetToolAdmin",
+    "UsageAdmin",
     "UserAdmin",
     "VariableAdmin",
     "WebhookAdmin",

@@ -15,6 +15,7 @@ from oauth2_provider.models import get_application_model
 from tools_app.calls import timeline
 from tools_app.calls.approving import decisions
 from tools_app.calls.telling import model_output
+from tools_app.calls.usage import ledger
 from tools_app.definition import plain_json
 from tools_app.models import (
     ApplicationUser,
@@ -83,6 +84,7 @@ def remove(names: Collection[str], user: User | None) -> None:
     from_columns(names)
     if user:
         decided.update(decided_by=None, decided_by_name=ERASED, reason="")
+        ledger.forget_approver(user.pk)
         from_changes({user.pk, *_deleted_users_named(names)})
     else:
         from_changes(_deleted_users_named(names))

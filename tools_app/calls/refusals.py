@@ -9,6 +9,7 @@ from django.db.models import Count, QuerySet
 from tools_app.agents import offering
 from tools_app.calls.checking import rules
 from tools_app.calls.order import Order
+from tools_app.calls.usage import counting
 from tools_app.definition.errors import RateLimited, Refusal
 from tools_app.definition.plain_json import storable
 from tools_app.models import Origin, RefusedCall
@@ -57,6 +58,7 @@ def log(refusal: Refusal, user: User | None, origin: Origin, agent_id: str, tool
             code=refusal.code,
             reason=storable(reason[:2000]),
         )
+        counting.count_refusal(refusal, row.agent_id, row.tool_id)
         if row.pk % TRIM_EVERY == 0:
             _trim()
         # They may have been erased since the request began. An erasure that ends after this look finds the row.

@@ -13,6 +13,7 @@ from tools_app.agents import tool_search
 from tools_app.calls import submit
 from tools_app.calls.repeating import repeats
 from tools_app.calls.telling import model_output
+from tools_app.calls.usage import counting
 from tools_app.chat import settling, tool_calls
 from tools_app.chat.content import Content, ToolCall
 from tools_app.chat.cut_calls import CutCalls
@@ -120,6 +121,7 @@ class Loop:
         response = await self._response(builder)
         self.reply.input_tokens += response.usage.input_tokens
         self.reply.output_tokens += response.usage.output_tokens
+        await database.query(counting.count_tokens, self.assistant.agent.pk, response.usage)
         failure = shortfall(response)
         if failure:
             raise failure

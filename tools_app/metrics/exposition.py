@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector, CollectorRegistry
 from tools_app import catalog
 from tools_app.calls import timing
 from tools_app.calls.upkeep import totals
-from tools_app.metrics import schedules
+from tools_app.metrics import schedules, usage
 from tools_app.models import Call, OutcomeTotal, Status, Worker
 from tools_app.models.call import FINAL, UNFINISHED
 from tools_app.models.totals import BUCKETS_MS, LONGER, NEVER_RAN
@@ -34,6 +34,7 @@ class _Database(Collector):
         ended = list(OutcomeTotal.objects.all())
         yield _calls(ended)
         yield _durations(ended)
+        yield from usage.collect()
         yield from _unfinished()
         yield from schedules.gauges()
         yield GaugeMetricFamily("exulu_workers", "Workers that show signs of life.", Worker.objects.alive().count())

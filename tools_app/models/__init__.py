@@ -22,6 +22,7 @@ from tools_app.models.sum import Sum
 from tools_app.models.suspension import Suspension, Tool
 from tools_app.models.toolset import Toolset
 from tools_app.models.totals import DailyTotal, OutcomeTotal, TotalsMark
+from tools_app.models.usage import UsageMark, UsageTotal
 from tools_app.models.variable import Variable
 from tools_app.models.webhook import Delivery, Webhook, WebhookPause
 from tools_app.models.worker import Stall, Ticket, Worker
@@ -79,6 +80,8 @@ __all__ = [
     "Toolset",
     "ToolsetTool",
     "TotalsMark",
+    "UsageMark",
+    "UsageTotal",
     "UserValue",
     "Variable",
     "Webhook",

@@ -278,6 +278,8 @@ class Call(models.Model):
             ),
             # Only deleting a user puts calls here.
             models.Index(fields=["created_at"], condition=Q(user=None, username__gt=""), name="exulu_call_orphaned"),
+            # The pages of usage link to these.
+            models.Index(fields=["created_at"], condition=Q(approver__gt=""), name="exulu_call_asked"),
             # For the daily totals.
             models.Index(fields=["finished_at"], condition=Q(finished_at__isnull=False), name="exulu_call_finished"),
         )

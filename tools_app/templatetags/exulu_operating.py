@@ -4,6 +4,7 @@ from typing import Any
 from django import template
 
 from tools_app.admin.calls import dashboard
+from tools_app.admin.common import durations
 from tools_app.models import Call
 from tools_app.models.fields import User
 
@@ -17,11 +18,7 @@ def exulu_dashboard(user: User) -> dict[str, Any]:
 
 @register.filter
 def duration(span: timedelta) -> str:
-    seconds = max(span.total_seconds(), 0)
-    for unit, size, least in ("days", 86400, 2), ("h", 3600, 1.5), ("min", 60, 1.5), ("s", 1, 1):
-        if seconds >= size * least:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds * 1000:.0f} ms"
+    return durations.in_words(span)
 
 
 @register.filter

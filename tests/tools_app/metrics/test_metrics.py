@@ -88,7 +88,7 @@ def test_pruning_lowers_no_counter(scrape, settings, django_assert_num_queries):
     settings.EXULU_RETENTION_DAYS = 7
     assert sweep.sweep() == {"pruned": 1}
 
-    with django_assert_num_queries(6):
+    with django_assert_num_queries(7):
         assert scrape() == before
     assert before["exulu_calls_total", "succeeded", 'odd"\\\nname'] == 1
 

@@ -23,6 +23,7 @@ FOR_A_WORKER = Q(status=Status.QUEUED, background=True) & _FREE
 STATUSES = {
     "waiting": ("Waiting for a person", FOR_A_PERSON),
     "queued_job": ("Waiting for a worker", FOR_A_WORKER),
+    "asked": ("Approval was asked", Q(approver__gt="")),
     **{
         each.value: (each.label, Q(status=each, finished_at=None) if each in UNFINISHED else Q(status=each))
         for each in Status

@@ -16,6 +16,7 @@ from tools_app.admin.schedules import outcomes as schedule_outcomes
 from tools_app.admin.sign_on import attention as sign_on_attention
 from tools_app.admin.sources import attention
 from tools_app.admin.tools import states
+from tools_app.admin.usage import findings
 from tools_app.calls.notifying import courier
 from tools_app.models import Agent, AgentTool, Call, SourceTool, Stall, Worker
 from tools_app.models.fields import User
@@ -36,6 +37,7 @@ def context(user: User) -> dict[str, Any]:
     if sees_calls:
         parts |= {"waiting": _waiting(), "stranded": _stranded_jobs(), "activity": activity.recent()}
         parts["stalls"] = list(Stall.objects.order_by("-created_at")[:SHOWN])
+        parts["wrong_inputs"] = findings.for_the_front_page(activity.DAYS, user)
     sees_sources = user.has_perm("tools_app.view_source") or user.has_perm("tools_app.change_source")
     if sees_sources:
         sources = attention.needed()

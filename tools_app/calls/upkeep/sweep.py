@@ -19,6 +19,7 @@ from tools_app.calls.notifying import courier
 from tools_app.calls.running import dispatch, endings, pool, shares
 from tools_app.calls.timeline import Fact, Kind
 from tools_app.calls.upkeep import retention, totals
+from tools_app.calls.usage import ended
 from tools_app.files import store
 from tools_app.models import (
     Call,
@@ -83,6 +84,7 @@ def sweep(
     _tidy()
     courier.prune()
     totals.roll_up()
+    ended.roll_up()
     done["pruned"] = retention.prune()
     prune_files = store.prune if wait_for_files else store.prune_in_background
     prune_files(timing.sweep_interval().total_seconds())

@@ -29,13 +29,13 @@ def counted_until() -> datetime:
 
 def next_to_count() -> datetime | None:
     """When the oldest call ended that isn't in the totals yet."""
-    return _ends(counted_until()).first()
+    return ends_after(counted_until()).first()
 
 
 def roll_up() -> bool:
     """Add the next batch to the totals, and return whether there was one. Many processes may try at once."""
     start = counted_until()
-    ends = _ends(start).filter(finished_at__lte=timezone.now() - LAG)
+    ends = ends_after(start).filter(finished_at__lte=timezone.now() - LAG)
     end = ends[BATCH - 1 : BATCH].first() or ends.last()
     if end is None:
         return False
@@ -52,12 +52,12 @@ def roll_up() -> bool:
 
 def not_yet_counted(start: datetime) -> tuple[list[DailyTotal], bool]:
     """Unsaved totals for up to one batch of the calls that ended after `start`, and whether there were no more."""
-    end = _ends(start)[BATCH - 1 : BATCH].first()
+    end = ends_after(start)[BATCH - 1 : BATCH].first()
     groups = _with_failures(_groups(start, end or timezone.now()))
     return [DailyTotal(**total) for total in _merged(groups, DAILY, SUMS)], end is None
 
 
-def _ends(start: datetime) -> QuerySet[Call, Any]:
+def ends_after(start: datetime) -> QuerySet[Call, Any]:
     return Call.objects.filter(finished_at__gt=start).order_by("finished_at").values_list("finished_at", flat=True)
 
 

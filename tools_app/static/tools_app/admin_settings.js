@@ -34,3 +34,11 @@ document.addEventListener("focusin", ({ target }) => target.matches("[data-varia
 document.addEventListener("click", async ({ target }) => {
   if (target.matches("[data-preview-url]")) (await import(target.dataset.script)).show(target);
 });
+
+// A link may lead to one control, which may be folded away.
+window.addEventListener("load", () => {
+  const control = document.querySelector(".exulu-settings :target");
+  control?.closest("details")?.setAttribute("open", "");
+  control?.scrollIntoView({ block: "center" });
+  control?.focus();
+});

@@ -1,0 +1,1 @@
+"""The pages that show how tools are used."""
