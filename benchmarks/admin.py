@@ -130,7 +130,7 @@ def _pages(call_id: str) -> list[str]:
     searches = [
         *(f"q={words}" for words in (call_id, "user_7", "tool_7", "agent_7", "nobody", "user_7+tool_8")),
         *(f"status={status}" for status in ("succeeded", "failed", "denied", "waiting", "asked")),
-        *(f"q={words}" for words in ("user_7+failed", "tool_crashed", call_id[:6])),
+        *(f"q={words}" for words in ("user_7+failed", "tool_crashed", "error", call_id[:6])),
         f"day=ended&since={day}&until={day + timedelta(days=13)}",
         "tool_id=gone",
         "agent_id=agent_7&status=failed",

@@ -299,3 +299,7 @@ def test_a_parents_record_offers_its_step_to_the_reviewer_and_not_to_the_asker(a
 
     assert "Approve or deny" not in asker.get(page).text
     assert f'href="/approvals/{Call.objects.get(step=1).pk}">Approve or deny' in reviewer.get(page).text
+
+
+def test_the_page_that_erases_a_person_says_what_stays(root, ada):
+    assert "Backups, logs and earlier exports" in root.get(f"{CALLS}erase/{ada.pk}/").text

@@ -1,14 +1,16 @@
 """The search form of the list of calls."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.contrib.auth.models import Group
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from tools_app.admin.calls.listing import Search, any_of, as_uuid, holds, ids_named, users_named
 from tools_app.definition import plain_json
-from tools_app.models import Approver, Call, Status
+from tools_app.models import AgentTool, Approver, Call, Rule, Status
 from tools_app.models.call import DECIDED_BY_SEVERAL, UNFINISHED, WAITING
 
 MAX_APPROVERS = 10  # Of one name. Each is searched for in the text of the calls that several people have decided.
@@ -63,7 +65,7 @@ class CallSearch(Search):
         for meaning in deleted_user, Q(error_code=word.lower(), error_code__gt=""):
             if Call.objects.filter(meaning).order_by("created_at").values("pk").first():
                 meanings.append(meaning)
-        meanings += _decided_by(list(users.values()) or [word])
+        meanings += _decided_by(list(users.values()) or [word], users)
         if not meanings:
             meanings = [Q(error_code=code, error_code__gt="") for code in self._error_codes if holds(code, word)]
         start = word.replace("-", "")
@@ -90,17 +92,25 @@ def statuses_named(word: str) -> list[Q]:
     return [condition for key, (label, condition) in STATUSES.items() if word.lower() in _words(key, label)]
 
 
-def _decided_by(usernames: list[str]) -> list[Q]:
+def _decided_by(usernames: list[str], keys: Collection[Any]) -> list[Q]:
     """The conditions that find what these people have approved or denied for others, as far as any call meets them."""
     meanings = []
     as_the_last = Q(approver=Approver.REVIEWER, decided_by_name__in=usernames)
     if Call.objects.filter(as_the_last).order_by("decided_by_name", "created_at").values("pk").first():
         meanings.append(as_the_last)
+    elif not _is_any_a_reviewer(keys):  # This spares most searches the slow look below.
+        return []
     written = (plain_json.dumps({"by": name})[1:-1] for name in usernames[:MAX_APPROVERS])
     among_several = DECIDED_BY_SEVERAL & any_of(Q(decisions__contains=each) for each in written)
     if Call.objects.filter(among_several).order_by("created_at").values("pk").first():
         meanings.append(among_several)
     return meanings
+
+
+def _is_any_a_reviewer(keys: Collection[Any]) -> bool:
+    of_a_rule = Exists(Rule.objects.filter(reviewer_group=OuterRef("pk")))
+    of_a_tool = Exists(AgentTool.objects.filter(reviewer_group=OuterRef("pk")))
+    return Group.objects.filter(of_a_rule | of_a_tool, user__in=list(keys)).exists()
 
 
 def _words(key: str, label: str) -> list[str]:
