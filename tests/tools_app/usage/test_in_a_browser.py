@@ -46,3 +46,7 @@ def test_an_admin_finds_the_input_that_a_model_gets_wrong_and_rewrites_its_descr
     check()
     page.get_by_role("link", name="Shape its result").click()
     expect(page.locator("#id_result_select")).to_be_focused()
+
+    page.go_back()
+    page.get_by_title("Calls: 3. Failed: 3.").click()
+    expect(page.locator("#content tbody tr")).to_have_count(3)
