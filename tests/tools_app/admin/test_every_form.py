@@ -20,6 +20,7 @@ from tools_app.models import (
     Change,
     GroupLink,
     Rule,
+    Schedule,
     Skill,
     Source,
     Tool,
@@ -120,6 +121,7 @@ FORMS = {
             "total_per": ["a month"],
         },
     ),
+    "schedule": (Schedule, {}, {"cron": "5 4 * * *", "paused": True, "input-note": "Mine"}),
     "backend": (
         Application,
         {"name": "Shop"},
@@ -212,6 +214,8 @@ rules:
     total: {over: 5.50, per: day, by: inputs.site}
     then: review
     reviewer_group: finance
+schedules:
+  nightly: {agent: support, tool: search, inputs: {note: " a\nb "}, user: ada, cron: "0 2 * * *"}
 webhooks:
   ops: {format: slack, url_variable: slack, events: [call.finished, call.awaiting_approval], tools: [b, a]}
 """

@@ -1,5 +1,4 @@
 import pytest
-from django.utils.html import escape
 from playwright.sync_api import expect
 
 from tests.support.accessibility import assert_accessible
@@ -153,7 +152,7 @@ def test_inputs_that_the_tool_no_longer_takes_are_named_and_can_be_mended(nightl
     def report(title: str = "") -> str:
         return title
 
-    assert escape("no longer takes its inputs") in root.get("/admin/").text
+    assert "no longer takes its inputs" in root.get("/admin/").text
     root.submit(PAGE)
     assert Schedule.objects.get().inputs == {}
 
@@ -198,7 +197,9 @@ def test_scheduling_a_tool_on_a_phone_in_dark_mode(report, staff, site, page, jo
     page.get_by_role("button", name="Pause").click()
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     check()
-    page.goto(f"{site}{LIST}")
+    page.get_by_label("days", exact=True).fill("8")
+    expect(page.get_by_role("button", name="Run now")).to_be_disabled()
+    page.get_by_role("button", name="Save", exact=True).click()
 
     expect(page.locator("#result_list")).to_contain_text("Succeeded")
     check()

@@ -1,4 +1,3 @@
-import copy
 from typing import Any
 
 from django import forms
@@ -51,7 +50,7 @@ class ScheduleForm(WriterForm):
         self._input_names = {blank.add_prefix(name) for name in blank.fields}
         for name, field in blank.fields.items():
             self.fields[blank.add_prefix(name)] = forms.CharField(
-                label=name, initial=field.initial, widget=copy.copy(field.widget), required=False, strip=False
+                label=name, initial=field.initial, widget=field.widget, required=False, strip=False
             )
         if not schedule._state.adding:
             self.merge()
@@ -63,7 +62,10 @@ class ScheduleForm(WriterForm):
         schema: dict[str, Any] = {"additionalProperties": False}
         if self.tool:
             schema = offering.as_listed(self.tool, self.row).json_schema
-        return InputsForm(schema, data, inputs=self.shown_inputs, keeps_stars=True)
+        form = InputsForm(schema, data, inputs=self.shown_inputs, keeps_stars=True)
+        for field in form.fields.values():
+            field.widget.attrs["autocomplete"] = "off"  # As `merge` does, or Back would bring old entries back.
+        return form
 
     def clean_cron(self) -> str:
         return " ".join(self.cleaned_data["cron"].split())

@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import URLPattern, path
+from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from tools_app.admin.common import own_pages
@@ -28,8 +29,7 @@ TEMPLATES = "admin/tools_app/schedule"
 class ScheduleAdmin(ConfigurationAdmin):
     form = ScheduleForm
     change_form_template = f"{TEMPLATES}/change_form.html"
-    list_display = ("id", "call", "when", "next_time", "last_outcome")
-    list_filter = ("paused",)
+    list_display = ("id", "last_outcome", "when", "call")
     search_fields = ("id", "agent_id", "tool_id")
 
     class Media:
@@ -146,15 +146,13 @@ class ScheduleAdmin(ConfigurationAdmin):
             return f"{schedule.tool_id} on {schedule.agent_id}"
         return f"{schedule.tool_id} on {schedule.agent_id}, as {schedule.user.get_username()}"
 
-    @admin.display(description="When")
+    @admin.display(description="When", ordering="state__due_at")
     def when(self, schedule: Schedule) -> str:
-        return times.in_words(schedule.cron)
-
-    @admin.display(description="Next", ordering="state__due_at")
-    def next_time(self, schedule: Schedule) -> str:
+        words = times.in_words(schedule.cron)
         if schedule.state.due_at is None:
-            return "Paused"
-        return outcomes.local(schedule.state.due_at, schedule.time_zone)
+            return format_html('<span class="exulu-badge">Paused</span> {}', words)
+        next_time = outcomes.local(schedule.state.due_at, schedule.time_zone)
+        return format_html('{}<br><span class="exulu-quiet">Next: {}</span>', words, next_time)
 
     @admin.display(description="Last outcome")
     def last_outcome(self, schedule: Any) -> str:

@@ -3,7 +3,8 @@
 
 {
   const { timesUrl } = document.currentScript.dataset;
-  const { cron, time_zone: zone } = document.getElementById("schedule_form").elements;
+  const form = document.getElementById("schedule_form");
+  const { cron, time_zone: zone } = form.elements;
   const plan = document.getElementById("exulu-plan");
   let timer;
   let request;
@@ -27,4 +28,12 @@
   }
 
   for (const control of [cron, zone]) control?.addEventListener("input", refreshSoon);
+
+  // These buttons act on what is stored, and would leave the page without its edits.
+  function requireSaving() {
+    for (const button of document.querySelectorAll("[form=exulu-act]")) Object.assign(button, { disabled: true, title: "Save your edits first." });
+  }
+
+  form.addEventListener("input", requireSaving);
+  if (form.querySelector(".errornote")) requireSaving();
 }
