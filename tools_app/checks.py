@@ -56,13 +56,13 @@ def _faults() -> Iterator[checks.CheckMessage]:
         hint = "Set OAUTH2_PROVIDER_APPLICATION_MODEL to 'oauth2_provider.Application', or to your own model."
         yield checks.Warning("makemigrations will fail.", hint, id="tools_app.W006")
     if _is_routed("oauth2_provider:register"):
-        hint = "Include only the toolkit's token URLs, as docs/existing-project.md shows."
+        hint = "Include only the toolkit's token URLs, as docs/guides/existing-project.md shows."
         yield checks.Warning("Any user can register an application.", hint, id="tools_app.W007")
     if "simple_history.middleware.HistoryRequestMiddleware" not in settings.MIDDLEWARE:
         hint = "Add 'simple_history.middleware.HistoryRequestMiddleware' to MIDDLEWARE."
         yield checks.Warning("The history won't say who made a change.", hint, id="tools_app.W002")
     if config.current().cors_origins and "corsheaders.middleware.CorsMiddleware" not in settings.MIDDLEWARE:
-        hint = "Set up django-cors-headers, as docs/existing-project.md shows."
+        hint = "Set up django-cors-headers, as docs/guides/existing-project.md shows."
         yield checks.Warning("EXULU_CORS_ORIGINS is set, but nothing sends CORS headers.", hint, id="tools_app.W004")
 
 

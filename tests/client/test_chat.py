@@ -34,7 +34,7 @@ def test_a_conversation_is_held_listed_read_and_deleted(client, model, text):
 @pytest.mark.parametrize(("said", "times"), [("y", 1), ("n", 0)])
 def test_the_manuals_example_answers_an_approval(client, model, text, runs, capsys, said, times):
     model.script = [Use("refund", {"text": text}), "Settled."]
-    example = next(each for each in blocks("docs/client.md", "python") if "client.chat(" in each)
+    example = next(each for each in blocks("docs/reference/python-client.md", "python") if "client.chat(" in each)
 
     exec(example.replace('"support", "order-7"', f'"inner", "{text}"'), {"client": client, "input": lambda _: said})
 

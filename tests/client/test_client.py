@@ -21,7 +21,7 @@ def test_the_manuals_first_example(shared_platform, monkeypatch, capsys):
     monkeypatch.setenv("EXULU_URL", shared_platform.url)
     monkeypatch.setenv("EXULU_TOKEN", shared_platform.tokens["ada"])
 
-    exec(blocks("docs/client.md", "python")[0], {})
+    exec(blocks("docs/reference/python-client.md", "python")[0], {})
     exec(blocks("client/README.md", "python")[0], {})
 
     assert capsys.readouterr().out == "succeeded 5\n5\n"

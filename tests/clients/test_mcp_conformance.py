@@ -1,4 +1,4 @@
-"""The MCP conformance suite. `docs/mcp.md` says what must pass, and names what is left out."""
+"""The MCP conformance suite. `docs/guides/mcp-clients.md` says what must pass, and names what is left out."""
 
 import fcntl
 import fnmatch
@@ -15,7 +15,9 @@ from tests.support.node import FOLDER
 from tests.support.serving import serving
 from tools_app import File, ToolError, asgi
 
-CLAIMS, _, LEFT_OUT = (CHECKOUT / "docs/mcp.md").read_text().partition("These scenarios pass:")[2].partition("|")
+CLAIMS, _, LEFT_OUT = (
+    (CHECKOUT / "docs/guides/mcp-clients.md").read_text().partition("These scenarios pass:")[2].partition("|")
+)
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support.environment import CHECKOUT, clean_environment, free_port
 from tests.support.process import Process
 
-PAGE = (CHECKOUT / "docs/existing-project.md").read_text()
+PAGE = (CHECKOUT / "docs/guides/existing-project.md").read_text()
 REQUIRED, OPTIONAL = PAGE.split("## Optional parts")
 
 OWN_SETTINGS = """

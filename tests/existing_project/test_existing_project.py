@@ -1,4 +1,4 @@
-"""docs/existing-project.md, followed to the letter in a fresh project that has the built wheel."""
+"""docs/guides/existing-project.md, followed to the letter in a fresh project that has the built wheel."""
 
 import json
 import re

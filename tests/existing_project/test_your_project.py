@@ -1,4 +1,4 @@
-"""docs/your-project.md, followed block by block in an empty folder, with the built wheel."""
+"""docs/start/first-tool.md, followed block by block in an empty folder, with the built wheel."""
 
 import os
 import re
@@ -16,7 +16,9 @@ from tests.support.environment import CHECKOUT, clean_environment, find_program,
 from tests.support.process import Process
 from tests.support.waiting import PATIENCE, wait_for
 
-BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", (CHECKOUT / "docs/your-project.md").read_text(), re.MULTILINE | re.DOTALL)
+BLOCKS = re.findall(
+    r"^```(\w+)\n(.*?)^```", (CHECKOUT / "docs/start/first-tool.md").read_text(), re.MULTILINE | re.DOTALL
+)
 EXPORT = re.compile(r"^export (\w+)=(\S+)$", re.MULTILINE)
 
 

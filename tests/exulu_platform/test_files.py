@@ -26,7 +26,7 @@ def reverse(data: File) -> File:
 def test_the_example_in_the_docs_draws_a_chart_in_the_demo(deploy):
     deployment = deploy(env={"EXULU_DEMO": "true", "EXULU_WORKERS": "false"})
     web = deployment.serve()
-    script = re.search(r"```sh\n(.*?)```", (CHECKOUT / "docs/files.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"```sh\n(.*?)```", (CHECKOUT / "docs/guides/files.md").read_text(), re.DOTALL)[1]
     variables = f"API={web.url}/api/v1; AUTH='Authorization: Bearer {deployment.token()}'; export no_proxy='*'"
 
     subprocess.run(["bash", "-ec", f"{variables}\n{script}"], cwd=deployment.folder, check=True)

@@ -31,7 +31,7 @@ def test_the_readmes_tool(run):
 
 
 def test_the_tools_page(run):
-    run("docs/tools.md")["test_a_large_payout_needs_a_reviewer"](db=None)
+    run("docs/reference/tools.md")["test_a_large_payout_needs_a_reviewer"](db=None)
 
 
 def test_the_oauth_page(run, monkeypatch):
@@ -40,15 +40,18 @@ def test_the_oauth_page(run, monkeypatch):
         return httpx2.Response(200, json={"items": items}, request=httpx2.Request("GET", url))
 
     monkeypatch.setattr(httpx2, "get", service)
-    tools = run("docs/oauth.md")
+    tools = run("docs/guides/oauth.md")
 
     assert testing.submit(tools["list_calendars"], oauth="a-token").result == '["Work"]'
-    assert testing.submit(tools["my_issues"]).action["key"] == json.loads(blocks("docs/rest.md", "json")[0])["key"]
+    assert (
+        testing.submit(tools["my_issues"]).action["key"]
+        == json.loads(blocks("docs/reference/rest.md", "json")[0])["key"]
+    )
     assert testing.submit(tools["my_issues"], user_key="a-token", conversation="c").result == '["Bug"]'
 
 
 def test_the_calls_page(run, register, capsys):
-    report = run("docs/calls.md")["report"]
+    report = run("docs/reference/calls.md")["report"]
 
     testing.submit(register(lambda: None, id="work"))
 
@@ -57,7 +60,7 @@ def test_the_calls_page(run, register, capsys):
 
 
 def test_the_chat_page(run, api, ada):
-    answer = asyncio.run(run("docs/chat.md")["ask"](ScriptedModel(), ada, "Help"))
+    answer = asyncio.run(run("docs/guides/chat.md")["ask"](ScriptedModel(), ada, "Help"))
 
     assert "This agent has no skills." in answer.output
 

@@ -3,7 +3,7 @@ from tools_app import testing
 
 
 def test_the_example_takes_ids_from_the_client_and_returns_records(register, support):
-    exec("\n".join(blocks("docs/tools.md", "python")), names := {"__name__": __name__})
+    exec("\n".join(blocks("docs/reference/tools.md", "python")), names := {"__name__": __name__})
 
     call = testing.submit(names["search_attached"], {"word": "s"}, items=["returns"])
 
