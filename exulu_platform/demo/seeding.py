@@ -1,12 +1,15 @@
 """Creates the demo's data when `serve --demo` starts, and builds its welcome message."""
 
+import functools
 import secrets
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import yaml
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import Group, User
 from django.db import transaction
 
 from exulu_platform.demo import calendar, shop, warehouse
@@ -18,6 +21,8 @@ from tools_app.setup.sources import accepting, syncing
 from tools_app.sources.base import Listing
 
 KEY_VARIABLE = "demo_catalog_key"
+TERMS = Path(__file__).with_name("terms.yaml")
+REVIEWERS = ("reviewer1", "reviewer2")  # They have the administrator's first password.
 
 WELCOME = """
 Exulu Platform demo
@@ -44,10 +49,15 @@ def prepare() -> str:
     if not Variable.history.filter(name=KEY_VARIABLE).exists():
         _add_agent()
     calendar.register_client()
-    _connect("warehouse", "/demo/warehouse/mcp", _warehouse_tools)
-    _connect("shop", "/demo", _shop_tools, kind="openapi", document=shop.DOCUMENT.name)
     password = settings.DATA_FOLDER.secret("demo_password", lambda: secrets.token_hex(10))
-    admin = User.objects.filter(username="admin").first() or User.objects.create_superuser("admin", password=password)
+    hashed = functools.cache(lambda: make_password(password))  # Hashing is slow on purpose.
+    admin = _user("admin", hashed, is_staff=True, is_superuser=True)
+    with transaction.atomic():
+        if _connect("warehouse", "/demo/warehouse/mcp", _warehouse_tools):
+            manifest.apply("agents: {support: {tools: {warehouse_*: {enabled: true}}}}")
+        if _connect("shop", "/demo", _shop_tools, kind="openapi", document=shop.DOCUMENT.name):
+            manifest.apply(TERMS.read_text())
+            Group.objects.get(name="finance").user_set.add(*(_user(name, hashed) for name in REVIEWERS))
     _add_schedule(admin)
     url = settings.EXULU_PUBLIC_URL
     if admin.is_active and admin.check_password(password):
@@ -58,6 +68,10 @@ def prepare() -> str:
         password = "(the one you chose; `exulu changepassword admin` sets another)"
         example = "For an API token, run: exulu issue_token admin"
     return WELCOME.format(url=url, password=password, example=example, folder=settings.DATA_FOLDER.root)
+
+
+def _user(username: str, hashed_password: Callable[[], str], **flags: bool) -> User:
+    return User.objects.get_or_create(username=username, defaults={"password": hashed_password, **flags})[0]
 
 
 def _add_agent() -> None:
@@ -84,9 +98,11 @@ def _add_schedule(admin: User) -> None:
         manifest.apply(yaml.safe_dump({"schedules": {"morning_price_check": {**call, "cron": "0 7 * * MON-FRI"}}}))
 
 
-@transaction.atomic
-def _connect(name: str, path: str, tools: Callable[[Source], Listing], **fields: str) -> None:
-    """Adds one of the demo's own sources, once. The server isn't listening yet, so `tools` must ask it nothing."""
+def _connect(name: str, path: str, tools: Callable[[Source], Listing], **fields: str) -> bool:
+    """Adds one of the demo's own sources, once, and returns whether the demo's agent is now to get its tools.
+
+    The server isn't listening yet, so `tools` must ask it nothing.
+    """
     url, key = f"{settings.SERVED_URL}{path}", Variable.objects.filter(name=KEY_VARIABLE).first()
     if Source.history.filter(id=name).exists():
         # The demo may have been started on another port.
@@ -102,8 +118,8 @@ def _connect(name: str, path: str, tools: Callable[[Source], Listing], **fields:
             change.save(source)
         syncing.record(source, syncing.Findings(listing=tools(source)))
         accepting.accept(source)
-        if Agent.objects.filter(id="support").exists():
-            manifest.apply(yaml.safe_dump({"agents": {"support": {"tools": {f"{name}_*": {"enabled": True}}}}}))
+        return Agent.objects.filter(id="support").exists()
+    return False
 
 
 def _warehouse_tools(source: Source) -> Listing:

@@ -226,6 +226,17 @@ def test_the_warehouse_and_the_shops_api_are_already_connected_and_their_writes_
     assert api.post(f"/api/v1/calls/{waiting['id']}/approve", json={}).json()["result"] == '{"cancelled": 1}'
 
 
+def test_a_large_credit_waits_for_both_reviewers_and_a_customers_card_is_hidden(demo, api):
+    small, large = (execute(api, "shop_giveCredit", body={"order": "ORD-1001", "amount": it}) for it in (20, 250))
+    assert (small["status"], large["action"]["approvals"]) == ("succeeded", {"given": 0, "needed": 2})
+
+    for name in "reviewer1", "reviewer2":
+        demo.client(demo.token(name)).post(f"/api/v1/calls/{large['id']}/approve", json={}).raise_for_status()
+
+    assert api.get(f"/api/v1/calls/{large['id']}?wait=30").json()["status"] == "succeeded"
+    assert "4111" not in execute(api, "shop_getCustomer", customer_id="C-1001")["result"]
+
+
 FITTED = """
 applications:
   Webshop: {kind: backend, client_id: webshop, secret: {from_env: WEBSHOP_SECRET}, may_delegate: true}

@@ -218,6 +218,11 @@ def test_an_admin_limits_an_imported_tool_in_the_demo(deploy, page):
         '    User.objects.create_user(name, password=name + "\'s password").groups.add(finance)'
     )
     web = demo.serve()
+    demo.python(
+        "from tools_app.models import AgentTool, Rule\n"
+        "Rule.objects.all().delete()\n"
+        "AgentTool.objects.filter(tool_id='shop_giveCredit').update(approval='default', editable=[])"
+    )
     api = demo.client(re.search(r"Bearer ([^']+)", web.latest_log)[1])
 
     def credit(amount):
