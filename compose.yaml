@@ -1,4 +1,4 @@
-# Reads its settings from a file named .env. See "Docker" in docs/deployment.md.
+# Reads its settings from a file named .env. See "Docker" in docs/guides/deploy.md.
 x-exulu: &exulu
   build: .
   init: true

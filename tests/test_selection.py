@@ -1,4 +1,4 @@
-"""The rules of docs/development.md, tried on a file of sample tests."""
+"""The rules of docs/design/development.md, tried on a file of sample tests."""
 
 import os
 import re

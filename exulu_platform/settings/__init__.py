@@ -1,4 +1,4 @@
-"""Django's settings, read from environment variables. docs/deployment.md lists the variables."""
+"""Django's settings, read from environment variables. docs/reference/settings.md lists them."""
 
 from datetime import timedelta
 from pathlib import Path

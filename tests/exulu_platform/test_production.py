@@ -61,7 +61,7 @@ def test_behind_a_tls_proxy_set_up_as_the_manual_says(deploy, tmp_path):
     request = ["req", "-x509", "-nodes", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
     files = ["-newkey", "rsa:2048", "-keyout", key, "-out", certificate]
     subprocess.run([find_program("openssl", package="openssl"), *request, *files], check=True, capture_output=True)
-    location = blocks("docs/deployment.md", "nginx")[0].replace("http://127.0.0.1:8000", web.url)
+    location = blocks("docs/guides/deploy.md", "nginx")[0].replace("http://127.0.0.1:8000", web.url)
     server = f"listen 127.0.0.1:{port} ssl; ssl_certificate {certificate}; ssl_certificate_key {key}; {location}"
     trusting = ssl.create_default_context(cafile=certificate)
 
@@ -95,7 +95,8 @@ def test_behind_a_tls_proxy_set_up_as_the_manual_says(deploy, tmp_path):
 def test_a_backup_by_the_manual_restores_with_its_keys_and_runs_nothing_again(deploy):
     on_sqlite = DATABASE == "sqlite"
     old, new = deploy(tools=TOOLS, env={} if on_sqlite else keys()), deploy(tools=TOOLS, fresh=True)
-    back_up, restore = blocks("docs/backup.md", "sh")[:2] if on_sqlite else blocks("docs/backup.md", "sh")[2:]
+    scripts = blocks("docs/guides/backup.md", "sh")
+    back_up, restore = scripts[:2] if on_sqlite else scripts[2:]
 
     def shell(deployment, script):
         programs = [

@@ -1,6 +1,6 @@
 """A pytest plugin that decides which tests are in the quick run, which are repeated on PostgreSQL, and their order.
 
-It goes by a test's fixtures and folder, so most tests need no marker. docs/development.md gives the rules.
+It goes by a test's fixtures and folder, so most tests need no marker. docs/design/development.md gives the rules.
 """
 
 import inspect

@@ -6,7 +6,7 @@ from tools_app.models import Origin
 
 
 def test_every_file_that_the_architecture_page_names_exists():
-    named = set(re.findall(r"`([\w/]+\.py)`", (CHECKOUT / "docs/architecture.md").read_text()))
+    named = set(re.findall(r"`([\w/]+\.py)`", (CHECKOUT / "docs/design/architecture.md").read_text()))
 
     assert len(named) > 15
     for name in named:
