@@ -24,7 +24,7 @@ from tools_app.setup import manifest
 from tools_app.setup.sources import accepting, syncing
 from tools_app.sources.mcp import pool
 
-LEFT_OUT = (CHECKOUT / "docs/sources.md").read_text().partition("## Conformance")[2].partition("|")[2]
+LEFT_OUT = (CHECKOUT / "docs/reference/sources.md").read_text().partition("## Conformance")[2].partition("|")[2]
 SAMPLES = {"string": "text", "number": 1, "integer": 1, "boolean": True}
 
 

@@ -68,7 +68,7 @@ def test_the_chat_page(run, api, ada):
 def test_the_manifests_page(deploy):
     demo = deploy(env={"EXULU_DEMO": "true", "CATALOG_KEY": "a-key", "MODEL_KEY": "a-key"})
 
-    for example in blocks("docs/manifests.md", "yaml"):
+    for example in blocks("docs/reference/manifest.md", "yaml"):
         demo.apply(example)
 
     tools = yaml.safe_load(demo.manage("export").stdout)["agents"]["support"]["tools"]
