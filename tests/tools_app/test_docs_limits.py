@@ -37,6 +37,8 @@ def in_the_code():
         "Time for a body to arrive": app("api.bodies", "BODY_SECONDS"),
         "Time that a client may stop reading": project("serving.protocol", "UNREAD_SECONDS"),
         "Requests arriving or queued in one process": app("api.bodies", "MAX_REQUESTS"),
+        "Memory for their bodies": app("api.bodies", "MAX_BUFFERED_BODIES"),
+        "Threads that slow requests may hold": project("serving.threads", "CLIENT_SHARE", "HARD_CAP"),
         "Values in a request ‡": app("definition.plain_json", "MAX_VALUES", "MAX_CONTAINERS"),
         "Nesting of JSON": app("definition.plain_json", "MAX_DEPTH"),
         "`wait`": app("api.shapes", "DEFAULT_WAIT", "MAX_WAIT"),
