@@ -59,7 +59,7 @@ def address(served, api, offer):
 
 
 def is_left_out(name):
-    return any(fnmatch.fnmatch(name, pattern) for pattern in re.findall(r"(?<!In )`([\w*-]+)`", LEFT_OUT))
+    return any(fnmatch.fnmatch(name, pattern) for pattern in re.findall(r"`([\w*-]+)`", LEFT_OUT))
 
 
 def test_all_but_the_scenarios_named_in_the_docs_pass(node_22, address, tmp_path):

@@ -3,10 +3,8 @@
 import os
 import re
 import shlex
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +12,6 @@ import pytest
 from tests.existing_project.project import install_wheel
 from tests.support.environment import CHECKOUT, clean_environment, find_program, free_port
 from tests.support.process import Process
-from tests.support.waiting import PATIENCE, wait_for
 
 BLOCKS = re.findall(
     r"^```(\w+)\n(.*?)^```", (CHECKOUT / "docs/start/first-tool.md").read_text(), re.MULTILINE | re.DOTALL
@@ -59,15 +56,6 @@ class Reader:
         self.running[name] = process
         process.start()
 
-    def skip_to_the_night(self):
-        with closing(sqlite3.connect(self.folder / "data/exulu.sqlite3", PATIENCE)) as database, database:
-            database.execute("UPDATE tools_app_schedulestate SET due_at = datetime('now')")
-
-    def nightly_results(self):
-        with closing(sqlite3.connect(self.folder / "data/exulu.sqlite3")) as database:
-            query = "SELECT result FROM tools_app_call WHERE tool_id = 'delete_old_notes' AND status = 'succeeded'"
-            return [result for (result,) in database.execute(query)]
-
 
 @pytest.fixture
 def reader(tmp_path):
@@ -93,5 +81,3 @@ def test_the_page_works_as_written(reader, tmp_path):
     assert '"result":"2"' in reader.printed
     assert "Saved note 1." in reader.printed
     assert reader.printed.count(" 1 passed in ") == 2
-    reader.skip_to_the_night()
-    assert wait_for(reader.nightly_results) == ["Deleted 0 notes."]

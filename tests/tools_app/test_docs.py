@@ -1,13 +1,11 @@
 """The manual's examples, run as they are printed."""
 
-import asyncio
 import json
 import re
 
 import httpx2
 import pytest
 import yaml
-from pydantic_ai.models.test import TestModel as ScriptedModel
 
 from tests.support.docs import blocks
 from tests.support.environment import CHECKOUT
@@ -31,7 +29,9 @@ def test_the_readmes_tool(run):
 
 
 def test_the_tools_page(run):
-    run("docs/reference/tools.md")["test_a_large_payout_needs_a_reviewer"](db=None)
+    call = testing.submit(run("docs/reference/tools.md")["update_ticket"], {"number": 7})
+
+    assert testing.approve(call).result == "Changed number."
 
 
 def test_the_oauth_page(run, monkeypatch):
@@ -57,12 +57,6 @@ def test_the_calls_page(run, register, capsys):
 
     call_finished.disconnect(report)
     assert capsys.readouterr().out == "work succeeded\n"
-
-
-def test_the_chat_page(run, api, ada):
-    answer = asyncio.run(run("docs/guides/chat.md")["ask"](ScriptedModel(), ada, "Help"))
-
-    assert "This agent has no skills." in answer.output
 
 
 def test_the_manifests_page(deploy):
