@@ -171,7 +171,7 @@ def _stored(user: User | None, agent_id: str, tool: ExuluTool) -> _Stored:
         values = dict(zip(_ROW_FIELDS, stored, strict=True))
     else:
         values = {}
-    row = AgentTool(agent_id=agent_id, tool_id=tool.id, **values)
+    row = compiled.instance(AgentTool, agent_id=agent_id, tool_id=tool.id, **values)
     group_keys = set(map(int, (groups or "").split()))
     return _Stored(row, is_suspended, group_keys, has_webhooks, rules.covering(stamp, agent_id, tool.id))
 

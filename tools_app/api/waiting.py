@@ -3,7 +3,6 @@
 Under `asgi.wrap` they are finished on the event loop. Without it they hold the request's thread.
 """
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -45,12 +44,12 @@ def when(
 
     async def wait() -> tuple[int, bytes]:
         if call.is_final:
-            return encoded(copy.copy(call))
+            return encoded(call)
         return encoded(await waits.until(call, done, seconds))
 
-    rest_of_reply, now = handoff.of(request), copy.copy(call)
-    if not seconds or done(now) or (rest_of_reply and not rest_of_reply.has_room(request.user.pk)):
-        status, body = encoded(now)
+    rest_of_reply = handoff.of(request)
+    if not seconds or done(call) or (rest_of_reply and not rest_of_reply.has_room(request.user.pk)):
+        status, body = encoded(call.snapshot())
     elif rest_of_reply:
         rest_of_reply.reply, rest_of_reply.is_ready, status, body = wait, lambda: call.is_final, 200, b""
     else:

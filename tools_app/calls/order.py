@@ -21,7 +21,7 @@ from tools_app.definition.errors import Refusal, Unauthenticated
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import ApplicationUser, Call, Origin, encryption
 from tools_app.models.fields import User
-from tools_app.runtime import log_ids, tracing
+from tools_app.runtime import compiled, log_ids, tracing
 
 MAX_LABEL_CHARS = 255
 MAX_ITEMS = 1000
@@ -101,7 +101,8 @@ class Order:
         owner = ApplicationUser.of(self.user)
         if self.user is not None and not self.user.is_authenticated:
             raise Unauthenticated("An anonymous user can't call tools.")
-        call = Call(
+        call = compiled.instance(
+            Call,
             agent_id=self.agent_id,
             tool_id=self.tool_id,
             username=self.user.get_username() if self.user else "",

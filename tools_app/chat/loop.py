@@ -1,7 +1,6 @@
 """The model and its tools take turns, until the model answers or a person is needed."""
 
 import contextlib
-import copy
 import functools
 import itertools
 from datetime import datetime, timedelta
@@ -92,7 +91,7 @@ class Loop:
             self.refuse(tool_call, refusal)
             return
         self.calls[str(call.pk)] = call
-        now = copy.copy(call)  # Its run keeps `call` up to date from another thread.
+        now = call.snapshot()
         if now.is_final and now.progress_count:  # Settling shows its progress first, and then its end.
             tool_call.call_id, tool_call.status = str(call.pk), Status.RUNNING
         else:

@@ -1,3 +1,4 @@
+import copy
 import uuid
 from collections.abc import Collection
 from typing import Any
@@ -318,6 +319,12 @@ class Call(models.Model):
         if self.items_truncated:
             return self.whole_items
         return self.items
+
+    def snapshot(self) -> "Call":
+        """The call as it stands now. A run keeps its object up to date from another thread, until it is final."""
+        if self.is_final:
+            return self
+        return copy.copy(self)
 
     def has_lost_its_parent(self) -> bool:
         """Whether the call that made it has ended, or any call that it is a step of in turn. It asks the database."""

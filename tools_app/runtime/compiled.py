@@ -10,12 +10,14 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models.query import get_related_populators
 
 from tools_app.runtime.process import per_process
+
+M = TypeVar("M", bound=models.Model)
 
 # Preparing a value of this type for such a field would return the same value, at a cost.
 _AS_IT_IS: dict[type, type] = {
@@ -80,6 +82,21 @@ class Select:
             for convert in converters:
                 row[position] = convert(row[position], column, connection)
         return self._make(row)
+
+
+def instance(model: type[M], **values: Any) -> M:
+    """`model(**values)`, by attribute name. Django makes a wide row several times as fast from positional arguments."""
+    constants, makers = _defaults(model)
+    row = constants | {name: make() for name, make in makers.items() if name not in values} | values
+    return model(*row.values())
+
+
+@functools.cache
+def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    """Each field's default, in the order of the fields, and the functions of those that get a new one each time."""
+    fields = _fields(model)
+    makers = {name: field.default for name, field in fields.items() if field.has_default() and callable(field.default)}
+    return {name: field.get_default() for name, field in fields.items()}, makers
 
 
 def insert(instance: models.Model) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import copy
 import time
 import uuid
 from collections.abc import AsyncGenerator, Callable
@@ -80,7 +79,7 @@ async def _versions(shared: Call, seconds_left: Callable[[], float]) -> AsyncGen
     It ends when the call is final, or when this process stops.
     """
     loop, woken = asyncio.get_running_loop(), asyncio.Event()
-    call = copy.copy(shared)
+    call = shared.snapshot()
     heard = call.revision
 
     def hear(revision: wakeups.Revision) -> None:
@@ -99,7 +98,7 @@ async def _versions(shared: Call, seconds_left: Callable[[], float]) -> AsyncGen
             woken.clear()
             # A run in this process keeps `shared` up to date, which saves reading it again.
             if shared.revision > call.revision:
-                call = copy.copy(shared)
+                call = shared.snapshot()
             elif heard > call.revision and (stored := await _load(call.pk)):
                 call = stored
             elif shutdown.has_begun() and not watchdog.is_running_here(call.pk):
