@@ -71,7 +71,7 @@ OPEN_FILES = 8192
 
 
 async def report(scenario: Scenario) -> bool:
-    """Prints each figure as it comes, and says whether all met their targets."""
+    """Prints each figure as it comes, and says whether all kept their bounds."""
     met = True
     async with asyncio.timeout(SCENARIO_SECONDS):
         async for figure in scenario():
@@ -82,7 +82,9 @@ async def report(scenario: Scenario) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Exits with 1 if a target is missed.")
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", description="Exits with 1 if a figure breaks its bound."
+    )
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"By default all: {', '.join(SCENARIOS)}.")
     names = parser.parse_args().names or list(SCENARIOS)
     if unknown := set(names) - set(SCENARIOS):

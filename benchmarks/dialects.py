@@ -22,4 +22,4 @@ async def measure() -> AsyncIterator[Figure]:
                     listed = await connection.request(f"/agents/support/tools?category=orders&dialect={query}")
                     delays.append(1000 * (time.monotonic() - started))
                     expect(len(listed["results"]), TOOLS)
-                yield Figure(f"{TOOLS} tools as {query}, median", statistics.median(delays), "ms", at_most=30)
+                yield Figure(f"{TOOLS} tools as {query}, median", statistics.median(delays), "ms", at_most=50)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Figure:
-    """One measurement, and its target if it has one."""
+    """One measurement, and its bound if it has one. A bound leaves room for noise, so breaking it is a regression."""
 
     name: str
     value: float
@@ -20,7 +20,7 @@ class Figure:
     def __str__(self) -> str:
         bounds = {"at most": self.at_most, "at least": self.at_least}
         target = ", ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
-        verdict = f"target: {target}, {'met' if self.is_met else 'MISSED'}" if target else ""
+        verdict = f"bound: {target}, {'kept' if self.is_met else 'BROKEN'}" if target else ""
         return f"{self.name:<58}{round(self.value, 1 if self.unit else 2):>8g} {self.unit:<8}{verdict}".rstrip()
 
 

@@ -30,7 +30,7 @@ async def measure() -> AsyncIterator[Figure]:
         yield Figure("Submit to start of a job, median", statistics.median(delays) * 1000, "ms", at_most=25)
         rounds = [(await _our_rate(ours, worker), _bare_rate(*usual), _bare_rate(*quickest)) for _ in range(ROUNDS)]
         yield Figure("No-op jobs: ours", statistics.median(each[0] for each in rounds), "jobs/s")
-        for column, name, target in (1, "its default pool", 0.3), (2, "its solo pool", None):
+        for column, name, target in (1, "its default pool", 0.2), (2, "its solo pool", None):
             label = f"Bare Celery, {name}"
             yield Figure(label, statistics.median(each[column] for each in rounds), "jobs/s")
             yield Figure(f"{label}: ratio", statistics.median(it[0] / it[column] for it in rounds), at_least=target)

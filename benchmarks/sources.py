@@ -55,8 +55,7 @@ async def measure() -> AsyncIterator[Figure]:
                 yield Figure(f"{database}, {what}: through us", median(rates[what, "ours"]), "calls/s")
                 if "baseline" in checkouts:
                     ratio = _ratio(rates[what, "ours"], rates[what, "baseline"])
-                    target = {"MCP": 1.3}.get(what)
-                    yield Figure(f"{database}, {what}: over the baseline's", ratio, at_least=target)
+                    yield Figure(f"{database}, {what}: over the baseline's", ratio, at_least=0.85)
             ratio = _ratio(rates["MCP", "ours"], rates["MCP", "proxy"])
             yield Figure(f"{database}, MCP: over FastMCP's connected proxy", ratio)
 

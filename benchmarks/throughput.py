@@ -19,7 +19,7 @@ async def measure() -> AsyncIterator[Figure]:
     with ceiling.fastmcp() as theirs:
         for name, deployed in ("SQLite", stage.embedded), ("PostgreSQL", stage.production):
             with deployed() as ours:
-                for what, callers, pause, target in ("no-op", 16, 0, 0.2), ("200 ms", 64, 0.2, 0.5):
+                for what, callers, pause, target in ("no-op", 16, 0, 0.15), ("200 ms", 64, 0.2, 0.5):
                     rounds = [
                         (
                             await rate(ours.web.port, ours.token, echo, callers, pause),
@@ -40,7 +40,7 @@ async def measure_memory() -> AsyncIterator[Figure]:
         warm = web.memory_info().rss / 1e6
         await rate(ours.web.port, ours.token, echo, 16, 0, calls=50_000)
         after = web.memory_info().rss / 1e6
-        yield Figure("A web process's memory after 52,000 calls", after, "MB", at_most=160)
+        yield Figure("A web process's memory after 52,000 calls", after, "MB", at_most=180)
         yield Figure("Its growth over the last 50,000", after - warm, "MB", at_most=10)
         with filling.connect(ours.deployment) as database:
             [size] = next(

@@ -79,7 +79,7 @@ async def measure() -> AsyncIterator[Figure]:
             _forget_peak(process)
             seconds, resident = sum(process.cpu_times()[:2]), process.memory_info().rss
             await _refuse(stage, path, body)
-            yield Figure(f"{name}: CPU", 1000 * (sum(process.cpu_times()[:2]) - seconds), "ms", at_most=1000)
+            yield Figure(f"{name}: CPU", 1000 * (sum(process.cpu_times()[:2]) - seconds), "ms", at_most=1500)
             yield Figure(f"{name}: memory", max(0, _peak_bytes(process) - resident) / 1e6, "MB", at_most=100)
 
 

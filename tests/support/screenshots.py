@@ -34,19 +34,14 @@ def demo() -> Iterator[tuple[Deployment, Page]]:
         yield deployment, page
 
 
-def make_calls(deployment: Deployment) -> str:
-    """Gives the id of one that was approved and ran."""
-    deployment.apply("agents: {support: {tools: {price_lookup: {approval: user, config: {discount_percent: 25}}}}}")
+def approved_credit(deployment: Deployment) -> str:
+    """Gives the id of a call that the demo's rule has held, and that its two reviewers have approved."""
     client = deployment.client(deployment.token("ada"))
-
-    def execute(tool: str, **inputs: object) -> str:
-        reply = client.post(f"/api/v1/agents/support/tools/{tool}/execute", json={"inputs": inputs})
-        return reply.raise_for_status().json()["id"]
-
-    execute("add_numbers", a=2, b=3)
-    execute("refund_order", order_id="ORD-1001", amount=20)
-    call_id = execute("price_lookup", sku="PROD-001", currency="EUR")
-    client.post(f"/api/v1/calls/{call_id}/approve").raise_for_status()
+    inputs = {"body": {"order": "ORD-1001", "amount": 250}}
+    reply = client.post("/api/v1/agents/support/tools/shop_giveCredit/execute", json={"inputs": inputs})
+    call_id = reply.raise_for_status().json()["id"]
+    for reviewer in "reviewer1", "reviewer2":
+        deployment.client(deployment.token(reviewer)).post(f"/api/v1/calls/{call_id}/approve").raise_for_status()
     assert wait_until_final(client, call_id)["status"] == "succeeded"
     return call_id
 
@@ -54,7 +49,7 @@ def make_calls(deployment: Deployment) -> str:
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with demo() as (deployment, page):
-        page.goto(f"/admin/tools_app/call/{make_calls(deployment)}/change/")
+        page.goto(f"/admin/tools_app/call/{approved_credit(deployment)}/change/")
         page.screenshot(path=folder / "call.png")
 
         page.goto("/admin/tools_app/agent/support/change/")
