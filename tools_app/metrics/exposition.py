@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector, CollectorRegistry
 
 from tools_app import catalog
 from tools_app.calls import timing
-from tools_app.calls.upkeep import totals
+from tools_app.calls.upkeep import marks
 from tools_app.metrics import schedules, usage
 from tools_app.models import Call, OutcomeTotal, Status, Worker
 from tools_app.models.call import FINAL, UNFINISHED
@@ -41,7 +41,7 @@ class _Database(Collector):
         yield GaugeMetricFamily(
             "exulu_totals_lag_seconds",
             "Age of the oldest ending that is not counted yet.",
-            _age(totals.next_to_count()),
+            _age(marks.next_to_count()),
         )
 
 

@@ -63,10 +63,7 @@ class UsageTotal(models.Model):
 
 
 class UsageMark(models.Model):
-    """One row: `UsageTotal` holds every call that ended up to this moment, and no other.
-
-    It isn't `TotalsMark`, because the daily totals may hold calls from before there was a `UsageTotal`.
-    """
+    """One row: `UsageTotal` holds every call that ended up to this moment, and no other."""
 
     id = models.PositiveSmallIntegerField(primary_key=True, default=1)
     counted_until = models.DateTimeField()

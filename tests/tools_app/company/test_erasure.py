@@ -15,7 +15,7 @@ from tests.tools_app.steps.helpers import ended, step_of
 from tools_app import File, ToolContext, ToolError, UserKey
 from tools_app.audit import erasure, mentions
 from tools_app.calls import decide, timeline
-from tools_app.calls.upkeep import totals
+from tools_app.calls.upkeep import marks, totals
 from tools_app.credentials import user_keys
 from tools_app.definition.errors import Unavailable
 from tools_app.files import storage
@@ -96,7 +96,7 @@ def test_afterwards_nothing_of_theirs_is_stored_and_the_totals_are_the_same(zoe,
     left = everything(folder)
     assert (NAME in left, WORDS in left) == (False, False)
     assert (StoredFile.objects.count(), Connection.objects.count()) == (0, 0)
-    counted = {each.tool_id: (each.calls, each.failures) for each in totals.not_yet_counted(totals.BEGINNING)[0]}
+    counted = {each.tool_id: (each.calls, each.failures) for each in totals.not_yet_counted(marks.BEGINNING)[0]}
     assert counted == {"draft": (1, 0), "fail": (1, 1), "pay": (4, 0)}
     assert Application.objects.filter(name="Hers").exists()
     adas = api.get("/calls").json()["results"]

@@ -15,8 +15,7 @@ from django.utils.http import parse_header_parameters
 from tests.support.api import Api, problem
 from tests.support.waiting import PATIENCE, wait_for
 from tests.tools_app.files.conftest import content_of
-from tools_app.calls.upkeep import sweep, totals
-from tools_app.calls.usage import ended
+from tools_app.calls.upkeep import marks, sweep
 from tools_app.files import storage
 from tools_app.models import Call, StoredFile
 
@@ -153,8 +152,7 @@ def test_unused_uploads_go_after_a_day_and_other_files_with_their_calls(
     assert contents() == [b"USED", b"USED", b"used"]
 
     settings.EXULU_RETENTION_DAYS = 30
-    monkeypatch.setattr(totals, "counted_until", timezone.now)
-    monkeypatch.setattr(ended, "counted_until", timezone.now)
+    monkeypatch.setattr(marks, "all_counted_until", timezone.now)
     for calls, left in [(Call.objects.filter(pk=old["id"]), [b"USED", b"used"]), (Call.objects.all(), [])]:
         calls.update(finished_at=timezone.now() - timedelta(days=31))
         sweep.sweep()

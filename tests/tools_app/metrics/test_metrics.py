@@ -6,7 +6,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from tools_app import ToolError
-from tools_app.calls.upkeep import sweep, totals
+from tools_app.calls.upkeep import marks, sweep, totals
 from tools_app.models import Call, Worker
 
 TOKEN = "the-metrics-token"
@@ -56,7 +56,7 @@ def test_calls_count_by_tool_and_outcome(api, offer, scrape, monkeypatch):
         api.call(check, {"fine": fine})
     assert scrape()["exulu_totals_lag_seconds",] > 0
 
-    monkeypatch.setattr(totals, "LAG", timedelta())
+    monkeypatch.setattr(marks, "LAG", timedelta())
     sweep.sweep()
 
     found = scrape()

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from tests.tools_app.admin.conftest import root, staff  # noqa: F401 (fixtures)
 from tests.tools_app.chat.conftest import billing, chat, model, paid  # noqa: F401 (fixtures)
-from tools_app.calls.upkeep import sweep, totals
+from tools_app.calls.upkeep import marks, sweep
 from tools_app.models import Call
 
 PAGE = "/admin/tools_app/usagetotal/"
@@ -29,7 +29,7 @@ def count_all(monkeypatch):
     """Does what the sweeper would have done a minute later."""
 
     def count_all():
-        monkeypatch.setattr(totals, "LAG", timedelta())
+        monkeypatch.setattr(marks, "LAG", timedelta())
         sweep.sweep()
 
     return count_all

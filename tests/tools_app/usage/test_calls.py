@@ -6,7 +6,7 @@ from django.db import connections
 from django.utils import timezone
 
 from tests.tools_app.usage.conftest import PAGE, ended
-from tools_app.calls.upkeep import sweep, totals
+from tools_app.calls.upkeep import marks, sweep, totals
 from tools_app.calls.usage import ended as counter
 from tools_app.models import Call, DailyTotal, UsageTotal
 
@@ -68,6 +68,15 @@ def test_a_call_is_kept_until_its_usage_is_counted(usage, root, settings, monkey
     assert "still being counted" in root.get(PAGE).text
     sweep.sweep()
     assert usage(agent_id="support")["whole"].calls == 7
+
+
+def test_the_lag_in_the_metrics_includes_the_totals_of_usage(db):
+    ended()
+    totals.roll_up()
+    assert marks.next_to_count() is not None
+
+    counter.roll_up()
+    assert marks.next_to_count() is None
 
 
 def test_several_sweepers_count_each_call_once(transactional_db, monkeypatch):

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
 
-from django.db.models import Sum
 from django.utils import timezone
 
 from tools_app import catalog
 from tools_app.calls.upkeep import totals
-from tools_app.models import DailyTotal
 
 DAYS = 14
 RANKED = 5
@@ -42,21 +40,8 @@ def recent() -> dict[str, Any]:
     today = timezone.localdate(timezone=timezone.get_default_timezone())
     days = {today - timedelta(days=ago): Tally() for ago in reversed(range(DAYS))}
     tools: dict[str, Tally] = defaultdict(Tally)
-    whole, mark = Tally(), totals.counted_until()
-    for _ in range(3):  # A batch that is rolled up between these reads would count twice.
-        stored = DailyTotal.objects.filter(day__in=list(days))
-        by_day, by_tool = (
-            list(stored.values_list(key).annotate(*(Sum(name) for name in totals.SUMS))) for key in ("day", "tool_id")
-        )
-        before, mark = mark, totals.counted_until()
-        if mark == before:
-            break
-    latest, is_complete = totals.not_yet_counted(mark)
-    for total in latest:
-        if total.day in days:
-            sums = [getattr(total, name) for name in totals.SUMS]
-            by_day.append((total.day, *sums))
-            by_tool.append((total.tool_id, *sums))
+    whole = Tally()
+    by_day, by_tool, is_complete = totals.read(min(days), today)
     for day, *sums in by_day:
         days[day].add(*sums)
         whole.add(*sums)

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 from django.db.models import Sum
 
 from tools_app.admin.usage.scope import Scope
-from tools_app.calls.upkeep import totals
+from tools_app.calls.upkeep import marks, totals
 from tools_app.calls.usage import buckets, ended
 from tools_app.calls.usage.ledger import Figure
-from tools_app.models import DailyTotal, UsageTotal
+from tools_app.models import UsageMark, UsageTotal
 from tools_app.models.usage import Answer, Measure
 
-TRIES = 3  # A batch that is rolled up between two reads would count twice.
 ENOUGH_APPROVALS = 10
 
 
@@ -126,7 +125,7 @@ def read(scope: Scope, wanted: Mapping[str, Collection[Measure]]) -> Reading:
     is_complete = True
     if not scope.agent_id:
         is_complete = _add_daily_totals(scope, parts["days"], parts["tools"])
-    stored, mark = _stored(scope, wanted)
+    stored, mark = marks.read(UsageMark, lambda: _stored(scope, wanted))
     latest, has_all = ended.not_yet_counted(mark, **scope.only)
     for part, rows in stored.items():
         for place, figure in latest.items():
@@ -139,37 +138,19 @@ def read(scope: Scope, wanted: Mapping[str, Collection[Measure]]) -> Reading:
     return Reading(**parts, is_complete=is_complete and has_all)
 
 
-def _stored(scope: Scope, wanted: Mapping[str, Collection[Measure]]) -> tuple[dict[str, list[Any]], Any]:
+def _stored(scope: Scope, wanted: Mapping[str, Collection[Measure]]) -> dict[str, list[Any]]:
     rows = UsageTotal.objects.filter(day__range=(scope.since, scope.until), **scope.only)
-    mark = ended.counted_until()
-    for _ in range(TRIES):
-        stored = {}
-        for part, measures in wanted.items():
-            groups = rows.filter(measure__in=measures).values_list(*_COLUMNS[part], "measure", "key")
-            stored[part] = list(groups.annotate(Sum("count"), Sum("amount")))
-        before, mark = mark, ended.counted_until()
-        if mark == before:
-            break
-    return stored, mark
+    stored = {}
+    for part, measures in wanted.items():
+        groups = rows.filter(measure__in=measures).values_list(*_COLUMNS[part], "measure", "key")
+        stored[part] = list(groups.annotate(Sum("count"), Sum("amount")))
+    return stored
 
 
 def _add_daily_totals(scope: Scope, days: Tallies, tools: Tallies) -> bool:
     """They know no agents, but they hold calls that were deleted before usage was counted. Says if they had all."""
-    rows = DailyTotal.objects.filter(day__range=(scope.since, scope.until), **scope.only)
-    mark = totals.counted_until()
-    for _ in range(TRIES):
-        by_day, by_tool = (
-            list(rows.values_list(key).annotate(Sum("calls"), Sum("failures"))) for key in ("day", "tool_id")
-        )
-        before, mark = mark, totals.counted_until()
-        if mark == before:
-            break
-    latest, is_complete = totals.not_yet_counted(mark)
-    for total in latest:
-        if scope.since <= total.day <= scope.until and scope.tool_id in ("", total.tool_id):
-            by_day.append((total.day, total.calls, total.failures))
-            by_tool.append((total.tool_id, total.calls, total.failures))
-    for tallies, sums in (days, by_day), (tools, by_tool):
-        for name, calls, failures in sums:
+    period = totals.read(scope.since, scope.until, scope.tool_id)
+    for tallies, sums in (days, period.by_day), (tools, period.by_tool):
+        for name, calls, failures, *_ in sums:
             tallies[name].daily.update(calls=calls, failures=failures)
-    return is_complete
+    return period.is_complete

@@ -11,8 +11,7 @@ from django.utils import timezone
 from oauth2_provider.models import get_access_token_model, get_grant_model
 
 from tools_app.calls import timing
-from tools_app.calls.upkeep import totals
-from tools_app.calls.usage import ended
+from tools_app.calls.upkeep import marks
 from tools_app.definition import config
 from tools_app.files import store
 from tools_app.models import Call, RefusedCall
@@ -39,7 +38,7 @@ def prune() -> int:
     # A refresh token works only while its access token's row is there.
     _prune_unindexed(get_access_token_model().objects.filter(expires__lt=cutoff, refresh_token=None))
 
-    old, pruned = _old_calls(min(cutoff, totals.counted_until(), ended.counted_until())), 0
+    old, pruned = _old_calls(min(cutoff, marks.all_counted_until())), 0
     deadline = time.monotonic() + timing.sweep_interval().total_seconds()  # The sweeper's other work comes first.
     for _ in range(BATCHES_IN_A_SWEEP):
         deleted = _prune_calls(old)

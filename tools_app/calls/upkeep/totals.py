@@ -1,71 +1,67 @@
 """Totals of ended calls, by day and by outcome. The sweeper adds them up, so that no call or reader pays for it."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
 
-from django.db import transaction
-from django.db.models import Case, Count, F, QuerySet, Sum, When
+from django.db.models import Case, Count, DateField, F, Sum, Value, When
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
-from tools_app.models import Call, DailyTotal, OutcomeTotal, Status, TotalsMark
+from tools_app.calls.upkeep import marks
+from tools_app.models import DailyTotal, OutcomeTotal, Status, TotalsMark
+from tools_app.models.call import CallQuerySet
 from tools_app.models.totals import BUCKETS_MS, LONGER, NEVER_RAN
 
 BATCH = 10_000
-# A call's end is stamped before it is committed, and perhaps by another machine's clock. Counting stays this far
-# behind, to miss none.
-LAG = timedelta(minutes=1)
-BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 DAILY = ("day", "tool_id")
 SUMS = ("calls", "failures", "runs", "run_time")
 
 Group = dict[str, Any]
 
 
-def counted_until() -> datetime:
-    return TotalsMark.objects.values_list("counted_until", flat=True).first() or BEGINNING
+class Period(NamedTuple):
+    """Each row is a day or a tool's id, and then the `SUMS`. Several rows may be about the same one."""
 
-
-def next_to_count() -> datetime | None:
-    """When the oldest call ended that isn't in the totals yet."""
-    return ends_after(counted_until()).first()
+    by_day: list[tuple[Any, ...]]
+    by_tool: list[tuple[Any, ...]]
+    is_complete: bool
 
 
 def roll_up() -> bool:
-    """Add the next batch to the totals, and return whether there was one. Many processes may try at once."""
-    start = counted_until()
-    ends = ends_after(start).filter(finished_at__lte=timezone.now() - LAG)
-    end = ends[BATCH - 1 : BATCH].first() or ends.last()
-    if end is None:
-        return False
-    batch = _groups(start, end, bucket=_bucket())
-    if start == BEGINNING:
-        TotalsMark.objects.bulk_create([TotalsMark(counted_until=start)], ignore_conflicts=True)
-    with transaction.atomic():
-        # Whoever moves the mark owns the batch, and the mark's lock keeps the next batch out until this one is in.
-        if TotalsMark.objects.filter(counted_until=start).update(counted_until=end):
-            _add(DailyTotal, _with_failures(batch), DAILY, SUMS)
-            _add(OutcomeTotal, batch, ("tool_id", "status", "bucket"), ("calls", "run_time"))
-    return True
+    """Add the next batch to the totals, and return whether there was one."""
+    return marks.roll_up(TotalsMark, BATCH, lambda calls: _groups(calls, bucket=_bucket()), _add_batch)
+
+
+def read(since: date, until: date, tool_id: str = "") -> Period:
+    """The totals of these days, together with the calls that the sweeper has yet to count."""
+    rows = DailyTotal.objects.filter(day__range=(since, until))
+    if tool_id:
+        rows = rows.filter(tool_id=tool_id)
+    sums = [Sum(name) for name in SUMS]
+    of_days = rows.values_list("day", Value("")).annotate(*sums)
+    of_tools = rows.values_list(Value(None, DateField()), "tool_id").annotate(*sums)
+    found, mark = marks.read(TotalsMark, lambda: list(of_days.union(of_tools, all=True)))
+    latest, is_complete = not_yet_counted(mark)
+    for total in latest:
+        if since <= total.day <= until and tool_id in ("", total.tool_id):
+            found.append(tuple(getattr(total, name) for name in (*DAILY, *SUMS)))
+    by_day = [(day, *figures) for day, _, *figures in found if day]
+    by_tool = [(tool, *figures) for _, tool, *figures in found if tool]
+    return Period(by_day, by_tool, is_complete)
 
 
 def not_yet_counted(start: datetime) -> tuple[list[DailyTotal], bool]:
     """Unsaved totals for up to one batch of the calls that ended after `start`, and whether there were no more."""
-    end = ends_after(start)[BATCH - 1 : BATCH].first()
-    groups = _with_failures(_groups(start, end or timezone.now()))
-    return [DailyTotal(**total) for total in _merged(groups, DAILY, SUMS)], end is None
+    groups = _with_failures(_groups(marks.batch_after(start, BATCH)))
+    found = [DailyTotal(**total) for total in _merged(groups, DAILY, SUMS)]
+    return found, sum(total.calls for total in found) < BATCH
 
 
-def ends_after(start: datetime) -> QuerySet[Call, Any]:
-    return Call.objects.filter(finished_at__gt=start).order_by("finished_at").values_list("finished_at", flat=True)
-
-
-def _groups(start: datetime, end: datetime, **keys: Case) -> list[Group]:
+def _groups(calls: CallQuerySet, **keys: Case) -> list[Group]:
     day = TruncDate("finished_at", tzinfo=timezone.get_default_timezone())
     groups = (
-        Call.objects.filter(finished_at__gt=start, finished_at__lte=end)
-        .alias(took=F("finished_at") - F("started_at"))
+        calls.alias(took=F("finished_at") - F("started_at"))
         .values("tool_id", "status", day=day, **keys)
         .annotate(calls=Count("*"), runs=Count("started_at"), run_time=Sum("took", default=timedelta()))
     )
@@ -92,6 +88,11 @@ def _merged(groups: Iterable[Group], keys: Sequence[str], sums: Sequence[str]) -
         else:
             merged[key] = {name: group[name] for name in (*keys, *sums)}
     return list(merged.values())
+
+
+def _add_batch(groups: list[Group]) -> None:
+    _add(DailyTotal, _with_failures(groups), DAILY, SUMS)
+    _add(OutcomeTotal, groups, ("tool_id", "status", "bucket"), ("calls", "run_time"))
 
 
 def _add(model: Any, groups: list[Group], keys: Sequence[str], sums: Sequence[str]) -> None:

@@ -6,13 +6,12 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
-from django.db import transaction
 from django.db.models import Case, Q, Value, When
 from django.db.models.functions import Coalesce, Length, NullIf
 from django.utils import timezone
 
 from tools_app.calls.approving import decisions
-from tools_app.calls.upkeep import totals
+from tools_app.calls.upkeep import marks
 from tools_app.calls.usage import buckets, ledger
 from tools_app.calls.usage.ledger import Figure, Figures, Place
 from tools_app.models import Approver, Call, Status, UsageMark
@@ -29,31 +28,14 @@ _OF_AN_APPROVAL = (
 )
 
 
-def counted_until() -> datetime:
-    return UsageMark.objects.values_list("counted_until", flat=True).first() or totals.BEGINNING
-
-
 def roll_up() -> bool:
-    """Add the next batch to the totals, and return whether there was one. Many processes may try at once."""
-    start = counted_until()
-    ends = totals.ends_after(start).filter(finished_at__lte=timezone.now() - totals.LAG)
-    end = ends[BATCH - 1 : BATCH].first() or ends.last()
-    if end is None:
-        return False
-    figures = _figures(Call.objects.filter(finished_at__gt=start, finished_at__lte=end))
-    if start == totals.BEGINNING:
-        UsageMark.objects.bulk_create([UsageMark(counted_until=start)], ignore_conflicts=True)
-    with transaction.atomic():
-        if UsageMark.objects.filter(counted_until=start).update(counted_until=end):  # Whoever moves it owns the batch.
-            ledger.add(figures)
-    return True
+    """Add the next batch to the totals, and return whether there was one."""
+    return marks.roll_up(UsageMark, BATCH, _figures, ledger.add)
 
 
 def not_yet_counted(start: datetime, **only: str) -> tuple[Figures, bool]:
     """The figures of up to one batch of the calls that ended after `start`, and whether there were no more."""
-    end = totals.ends_after(start)[BATCH - 1 : BATCH].first()
-    calls = Call.objects.filter(finished_at__gt=start, finished_at__lte=end or timezone.now(), **only)
-    return _figures(calls), end is None
+    return _figures(marks.batch_after(start, BATCH).filter(**only)), not marks.is_batch_full(start, BATCH)
 
 
 def _figures(calls: CallQuerySet) -> Figures:
