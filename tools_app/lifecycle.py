@@ -10,7 +10,7 @@ from django.utils import timezone
 from tools_app.calls import timing
 from tools_app.calls.notifying import courier
 from tools_app.calls.running import pool, shares, tasks, watchdog
-from tools_app.calls.scheduling import scheduler
+from tools_app.calls.scheduling import new_secrets, scheduler
 from tools_app.calls.upkeep import health, sweep
 from tools_app.chat import turns, upkeep
 from tools_app.definition import config
@@ -48,6 +48,8 @@ def start(worker: str | None = None) -> None:
     repeat("sweeper", step, lambda: timing.sweep_interval().total_seconds())
     repeat("conversation sweeper", upkeep.sweep, lambda: timing.sweep_interval().total_seconds())
     repeat("scheduler", scheduler.run_all_due, lambda: timing.sweep_interval().total_seconds())
+    # It waits out a deployment, since a process with the earlier tool would not send what has been encrypted.
+    repeat("hider of new secrets", new_secrets.hide, lambda: timing.deployment().total_seconds())
     repeat("courier", _send_what_is_due, lambda: timing.sweep_interval().total_seconds())
     repeat("source syncer", _sync_a_source, lambda: 3 * timing.heartbeat().total_seconds())
     repeat("API prober", recovering.try_failing_apis, lambda: timing.heartbeat().total_seconds())

@@ -46,6 +46,8 @@ def problems(edit: Edit) -> dict[str, str]:
         found = times.problems(schedule.cron, schedule.time_zone)
     if schedule.user is None and not schedule.paused:
         return found | {"user": "Say in whose name it runs."}
+    if schedule.user is None and schedule.ciphertext:  # Anybody could take it over, and use the secret.
+        return found | {"user": "Say in whose name it runs, since it holds a secret."}
     is_resumed = edit.changes("paused") and not schedule.paused
     has_new_user = edit.changes("user") and schedule.user is not None
     has_new_secret = edit.changes("ciphertext") and schedule.ciphertext

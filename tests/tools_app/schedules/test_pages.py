@@ -1,5 +1,6 @@
 import pytest
 from playwright.sync_api import expect
+from pydantic import SecretStr
 
 from tests.support.accessibility import assert_accessible
 from tests.support.browser import sign_in
@@ -7,7 +8,7 @@ from tests.tools_app.admin.conftest import Controls
 from tests.tools_app.schedules.conftest import LIST, NIGHTLY, PAGE, apply, come_due, save
 from tools_app import ToolError, exulu
 from tools_app.calls.scheduling import inputs
-from tools_app.models import AgentTool, Call, Schedule
+from tools_app.models import Agent, AgentTool, Call, Schedule
 
 ADD = f"{LIST}add/?agent=support&tool=report"
 NEW = {"id": "nightly", "cron": "0 2 * * *", "input-days": "3"}
@@ -204,3 +205,28 @@ def test_scheduling_a_tool_on_a_phone_in_dark_mode(report, staff, site, page, jo
     expect(page.locator("#result_list")).to_contain_text("Succeeded")
     check()
     assert Call.objects.get().result == "Sales of 7 days"
+
+
+def test_a_duplicate_for_another_tool_does_not_show_what_has_become_a_secret(uploads, root, register):
+    save(inputs={"days": 1, "title": SECRET})
+    exulu.unregister("report")
+
+    @register
+    def report(days: int, title: SecretStr) -> str:
+        return "done"
+
+    @register
+    def other(days: int, title: str) -> str:
+        return "done"
+
+    assert SECRET not in root.get(f"{LIST}add/?agent=support&tool=other&like=nightly").text
+
+
+def test_the_form_tells_nothing_of_an_agent_that_its_user_may_neither_use_nor_view(report, staff):
+    Agent.objects.update(open_to_all=False)
+    AgentTool.objects.update(description="Only for the board")
+
+    page = staff(*EDITING).get(ADD).text
+
+    assert "Only for the board" not in page
+    assert "Customer support" not in page

@@ -14,7 +14,7 @@ from tools_app import File, exulu
 from tools_app.audit import erasure
 from tools_app.definition import config
 from tools_app.definition.errors import Forbidden
-from tools_app.models import Agent, AgentTool, Call, Schedule, Source
+from tools_app.models import Agent, AgentTool, Call, Change, Schedule, Source
 from tools_app.setup import manifest
 from tools_app.setup.history import reverting, versions
 from tools_app.setup.manifest.reading import ManifestError
@@ -188,6 +188,32 @@ def test_an_input_that_becomes_a_secret_is_no_longer_shown(report, register):
     assert SECRET not in manifest.export() + audit()
 
 
+@pytest.mark.parametrize("is_nobodys", [False, True])
+def test_an_input_that_becomes_a_secret_does_not_stay_in_clear(report, register, jobs, is_nobodys):
+    apply({"schedules": {"deleted": NIGHTLY | {"inputs": {"days": 1, "title": SECRET}}}})
+    Schedule.objects.get().delete()
+    save(inputs={"days": 1, "title": f"old-{SECRET}"})
+    save(inputs={"days": 1, "title": SECRET})
+    if is_nobodys:
+        apply({"schedules": {"nightly": {"user": None, "paused": True}}})
+    exulu.unregister("report")
+    given = []
+
+    @register
+    def report(days: int, title: SecretStr) -> str:
+        given.append(title.get_secret_value())
+        return "done"
+
+    for _ in range(2):
+        call_command("sweep", stdout=io.StringIO())
+
+    assert SECRET not in repr([list(rows.values()) for rows in (Schedule.objects, Schedule.history, Change.objects)])
+    apply({"schedules": {"nightly": {"user": "ada", "paused": False}}})
+    come_due()
+    jobs.run()
+    assert given == ([] if is_nobodys else [SECRET])
+
+
 def test_a_secret_that_its_tool_no_longer_hides_is_not_sent(uploads, register):
     save(**UPLOAD)
     exulu.unregister("upload")
@@ -252,3 +278,10 @@ def test_an_imported_tool_runs_until_its_source_is_deleted(report, jobs):
 
     assert Call.objects.get().status == "succeeded"
     assert Schedule.objects.get().state.stopped_because == "Its source was deleted."
+
+
+def test_nobody_takes_over_the_secret_of_a_schedule_that_has_no_user(uploads):
+    save(**UPLOAD)
+
+    with pytest.raises(ManifestError, match="Say in whose name"):
+        apply({"schedules": {"nightly": {"user": None, "paused": True}}})

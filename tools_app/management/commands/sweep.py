@@ -2,7 +2,7 @@ import time
 from typing import Any
 
 from tools_app.calls.notifying import courier
-from tools_app.calls.scheduling import scheduler
+from tools_app.calls.scheduling import new_secrets, scheduler
 from tools_app.calls.upkeep import sweep
 from tools_app.chat import turns, upkeep
 from tools_app.management.base import AppCommand
@@ -20,6 +20,7 @@ class Command(AppCommand):
         for name in scheduler.due():
             if scheduler.run_if_due(name):
                 done["schedules taken up"] += 1
+        new_secrets.hide()
         went_on = upkeep.sweep()
         if went_on:
             done["conversations continued"] = went_on
