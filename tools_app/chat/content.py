@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -55,6 +55,7 @@ class ToolCall(BaseModel):
     type: Literal["tool"]
     id: str
     name: str
+    tool_id: str = ""  # What `name` meant to the model. An alias may since have gone to another tool.
     args: Any = None  # As the model wrote them.
     starred_args: dict[str, Any] | None = None  # These are stored in clear instead, if `args` may hold a secret.
     secrets: list[str] = []
@@ -76,6 +77,12 @@ class ToolCall(BaseModel):
     action: dict[str, Any] | None = None
     is_paused: bool = False  # It waits for the last of `nested`.
     nested: list["ToolCall"] = []  # The calls that it has made which have needed a person.
+
+    def name_among(self, aliases: Mapping[str, str]) -> str:
+        """What the model should call its tool today. `aliases` are the agent's, by the tools' ids."""
+        if self.tool_id in ("", self.name):
+            return self.name
+        return aliases.get(self.tool_id, self.tool_id)
 
     @property
     def is_waiting(self) -> bool:

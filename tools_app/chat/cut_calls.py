@@ -5,7 +5,7 @@ The model is told of them. If it asks for one of them again all the same, it get
 
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tools_app.calls import timing
@@ -28,7 +28,7 @@ def add(conversation: Conversation, cut: Iterable[ToolCall]) -> None:
     for each in cut:
         if each.call_id or (each.key and not each.status):
             entry = {"name": each.name, "call_id": each.call_id, "key": each.key, "fingerprint": each.fingerprint}
-            conversation.cut_calls.append(entry | {"until": until} | _as_asked(each))
+            conversation.cut_calls.append(entry | {"tool_id": each.tool_id, "until": until} | _as_asked(each))
 
 
 def _as_asked(tool_call: ToolCall) -> dict[str, Any]:
@@ -76,14 +76,13 @@ class CutCalls:
         kept = {_identity(entry) for entry, _ in self._kept}
         conversation.cut_calls = [entry for entry in conversation.cut_calls if _identity(entry) in kept]
 
-    @property
-    def note(self) -> str:
+    def note(self, aliases: Mapping[str, str]) -> str:
         """What the cut answers have done. It has no results, since the model takes it as the user's words."""
         made = [(entry, each) for entry, each in self._kept if each.status][-CALLS_NAMED:]
         if not made:
             return ""
         lines = ["An earlier answer has been removed, but its calls stand. Do not make them again in other words:"]
-        lines += [f"- {each.name} {entry.get('inputs', '')}: {each.status}" for entry, each in made]
+        lines += [f"- {each.name_among(aliases)} {entry.get('inputs', '')}: {each.status}" for entry, each in made]
         if all(entry.get("is_exact") for entry, _ in made):
             lines.append("To get the result of one, call the tool with exactly those inputs. It won't run twice.")
         return "\n".join(lines)

@@ -160,9 +160,13 @@ class Loop:
     def _history(self, attempt: shortening.Attempt) -> list[ai.ModelMessage]:
         is_shortened = self.is_shortened or attempt.first > 0
         messages = self.messages[attempt.first :]
-        history = prompting.history(messages, self.files, refused=attempt.refused, is_shortened=is_shortened)
-        if self.cut_calls.note:
-            prompting.add_note(history, self.cut_calls.note)
+        aliases = self.assistant.aliases
+        history = prompting.history(
+            messages, self.files, refused=attempt.refused, is_shortened=is_shortened, aliases=aliases
+        )
+        note = self.cut_calls.note(aliases)
+        if note:
+            prompting.add_note(history, note)
         return history
 
     def _show(self, builder: replies.StepBuilder) -> None:

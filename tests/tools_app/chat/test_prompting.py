@@ -6,7 +6,7 @@ from tools_app.chat.model import attachments, prompting
 
 def given(step):
     said = Content(role="assistant", steps=[step])
-    history = prompting.history([said], attachments.Reader(), refused=(), is_shortened=False)
+    history = prompting.history([said], attachments.Reader(), refused=(), is_shortened=False, aliases={})
     return [part for message in history for part in message.parts]
 
 

@@ -5,7 +5,7 @@ import functools
 import logging
 import weakref
 from collections.abc import AsyncGenerator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -68,6 +68,7 @@ class Assistant:
     conversation: str | None
     searches: bool = False
     instructions: str = ""
+    aliases: dict[str, str] = field(default_factory=dict)  # By the tools' ids.
     project: str | None = None
     items: Sequence[str] | None = None
     parent: Call | None = None
@@ -94,7 +95,9 @@ class Assistant:
             offers = {}
         else:
             offers = {each.tool.id: each for each in access.offers(agent, user)}
-        return cls(agent, model, offers, user, conversation, searches, language_model.instructions_for(agent, user))
+        instructions = language_model.instructions_for(agent, user)
+        aliases = dict(agent.tools.filter(alias__gt="").order_by().values_list("tool_id", "alias"))
+        return cls(agent, model, offers, user, conversation, searches, instructions, aliases)
 
     def look_up(self, tool_ids: Iterable[str]) -> None:
         """Add these to `offers`, if the user may call them. A tool's fixed and secret inputs are known only then."""
@@ -110,6 +113,13 @@ class Assistant:
         """A model may call a tool by its id, although it was given an alias."""
         by_id = (offer for offer in self.offers.values() if offer.row.tool_id == name)
         return self.offers.get(name) or next(by_id, None)
+
+    def id_behind(self, name: str) -> str:
+        """The id of the tool that the model was offered under this name. It is empty if there is none."""
+        offer = self.offer_of(name)
+        if offer:
+            return offer.row.tool_id
+        return ""
 
     def only_reads(self, name: str) -> bool:
         offer = self.offer_of(name)
@@ -130,7 +140,7 @@ class Assistant:
 
     def order(self, tool_call: ToolCall, asked_at: datetime) -> Order:
         return Order(
-            tool=tool_call.name,
+            tool=tool_call.tool_id or tool_call.name,
             agent_id=self.agent.pk,
             user=self.user,
             origin=Origin.CHAT,

@@ -1,6 +1,6 @@
 """Messages as pydantic-ai gives them to a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic_ai import messages as ai
@@ -14,7 +14,12 @@ _REPEAT = "This call was made earlier in this conversation, so it was not run ag
 
 
 def history(
-    messages: Sequence[Content], files: attachments.Reader, *, refused: Sequence[Attachment], is_shortened: bool
+    messages: Sequence[Content],
+    files: attachments.Reader,
+    *,
+    refused: Sequence[Attachment],
+    is_shortened: bool,
+    aliases: Mapping[str, str],
 ) -> list[ai.ModelMessage]:
     """The content of the `refused` attachments is left out."""
     result: list[ai.ModelMessage] = []
@@ -27,7 +32,7 @@ def history(
         if message.ended_calls:
             result.append(_about_ended_calls(message))
         for step in message.steps:
-            result.extend(_from_the_model(step))
+            result.extend(_from_the_model(step, aliases))
     return result
 
 
@@ -58,11 +63,11 @@ def _from_the_user(message: Content, files: attachments.Reader, refused: Sequenc
     return ai.ModelRequest([ai.UserPromptPart(said)])
 
 
-def _from_the_model(step: Step) -> Iterator[ai.ModelMessage]:
+def _from_the_model(step: Step, aliases: Mapping[str, str]) -> Iterator[ai.ModelMessage]:
     parts: list[ai.ModelResponsePart] = []
     for part in step.parts:
         if isinstance(part, ToolCall):
-            parts.append(ai.ToolCallPart(part.name, _args(part), part.id, **_echoed(part.echo)))
+            parts.append(ai.ToolCallPart(part.name_among(aliases), _args(part), part.id, **_echoed(part.echo)))
         elif part.type == "text" and part.text.strip():  # Anthropic refuses blank text.
             echo = part.echo if step.is_whole else None  # OpenAI refuses an item's id without the reasoning before it.
             parts.append(ai.TextPart(part.text, **_echoed(echo)))
@@ -73,7 +78,7 @@ def _from_the_model(step: Step) -> Iterator[ai.ModelMessage]:
         speaker: dict[str, Any] = step.speaker
         yield ai.ModelResponse(parts, **speaker)
     if step.tool_calls:
-        yield ai.ModelRequest([_returned(each) for each in step.tool_calls])
+        yield ai.ModelRequest([_returned(each, aliases) for each in step.tool_calls])
 
 
 def _args(tool_call: ToolCall) -> Any:
@@ -89,8 +94,8 @@ def _echoed(echo: Echo | None) -> dict[str, Any]:
     return {"id": echo.id, "provider_name": echo.provider_name, "provider_details": echo.provider_details}
 
 
-def _returned(tool_call: ToolCall) -> ai.ToolReturnPart:
+def _returned(tool_call: ToolCall, aliases: Mapping[str, str]) -> ai.ToolReturnPart:
     text = tool_call.text or NO_OUTCOME
     if tool_call.is_repeat:
         text = f"{_REPEAT}\n{text}"
-    return ai.ToolReturnPart(tool_call.name, text, tool_call.id, outcome=tool_call.outcome)
+    return ai.ToolReturnPart(tool_call.name_among(aliases), text, tool_call.id, outcome=tool_call.outcome)

@@ -81,6 +81,7 @@ def _echo(part: Spoken | ai.ToolCallPart) -> Echo | None:
 def _tool_call(part: ai.ToolCallPart, assistant: Assistant) -> ToolCall:
     tool_call = ToolCall(type="tool", id=storable(part.tool_call_id), name=storable(part.tool_name), echo=_echo(part))
     tool_call.args = part.args
+    tool_call.tool_id = assistant.id_behind(tool_call.name)
     add_shown_inputs(tool_call, assistant)
     with contextlib.suppress(Refusal):  # Submitting it will say what is wrong.
         order = assistant.order(tool_call, timezone.now()).by_id()
