@@ -203,6 +203,26 @@ class ConfigurationAdmin(HistoryPages, WritingAdmin):
     class Media:
         css = STYLES
 
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        """If a colleague has deleted the row, Django would redirect, and the browser would forget the entries.
+
+        They may hold secrets, so we neither keep nor show them. The browser sends them again with a reload.
+        """
+        key = storable(unquote(object_id))
+        if request.method == "POST" and self.has_change_permission(request) and self._is_deleted(key):
+            page = own_pages.render(self, request, "history/deleted_meanwhile", "Nothing was saved", key=key)
+            page.status_code = 409
+            return page
+        return super().change_view(request, object_id, *args, **kwargs)
+
+    def _is_deleted(self, key: str) -> bool:
+        try:
+            if self.model._default_manager.filter(pk=key).exists():
+                return False
+            return bool(restoring.restorable(self.model).filter(**{self.opts.pk.attname: key}).exists())
+        except (ValueError, ValidationError):
+            return False
+
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field: Any = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field and db_field.related_model is Agent:

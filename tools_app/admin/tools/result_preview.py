@@ -32,7 +32,7 @@ def of(query: QueryDict) -> dict[str, Any]:
     call = _recent(query.get("tool", ""), query.get("call", ""))
     if call is None:
         return {"problem": _NONE_YET}
-    before = call.full_result or plain_json.dumps(call.full_items)
+    before = _text_of(call)
     paths = _paths_in(before)
     setting, problem = _setting(query)
     if "ticked" in query:
@@ -57,6 +57,18 @@ def of(query: QueryDict) -> dict[str, Any]:
         "after": _shown(model_output.cut(after, setting.get("max_chars", len(after)))),
         "problem": problem,
     }
+
+
+def names_not_found(tool_id: str, names: list[str]) -> str:
+    """A sentence about those of the names to remove that the tool's latest whole result lacks."""
+    call = _recent(tool_id, "")
+    if call is None:
+        return ""
+    return _not_found(names, _text_of(call), call, subject=f"The latest result of {tool_id}")
+
+
+def _text_of(call: Call) -> str:
+    return call.full_result or plain_json.dumps(call.full_items)
 
 
 def _recent(tool_id: str, call_id: str) -> Call | None:
@@ -87,7 +99,7 @@ def _shaped(text: str, setting: dict[str, Any]) -> tuple[str, str]:
         return "", f"This result would be withheld. It {why}."
 
 
-def _not_found(names: list[str], text: str, call: Call) -> str:
+def _not_found(names: list[str], text: str, call: Call, subject: str = "This result") -> str:
     """A misspelt name removes nothing. What was removed before the result was stored can't be looked for."""
     removed = {name.casefold() for name in (call.shaping or {}).get("hide", ())}
     sought = [name for name in names if name.casefold() not in removed]
@@ -98,7 +110,7 @@ def _not_found(names: list[str], text: str, call: Call) -> str:
     except (Withheld, RecursionError):
         return ""
     if missing:
-        return f"This result has no field named {' or '.join(missing)}."
+        return f"{subject} has no field named {' or '.join(missing)}."
     return ""
 
 

@@ -50,6 +50,7 @@ class UsageAdmin(LogAdmin):
         if form.is_valid():
             title = _title(form.scope, agents)
             shown |= _context(form.scope, request.user)
+            shown["unknown"] = _unknown(form.scope, agents)
             form = ScopeForm(initial=vars(form.scope))
         return self.page(request, "usage/page", title, form=form, **shown)
 
@@ -62,6 +63,16 @@ def _title(scope: Scope, agents: dict[str, str]) -> str:
     if scope.agent_id:
         names.append(agents.get(scope.agent_id, scope.agent_id))
     return f"Usage of {' on '.join(names)}" if names else "Usage"
+
+
+def _unknown(scope: Scope, agents: dict[str, str]) -> dict[str, str]:
+    """A mistyped id would look like something unused. It isn't refused, since what is deleted keeps its totals."""
+    unknown = {}
+    if scope.tool_id and not catalog.find(scope.tool_id):
+        unknown["tool"] = scope.tool_id
+    if scope.agent_id and scope.agent_id not in agents:
+        unknown["agent"] = scope.agent_id
+    return unknown
 
 
 def _context(scope: Scope, user: Any) -> dict[str, Any]:

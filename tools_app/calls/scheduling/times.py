@@ -1,5 +1,6 @@
 """The times that a cron expression names in a time zone. Every time that is returned is in UTC."""
 
+import difflib
 import functools
 import zoneinfo
 from collections.abc import Iterator
@@ -28,8 +29,18 @@ def problems(cron: str, time_zone: str) -> dict[str, str]:
         except CronSimError as error:
             found["cron"] = f"{error}. {_FIVE_FIELDS}"
     if time_zone not in zones():
-        found["time_zone"] = f"There is no time zone {time_zone[:64]!r}. Give one such as Europe/Berlin or UTC."
+        found["time_zone"] = f"There is no time zone {time_zone[:64]!r}. {_advice_on(time_zone[:64])}"
     return found
+
+
+def _advice_on(unknown_zone: str) -> str:
+    """People often give only the city. Nothing is guessed for an offset, since Etc/GMT+1 is an hour behind UTC."""
+    regional = [zone for zone in sorted(zones()) if "/" in zone and "GMT" not in zone]
+    spellings = {name.casefold(): zone for zone in regional for name in (zone, zone.rpartition("/")[2])}
+    close = difflib.get_close_matches(unknown_zone.casefold(), spellings, n=1, cutoff=0.85)
+    if close:
+        return f"Did you mean {spellings[close[0]]}?"
+    return "Give one such as Europe/Berlin or UTC."
 
 
 def in_words(cron: str) -> str:
