@@ -1,4 +1,4 @@
-"""The MCP conformance suite. `docs/guides/mcp-clients.md` says what must pass, and names what is left out."""
+"""The MCP conformance suite. `docs/reference/mcp.md` says what must pass, and names what is left out."""
 
 import fcntl
 import fnmatch
@@ -16,7 +16,7 @@ from tests.support.serving import serving
 from tools_app import File, ToolError, asgi
 
 CLAIMS, _, LEFT_OUT = (
-    (CHECKOUT / "docs/guides/mcp-clients.md").read_text().partition("These scenarios pass:")[2].partition("|")
+    (CHECKOUT / "docs/reference/mcp.md").read_text().partition("These scenarios pass:")[2].partition("|")
 )
 
 

@@ -12,7 +12,7 @@ from tests.support.environment import CHECKOUT
 from tools_app import testing
 from tools_app.signals import call_finished
 
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_the_manifests_page(deploy):
     assert (tools["refund_order"]["reviewer_group"], tools["add_numbers"]["fixed"]) == ("finance", {"b": 10})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
