@@ -40,7 +40,7 @@ def test_a_sync_that_breaks_a_fixed_input_says_so_before_and_after(server, conne
     settings_page = f"/admin/tools_app/agenttool/{AgentTool.objects.get(tool_id='notes_save').pk}/change/"
 
     page = root.get(PAGE).text
-    assert page.count("it stops working on these agents") == 1
+    assert page.count("it stops working in these places") == 1
     assert f'<a href="{settings_page}">support</a>: Its fixed input folder would not fit.' in page
     assert "words is added. It is text, and optional." in page
     assert "! notes_save would stop working on support." in printed.getvalue()
