@@ -71,7 +71,8 @@ def prepare() -> str:
 
 
 def _user(username: str, hashed_password: Callable[[], str], **flags: bool) -> User:
-    return User.objects.get_or_create(username=username, defaults={"password": hashed_password, **flags})[0]
+    user = User.objects.filter(username=username).first()
+    return user or User.objects.create(username=username, password=hashed_password(), **flags)
 
 
 def _add_agent() -> None:
