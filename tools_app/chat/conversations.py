@@ -73,9 +73,13 @@ def next_number(conversation: Conversation) -> int:
     return last + 1
 
 
-def queue_reply(conversation: Conversation, ended_calls: dict[str, str] | None = None) -> Message:
+def new_reply(conversation: Conversation, number: int, ended_calls: dict[str, str] | None = None) -> Message:
     said = Content(role=Message.Role.ASSISTANT, ended_calls=ended_calls or {})
-    reply = new_message(conversation, next_number(conversation), said, state=State.QUEUED)
+    return new_message(conversation, number, said, state=State.QUEUED)
+
+
+def queue_reply(conversation: Conversation, ended_calls: dict[str, str] | None = None) -> Message:
+    reply = new_reply(conversation, next_number(conversation), ended_calls)
     reply.save()
     return reply
 
@@ -142,8 +146,9 @@ def show_life(conversation_id: int) -> None:
 
 def _next_reply(conversation: Conversation, unfinished: list[Message]) -> Message | None:
     queued = [each for each in unfinished if each.state == State.QUEUED]
-    if queued:  # The user has written on, so an earlier reply no longer waits.
-        conversation.messages.filter(state=State.WAITING).update(state=State.DONE)
+    if queued:
+        if len(queued) < len(unfinished):  # The user has written on, so an earlier reply no longer waits.
+            conversation.messages.filter(state=State.WAITING).update(state=State.DONE)
         return queued[0]
     moved = moved_calls(conversation)
     for call_id, call in moved.items():  # Each move starts one turn at most, even if that turn never reads the call.

@@ -75,11 +75,15 @@ class Turn(Loop):
         self.reply.error = None
         self._steps_at_start = [step.id for step in self.reply.steps if step.is_whole]
 
-        if not (self.reply.steps or self.reply.ended_calls):
+        if not (self.reply.steps or self.reply.ended_calls) and self._may_have_waiting_calls(conversation):
             answers.pass_over_waiting_calls(conversation, assistant.user)
         self.files = attachments.Reader(self.messages, assistant.user)
         self.cut_calls = CutCalls(conversation.cut_calls, conversation.user_id, in_sight=self.all_tool_calls)
         self.calls |= self.cut_calls.calls
+
+    def _may_have_waiting_calls(self, conversation: Conversation) -> bool:
+        has_unseen_calls = self.is_shortened or bool(conversation.cut_calls)
+        return has_unseen_calls or any(each.is_behind for each in self.all_tool_calls)
 
     async def write(self) -> State:
         """Run the loop, saving meanwhile, and return the state in which it leaves the reply. Raises `Lost`."""

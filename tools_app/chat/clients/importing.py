@@ -43,11 +43,13 @@ def begin(where: Mapping[str, Any], sent: list[ClientMessage], assistant: Assist
         raise conversations.Gone
     require_few_attachments(sent)
     its_calls = Conversation(**where).calls().filter(agent_id=assistant.agent.pk, origin=Origin.CHAT, parent=None)
-    calls = {str(call.pk): call for call in its_calls.light().order_by("-created_at")[:MAX_CALLS]}
+    calls = {}
+    if its_calls.exists():
+        calls = {str(call.pk): call for call in its_calls.light().order_by("-created_at")[:MAX_CALLS]}
     history = _history(sent, assistant, calls)
     with transaction.atomic():
         conversation, is_new = Conversation.objects.get_or_create(**where)
-        if is_new:
+        if is_new and (history or calls):
             _store(conversation, history, last=sent[-1])
             shown = {each.call_id for _, said in history for each in said.tool_calls}
             cut_calls.add(conversation, (standing_for(call) for key, call in calls.items() if key not in shown))

@@ -4,11 +4,12 @@ The AI SDK sends its whole history each time. Of a conversation that we know, th
 """
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Q, Sum
+from django.db.models.functions import Length
 
 from tools_app.calls.checking import rate_limit
 from tools_app.chat import content, conversations, tool_calls, turns, window
@@ -54,6 +55,17 @@ class Sent:
     reply: Message
     feed: turns.Feed | None = None  # If this request has started its turn.
     known: ClientMessage | None = None  # What the client already has of it.
+
+
+class _Outline:
+    """All that placing a new message needs to know of the stored ones, from one statement."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        rows = list(conversation.messages.values_list("key", "state", "chars", Length("ciphertext")))
+        self.keys = {key for key, _, _, _ in rows}
+        self.states = Counter(state for _, state, _, _ in rows)
+        self.chars = sum(chars for _, _, chars, _ in rows)
+        self.has_secrets = any(encrypted for _, _, _, encrypted in rows)
 
 
 def send(caller: Caller, agent_id: str, post: Post) -> Sent:
@@ -187,14 +199,15 @@ class _Sending:
 
     def _place(self, conversation: Conversation, new: list[tuple[ClientMessage, Content]]) -> Message:
         """Store what is new, cut what it replaces, and return the reply to it."""
-        stored = self._stored_last(conversation)
+        outline = _Outline(conversation)
+        stored = self._stored_last(conversation, outline)
         if stored is None and not new:
             raise Stale
-        mask = conversations.known_secrets(conversation)
+        mask = Mask()
+        if outline.has_secrets:
+            mask = conversations.known_secrets(conversation)
         if stored is None:
-            keys = [sent.key for sent, _ in new]
-            overtaken = set(conversation.messages.filter(key__in=keys).values_list("key", flat=True))
-            return self._add(conversation, [each for each in new if each[0].key not in overtaken], mask)
+            return _add(conversation, [each for each in new if each[0].key not in outline.keys], outline, mask)
         if stored.role != self.last.role:
             raise _id_taken()
 
@@ -210,7 +223,7 @@ class _Sending:
         self._require_seen(later)
         if not is_unchanged:
             conversations.cut(conversation, stored.number)
-            return self._add(conversation, new[-1:], mask)
+            return _add(conversation, new[-1:], _Outline(conversation), mask)
         ended_calls = None
         if stored.role == Role.ASSISTANT:  # What is regenerated is a reply that came by itself.
             if not later or later[0].role == Role.USER:
@@ -219,10 +232,12 @@ class _Sending:
         conversations.cut(conversation, stored.number + 1)
         return conversations.queue_reply(conversation, ended_calls)
 
-    def _stored_last(self, conversation: Conversation) -> Message | None:
+    def _stored_last(self, conversation: Conversation, outline: _Outline) -> Message | None:
         """Without an id, a message counts as sent before only while the same words wait for their reply."""
-        if self.last.key:
-            return conversation.messages.filter(key=self.last.key).first()
+        if self.last.key in outline.keys:
+            return conversation.messages.get(key=self.last.key)
+        if self.last.key or not outline.states.keys() & {State.QUEUED, State.RUNNING}:
+            return None
         unfinished = conversation.messages.filter(state__in=[State.QUEUED, State.RUNNING])
         asked_at = [number - 1 for number in unfinished.values_list("number", flat=True)]
         return conversation.messages.filter(number__in=asked_at, digest=self.last.digest).first()
@@ -237,22 +252,22 @@ class _Sending:
         if any(each.role == Role.USER for each in to_cut):
             raise Stale
 
-    @staticmethod
-    def _add(conversation: Conversation, new: list[tuple[ClientMessage, Content]], mask: Mask) -> Message:
-        totals = conversation.messages.aggregate(
-            count=Count("pk"), chars=Sum("chars", default=0), queued=Count("pk", filter=Q(state=State.QUEUED))
-        )
-        rows = []
-        for number, (sent, said) in enumerate(new, start=totals["count"]):
-            rows.append(conversations.new_message(conversation, number, said, mask, digest=sent.digest))
-            rows[-1].key = sent.key or rows[-1].key
-        if totals["count"] + len(rows) >= MAX_MESSAGES or totals["chars"] + sum(row.chars for row in rows) > MAX_CHARS:
-            limits = f"{MAX_MESSAGES:,} messages or {MAX_CHARS:,} characters"
-            raise Conflict(f"A conversation may have {limits}. Start a new one.", code="conversation_full")
-        if totals["queued"] >= MAX_QUEUED:
-            raise Conflict(f"{MAX_QUEUED} messages are waiting for their answers. Wait for those, or stop the turn.")
-        Message.objects.bulk_create(rows)
-        return conversations.queue_reply(conversation)
+
+def _add(
+    conversation: Conversation, new: list[tuple[ClientMessage, Content]], outline: _Outline, mask: Mask
+) -> Message:
+    rows = []
+    for number, (sent, said) in enumerate(new, start=len(outline.keys)):
+        rows.append(conversations.new_message(conversation, number, said, mask, digest=sent.digest))
+        rows[-1].key = sent.key or rows[-1].key
+    reply = conversations.new_reply(conversation, len(outline.keys) + len(rows))
+    if reply.number >= MAX_MESSAGES or outline.chars + sum(row.chars for row in rows) > MAX_CHARS:
+        limits = f"{MAX_MESSAGES:,} messages or {MAX_CHARS:,} characters"
+        raise Conflict(f"A conversation may have {limits}. Start a new one.", code="conversation_full")
+    if outline.states[State.QUEUED] >= MAX_QUEUED:
+        raise Conflict(f"{MAX_QUEUED} messages are waiting for their answers. Wait for those, or stop the turn.")
+    Message.objects.bulk_create([*rows, reply])
+    return reply
 
 
 def _id_taken() -> Conflict:

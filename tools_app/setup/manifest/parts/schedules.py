@@ -93,7 +93,10 @@ def prune(applier: Applier, section: Entry) -> None:
 
 
 def describe() -> dict[str, Any]:
-    stored = list(Schedule.objects.select_related("user"))
+    return _described(list(Schedule.objects.select_related("user")))
+
+
+def _described(stored: list[Schedule]) -> dict[str, Any]:
     tools = catalog.find_many({each.tool_id for each in stored})
     described = {}
     for schedule in stored:
@@ -110,11 +113,13 @@ def describe() -> dict[str, Any]:
 
 
 def _compared(applier: Applier) -> dict[str, Any]:
-    described = describe()
+    stored = list(Schedule.objects.select_related("user"))
+    described = _described(stored)
     for each in described.values():
         each["inputs"] = {name: Value(plain_json.dumps(value)) for name, value in each["inputs"].items()}
-    for name, ciphertext in Schedule.objects.exclude(ciphertext="").values_list("pk", "ciphertext"):
-        described.setdefault(name, {})["secret inputs"] = Secret(ciphertext)
+    for schedule in stored:
+        if schedule.ciphertext:
+            described[schedule.pk]["secret inputs"] = Secret(schedule.ciphertext)
     return described
 
 
