@@ -21,7 +21,7 @@ class Figure:
         bounds = {"at most": self.at_most, "at least": self.at_least}
         target = ", ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
         verdict = f"bound: {target}, {'kept' if self.is_met else 'BROKEN'}" if target else ""
-        return f"{self.name:<58}{round(self.value, 1 if self.unit else 2):>8g} {self.unit:<8}{verdict}".rstrip()
+        return f"{self.name:<58}{round(self.value, 1 if self.unit else 2):>8g} {self.unit:<8} {verdict}".rstrip()
 
 
 def expect(seen: object, wanted: object) -> None:
