@@ -15,6 +15,8 @@ from tests.support.model import Pause, Use
 from tests.support.process import Process
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.xdist_group("vite")  # Vite runs only one preview of a project at a time.
+
 EXAMPLE = CHECKOUT / "examples" / "chat"
 SET_UP = """
 from django.contrib.auth.models import Group, User
