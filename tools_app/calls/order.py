@@ -36,13 +36,16 @@ class OriginRules:
     counts_as_approved: bool = False  # It needs no approval from its user. A reviewer is still asked.
     needs_catalog: bool = True  # A call that will run later must be of a tool that the catalog can find.
     reaches_hidden_tools: bool = False
+    # A model that asks again writes its inputs anew. It may write 3.0 where it wrote 3, or spell out a default.
+    may_respell_numbers: bool = False
+    may_spell_out_defaults: bool = False
 
 
 ORIGINS: dict[str, OriginRules] = {
     Origin.REST: OriginRules(),
     Origin.ADMIN: OriginRules(reaches_hidden_tools=True),
-    Origin.MCP: OriginRules(),
-    Origin.CHAT: OriginRules(),
+    Origin.MCP: OriginRules(may_respell_numbers=True),
+    Origin.CHAT: OriginRules(may_respell_numbers=True, may_spell_out_defaults=True),
     Origin.MODEL: OriginRules(needs_switch=False),
     Origin.DIRECT: OriginRules(
         is_metered=False, needs_switch=False, counts_as_approved=True, reaches_hidden_tools=True
@@ -145,12 +148,11 @@ class Order:
             call.fingerprint = keyed(call.fingerprint)
 
     def _as_compared(self, sent: dict[str, Any]) -> Any:
-        """A model that asks again writes its inputs anew. It may write 3.0 where it wrote 3, or spell out a default."""
-        if self.origin == Origin.CHAT:
+        if self.rules.may_spell_out_defaults:
             sent = _without_defaults(sent, self.known_tool())
-        elif self.listener is None:
-            return sent
-        return json.loads(json.dumps(sent), parse_float=_plainest)
+        if self.rules.may_respell_numbers:
+            return json.loads(_with_plain_numbers(sent))
+        return sent
 
     def _completed(self, sent: dict[str, Any], call: Call, setup: access.Setup) -> dict[str, Any]:
         """The inputs with those that an administrator has fixed, and with an id for each file."""
@@ -172,7 +174,17 @@ def _without_defaults(sent: dict[str, Any], tool: ExuluTool | None) -> dict[str,
         return sent
     fields = tool.json_schema.get("properties", {})
     defaults = {name: each["default"] for name, each in fields.items() if isinstance(each, dict) and "default" in each}
-    return {name: value for name, value in sent.items() if name not in defaults or value != defaults[name]}
+    return {name: value for name, value in sent.items() if name not in defaults or not _is_same(value, defaults[name])}
+
+
+def _is_same(one: object, other: object) -> bool:
+    """They are compared as text, because Python takes 1 and True for equal."""
+    return _with_plain_numbers(one) == _with_plain_numbers(other)
+
+
+def _with_plain_numbers(value: object) -> str:
+    """The value as JSON, with 3 for 3.0."""
+    return json.dumps(json.loads(json.dumps(value), parse_float=_plainest), sort_keys=True)
 
 
 def _plainest(text: str) -> float:

@@ -1,6 +1,8 @@
 """How long things may take. The short times scale with `EXULU_HEARTBEAT_SECONDS`."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+
+from django.utils import timezone
 
 from tools_app.definition import config
 
@@ -45,3 +47,11 @@ def slow_checks() -> timedelta:
 def deployment() -> timedelta:
     """How long processes may disagree about which tools exist."""
     return 30 * heartbeat()
+
+
+def retention_cutoff() -> datetime | None:
+    """Records from before this time are deleted. It is None if they are all kept."""
+    days = config.current().retention_days
+    if days is None or days <= 0:
+        return None
+    return timezone.now() - timedelta(days=days)

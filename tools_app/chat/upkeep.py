@@ -1,14 +1,13 @@
 """Keeps conversations going when no client is there, and deletes old ones. Every web process and worker does this."""
 
 import contextlib
-from datetime import timedelta
 from typing import Any
 
 from django.dispatch import receiver
 from django.utils import timezone
 
+from tools_app.calls import timing
 from tools_app.chat import conversations, turns
-from tools_app.definition import config
 from tools_app.models import Call, Conversation, Origin
 from tools_app.signals import call_moved
 
@@ -36,10 +35,10 @@ def sweep() -> int:
 
 
 def _prune() -> None:
-    days = config.current().retention_days
-    if days is None or days <= 0:
+    cutoff = timing.retention_cutoff()
+    if cutoff is None:
         return
-    old = Conversation.objects.filter(updated_at__lt=timezone.now() - timedelta(days=days), due_at=None)
+    old = Conversation.objects.filter(updated_at__lt=cutoff, due_at=None)
     batch = list(old.values_list("pk", flat=True)[:BATCH])
     if batch:
         conversations.delete(old.filter(pk__in=batch))

@@ -26,6 +26,21 @@ def test_regenerating_gives_the_model_the_earlier_call(chat, model, refunded, ag
     assert all(words in model.tool_results()[0] for words in ("not run again", "Refund 1."))
 
 
+def test_a_number_is_not_taken_for_a_default_that_is_true(chat, model, offer):
+    sent = []
+
+    def notify(copies: bool | int = True):
+        sent.append(repr(copies))
+
+    offer(notify)
+    model.script = [Use("notify", {}), "Done.", Use("notify", {"copies": 1}), "Done again."]
+    chat.say("Notify")
+
+    chat.regenerate()
+
+    assert sent == ["True", "1"]
+
+
 def test_the_model_is_told_what_the_cut_answer_has_done(chat, model, refunded):
     model.script = [REFUND, "Done.", "It is refunded."]
     chat.say("Refund")

@@ -1,7 +1,7 @@
 """Deletes records older than `EXULU_RETENTION_DAYS`, in short transactions. Many processes may do so at once."""
 
 import time
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
@@ -12,7 +12,6 @@ from oauth2_provider.models import get_access_token_model, get_grant_model
 
 from tools_app.calls import timing
 from tools_app.calls.upkeep import marks
-from tools_app.definition import config
 from tools_app.files import store
 from tools_app.models import Call, RefusedCall
 from tools_app.people import scopes
@@ -29,10 +28,9 @@ def prune() -> int:
     """Delete the next batches, and say how many calls they held."""
     for_one_agent = get_access_token_model().objects.filter(scope__contains=scopes.FOR_AGENT, refresh_token=None)
     _prune_unindexed(for_one_agent.filter(expires__lt=timezone.now(), user__exulu_owner__isnull=False), "users' tokens")
-    days = config.current().retention_days
-    if days is None or days <= 0:
+    cutoff = timing.retention_cutoff()
+    if cutoff is None:
         return 0
-    cutoff = timezone.now() - timedelta(days=days)
     _prune_unindexed(RefusedCall.objects.filter(created_at__lt=cutoff))
     _prune_unindexed(get_grant_model().objects.filter(expires__lt=cutoff))
     # A refresh token works only while its access token's row is there.

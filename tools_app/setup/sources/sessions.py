@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from tools_app.definition import config
+from tools_app.calls import timing
 from tools_app.definition.errors import ToolError
 from tools_app.models import Call, Source, SourceSession
 from tools_app.models.fields import User
@@ -33,11 +33,11 @@ def end_all_of(user: User) -> list[str]:
 
 def forget_old(source_id: str) -> None:
     """A conversation's row stays for as long as its calls do. Without it, nobody would be told that state was lost."""
-    rows, now = SourceSession.objects.filter(source=source_id), timezone.now()
-    days = config.current().retention_days
-    if days and days > 0:
-        rows.filter(used_at__lt=now - timedelta(days=days)).delete()
-    rows.filter(conversation="", used_at__lt=now - timedelta(days=1)).delete()  # No erasure could find these.
+    rows = SourceSession.objects.filter(source=source_id)
+    cutoff = timing.retention_cutoff()
+    if cutoff:
+        rows.filter(used_at__lt=cutoff).delete()
+    rows.filter(conversation="", used_at__lt=timezone.now() - IDLE).delete()  # No erasure could find these.
 
 
 def end_idle(source: Source) -> None:
