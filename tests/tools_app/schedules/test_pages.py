@@ -48,6 +48,12 @@ def test_the_form_refuses_what_is_wrong(report, staff, entries, words):
     assert not Schedule.objects.exists()
 
 
+def test_the_form_names_a_wrong_time_beside_other_mistakes(report, staff):
+    page = staff(*EDITING).submit(ADD, NEW | {"cron": "@daily", "time_zone": "Berlin", "input-days": "many"}).text
+
+    assert all(words in page for words in ("Give five fields", "Did you mean Europe/Berlin?", "Correct the inputs"))
+
+
 def test_a_stale_form_keeps_a_colleagues_pause_and_input(nightly, root):
     stale = root.get(PAGE)
     save(paused=True, inputs={"days": 5})

@@ -7,7 +7,7 @@ from tools_app import catalog
 from tools_app.admin.calls.trying_form import InputsForm
 from tools_app.admin.common.versioned import WriterForm
 from tools_app.agents import offering
-from tools_app.calls.scheduling import inputs
+from tools_app.calls.scheduling import inputs, times
 from tools_app.definition.errors import FieldError, InvalidInputs, Refusal
 from tools_app.definition.tool import ExuluTool
 from tools_app.models import Schedule
@@ -88,7 +88,15 @@ class ScheduleForm(WriterForm):
                 self.add_error(None, "Correct the inputs below.")
         else:
             self.inputs_form = self._inputs_form(None)
+        if self.errors:  # The writer won't be asked, and the page should name all that is wrong at once.
+            self._check_the_times()
         return super().clean()
+
+    def _check_the_times(self) -> None:
+        cron, time_zone = self.cleaned_data.get("cron"), self.cleaned_data.get("time_zone")
+        if cron and time_zone:
+            for name, problem in times.problems(cron, time_zone).items():
+                self.add_error(name, problem)
 
     def _has_new_inputs(self, tool: ExuluTool) -> bool:
         """Controls can't show every value, such as null. So sound inputs that nobody has touched stay as stored."""
