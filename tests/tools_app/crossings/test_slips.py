@@ -7,6 +7,7 @@ from tests.tools_app.schedules.conftest import apply, save
 from tests.tools_app.toolsets.conftest import go_back
 from tools_app.calls.scheduling import times
 from tools_app.models import AgentTool, Rule, Schedule, Toolset
+from tools_app.setup import manifest
 
 
 @pytest.mark.parametrize(
@@ -45,6 +46,21 @@ def test_saving_warns_of_a_name_to_hide_that_the_result_lacks(api, offer, root, 
     assert "The latest result of look has no field named snn." in saved(root, "name, snn")
     assert "has no field" not in saved(root, "ssn")
     assert "has no field" not in saved(staff("change_agenttool", "view_agenttool"), "snn")
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_manifest_warns_of_a_name_to_hide_that_the_result_lacks(api, offer, staff, django_user_model, dry_run):
+    api.call(offer(lambda: {"name": "Grace", "ssn": "078-05-1120"}, id="look"))
+
+    def notes(name, by=None):
+        said, text = [], f"agents: {{support: {{tools: {{look: {{result: {{hide: [{name}]}}}}}}}}}}"
+        manifest.apply(text, dry_run=dry_run, by=by, say=said.append)
+        return said
+
+    assert notes("snn") == ["The latest result of look has no field named snn. A misspelt name removes nothing."]
+    assert notes("ssn") == []
+    staff("view_agent", "view_agenttool", "change_agenttool", name="sam")
+    assert notes("sns", by=django_user_model.objects.get(username="sam")) == []
 
 
 @pytest.mark.parametrize("typed", ["europe/berlin", "Berlin", "Europe/Berln"])

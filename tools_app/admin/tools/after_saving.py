@@ -8,11 +8,10 @@ from django.contrib import messages
 from django.contrib.auth.models import Group
 from django.http import HttpRequest
 
-from tools_app.admin.tools import result_preview
 from tools_app.admin.tools.states import lacking_settings
 from tools_app.models import AgentTool, Policy
 from tools_app.models.call import count_reviewers
-from tools_app.setup import toolsets
+from tools_app.setup import recent_results, toolsets
 
 NAMED = 5
 
@@ -22,18 +21,8 @@ def warn(request: HttpRequest, rows: list[Any]) -> None:
     switched_on = [row for row in rows if row.enabled]
     for warning in (*_missing_settings(switched_on), *_empty_groups(switched_on), *left_toolsets(rows)):
         messages.warning(request, warning)
-    if request.user.has_perms(["tools_app.view_call", "tools_app.view_call_contents"]):
-        for warning in _misspelt_names(switched_on):
-            messages.warning(request, warning)
-
-
-def _misspelt_names(rows: list[Any]) -> Iterator[str]:
-    """Each takes a look at a stored result, so of many rows only the first few are checked."""
-    hiding = [row for row in rows if row.result.get("hide")]
-    for row in hiding[:NAMED]:
-        missing = result_preview.names_not_found(row.tool_id, row.result["hide"])
-        if missing:
-            yield f"{missing} Check “Remove the fields”, since a misspelt name removes nothing."
+    for warning in recent_results.warnings(switched_on, request.user):
+        messages.warning(request, warning)
 
 
 def _missing_settings(rows: list[Any]) -> Iterator[str]:

@@ -14,12 +14,10 @@ from tools_app.admin.tools import result
 from tools_app.agents import shaping
 from tools_app.agents.shaping.document import Document, Withheld
 from tools_app.calls.telling import model_output
-from tools_app.definition import plain_json
-from tools_app.models import Call, Status
+from tools_app.models import Call
+from tools_app.setup import recent_results
 
-SEARCHED_CALLS = 1000
 SHOWN_CHARS = 20_000
-MAX_SEARCHED_CHARS = 5_000_000  # The result is read once for each name to remove.
 MAX_FIELDS, MAX_DEPTH, SAMPLED_ITEMS = 300, 6, 50
 
 Path = tuple[str | None, ...]  # None stands for each item of a list.
@@ -32,7 +30,7 @@ def of(query: QueryDict) -> dict[str, Any]:
     call = _recent(query.get("tool", ""), query.get("call", ""))
     if call is None:
         return {"problem": _NONE_YET}
-    before = _text_of(call)
+    before = recent_results.text_of(call)
     paths = _paths_in(before)
     setting, problem = _setting(query)
     if "ticked" in query:
@@ -44,7 +42,7 @@ def of(query: QueryDict) -> dict[str, Any]:
     after = ""
     if not problem:
         after, problem = _shaped(before, setting)
-    problem = problem or _not_found(setting.get("hide", []), before, call)
+    problem = problem or _not_found(setting.get("hide", []), call)
     kept = set()
     if setting.get("select"):
         kept = set(_paths_in(after))
@@ -59,28 +57,11 @@ def of(query: QueryDict) -> dict[str, Any]:
     }
 
 
-def names_not_found(tool_id: str, names: list[str]) -> str:
-    """A sentence about those of the names to remove that the tool's latest whole result lacks."""
-    call = _recent(tool_id, "")
-    if call is None:
-        return ""
-    return _not_found(names, _text_of(call), call, subject=f"The latest result of {tool_id}")
-
-
-def _text_of(call: Call) -> str:
-    return call.full_result or plain_json.dumps(call.full_items)
-
-
 def _recent(tool_id: str, call_id: str) -> Call | None:
     """The page stays with the call that it was first shown, since it knows fields by their numbers."""
-    calls = Call.objects.filter(tool_id=plain_json.storable(tool_id), status=Status.SUCCEEDED)
-    calls = calls.exclude(result=None, items=None)
     if call_id:
-        return calls.filter(pk__in=[as_uuid(call_id)]).first()
-    for key, setting in calls.order_by("-created_at").values_list("pk", "shaping")[:SEARCHED_CALLS]:
-        if "select" not in (setting or {}):
-            return calls.filter(pk=key).first()
-    return None
+        return recent_results.by_id(tool_id, as_uuid(call_id))
+    return recent_results.latest(tool_id)
 
 
 def _setting(query: QueryDict) -> tuple[dict[str, Any], str]:
@@ -99,18 +80,10 @@ def _shaped(text: str, setting: dict[str, Any]) -> tuple[str, str]:
         return "", f"This result would be withheld. It {why}."
 
 
-def _not_found(names: list[str], text: str, call: Call, subject: str = "This result") -> str:
-    """A misspelt name removes nothing. What was removed before the result was stored can't be looked for."""
-    removed = {name.casefold() for name in (call.shaping or {}).get("hide", ())}
-    sought = [name for name in names if name.casefold() not in removed]
-    if len(sought) * len(text) > MAX_SEARCHED_CHARS:
-        return ""
-    try:
-        missing = [name for name in sought if not Document(text).hide(frozenset([name.casefold()]))]
-    except (Withheld, RecursionError):
-        return ""
+def _not_found(names: list[str], call: Call) -> str:
+    missing = recent_results.names_not_in(call, names)
     if missing:
-        return f"{subject} has no field named {' or '.join(missing)}."
+        return f"This result has no field named {missing}."
     return ""
 
 

@@ -10,7 +10,7 @@ from django.contrib.auth.models import Group
 from django.db import models
 
 from tools_app.definition.errors import Forbidden
-from tools_app.models import Rule
+from tools_app.models import AgentTool, Rule, ToolsetTool
 from tools_app.models.fields import User
 from tools_app.setup.manifest.reading import Entry
 from tools_app.setup.writer import Invalid, NotPermitted, Writer
@@ -42,6 +42,7 @@ class Applier:
     changes: list[str] = field(default_factory=list)  # Those that comparing the set-up before and after won't show.
     notes: list[str] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)  # Those that it has added or changed.
+    reshaped: list[AgentTool | ToolsetTool] = field(default_factory=list)  # The tools whose `result` it has changed.
     deleted: list[tuple[str, ...]] = field(default_factory=list)  # Each is a path in the file.
     # Toolsets come before agents, but their tools must wait, since one of them may ask an agent of the same file.
     after_agents: list[Callable[[], None]] = field(default_factory=list)

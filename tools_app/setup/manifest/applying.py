@@ -18,7 +18,7 @@ from tools_app.models import Change, Source
 from tools_app.models.changes import Kind
 from tools_app.models.fields import User
 from tools_app.people import permissions
-from tools_app.setup import rule_trials, use_variable, writer
+from tools_app.setup import recent_results, rule_trials, use_variable, writer
 from tools_app.setup.manifest import differences, reading
 from tools_app.setup.manifest.applier import Applier
 from tools_app.setup.manifest.parts import SECTIONS, agents, importing, sources, variables
@@ -73,6 +73,7 @@ def apply(
             transaction.set_rollback(dry_run or not is_done)
         if is_done:
             break
+    applier.notes += recent_results.warnings(applier.reshaped, by)
     if dry_run:
         applier.notes += rule_trials.notes(applier.rules, by)
     else:

@@ -46,8 +46,11 @@ def apply(applier: Applier, owner: Owner, section: Entry, known: Known) -> None:
     rows = []
     for tool_id, own_entries in entries.items():
         row = _to_read_into(applier, owner, tool_id, stored.get(tool_id))
+        result_before = row.result
         for entry in own_entries:
             _read_into(applier, row, known[tool_id], entry)
+        if row.result != result_before:
+            applier.reshaped.append(row)
         if row.approval == Policy.REVIEWER and row.reviewer_group_id is None:
             raise own_entries[-1].error("`approval: reviewer` needs a `reviewer_group`.")
         rows.append(row)
