@@ -191,6 +191,23 @@ def test_a_dry_run_shows_the_difference_without_secrets(tmp_path, monkeypatch):
     assert AgentTool.objects.get().config == {"rate": 0.7}
 
 
+def test_something_new_gets_no_lines_for_what_is_empty_in_it():
+    lines = manifest.apply(CLEAN)
+
+    assert "+ agents.shop.tools.quote.config.rate: 0.7" in lines
+    assert {line for line in lines if ": " not in line} == {"+ groups.sales", "+ groups.finance"}
+
+
+@pytest.mark.parametrize(("right", "wrong", "is_told"), [("quote:", "add_up:", True), ("rate:", "rte:", False)])
+def test_the_command_says_why_a_tool_may_be_unknown(tmp_path, right, wrong, is_told):
+    (file := tmp_path / "set-up.yaml").write_text(CLEAN.replace(right, wrong), encoding="utf-8")
+
+    with pytest.raises(CommandError, match="unknown") as error:
+        call_command("apply", file)
+
+    assert ("--demo" in str(error.value)) is is_told
+
+
 def test_a_missing_file_is_explained(tmp_path):
     with pytest.raises(CommandError, match="Can't read"):
         call_command("apply", tmp_path / "none.yaml")

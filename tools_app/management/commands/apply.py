@@ -6,6 +6,10 @@ from django.core.management import CommandError, CommandParser
 from tools_app.management.base import AppCommand
 from tools_app.setup import manifest
 
+_WHERE_TOOLS_COME_FROM = (
+    "This command knows a Python tool only if its module is in EXULU_TOOL_MODULES, and the demo's only with --demo."
+)
+
 
 class Command(AppCommand):
     help = "Apply a YAML manifest of the set-up, all or nothing, and print what changed."
@@ -24,7 +28,10 @@ class Command(AppCommand):
         except OSError as error:
             raise CommandError(f"Can't read {file}: {error.strerror}.") from None
         except manifest.ManifestError as error:
-            raise CommandError(f"{file}: {error} Nothing was changed.") from None
+            message = f"{file}: {error} Nothing was changed."
+            if isinstance(error, manifest.UnknownName) and error.kind == "tool":
+                message += f"\n{_WHERE_TOOLS_COME_FROM}"
+            raise CommandError(message) from None
         for line in [*differences, *(f"Note: {each}" for each in notes)]:
             self.stdout.write(line)
         self.stdout.write(

@@ -2,6 +2,6 @@
 
 from tools_app.setup.manifest.applying import apply
 from tools_app.setup.manifest.exporting import export
-from tools_app.setup.manifest.reading import MAX_BYTES, ManifestError
+from tools_app.setup.manifest.reading import MAX_BYTES, ManifestError, UnknownName
 
-__all__ = ["MAX_BYTES", "ManifestError", "apply", "export"]
+__all__ = ["MAX_BYTES", "ManifestError", "UnknownName", "apply", "export"]

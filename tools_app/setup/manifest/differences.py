@@ -24,11 +24,11 @@ def deletions(old: dict[str, Any], paths: list[tuple[str, ...]]) -> list[str]:
 
 
 def between(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    if isinstance(new, dict) and isinstance(old, dict | None):
-        if old is None and not new:
-            yield f"+ {path}"
-        for name in dict.fromkeys([*new, *(old or ())]):
-            yield from between((old or {}).get(name), new.get(name), f"{path}.{name}".lstrip("."))
+    if isinstance(new, dict) and old is None:
+        yield from list(_values_in(new, path)) or [f"+ {path}"]
+    elif isinstance(new, dict) and isinstance(old, dict):
+        for name in dict.fromkeys([*new, *old]):
+            yield from between(old.get(name), new.get(name), f"{path}.{name}".lstrip("."))
     elif old is None and new in ("", []):
         return
     elif old is None and new is not None:
@@ -39,6 +39,15 @@ def between(old: Any, new: Any, path: str = "") -> Iterator[str]:
         yield f"- {path}: {_shown(old)}"
     elif plain_json.dumps(old) != plain_json.dumps(new):
         yield f"~ {path}: {_shown(new if isinstance(new, Secret) else old)} -> {_shown(new)}"
+
+
+def _values_in(new: dict[str, Any], path: str) -> Iterator[str]:
+    """The lines for something new. Whatever is empty in it gets none."""
+    for name, value in new.items():
+        if isinstance(value, dict):
+            yield from _values_in(value, f"{path}.{name}")
+        else:
+            yield from between(None, value, f"{path}.{name}")
 
 
 def _shown(value: object) -> str:

@@ -26,6 +26,14 @@ class ManifestError(ValueError):
     """The manifest is wrong. The message names the place in the file."""
 
 
+class UnknownName(ManifestError):
+    """The manifest names something that doesn't exist here. `kind` says what, such as "tool"."""
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 @dataclass(frozen=True)
 class Entry:
     """One place in the file."""
@@ -69,7 +77,7 @@ class Entry:
             elif name in own:
                 raise place.error(f"{name!r} is given twice.")
             elif known is not None and name not in known:
-                raise place.error(f"unknown {kind} {name!r}. {hint(name, known)}")
+                raise UnknownName(f"{place.place}: unknown {kind} {name!r}. {hint(name, known)}", kind)
             else:
                 own[name] = self._child(name, value)
         return {**merged, **own}
