@@ -10,6 +10,10 @@ from django.db.migrations.executor import MigrationExecutor
 from tools_app.models import changes
 from tools_app.models.fields import User
 
+WHERE_TOOLS_COME_FROM = (
+    "This command knows a Python tool only if its module is in EXULU_TOOL_MODULES, and the demo's only with --demo."
+)
+
 
 class AppCommand(BaseCommand):
     """A command that needs the app's tables, and says so if they are missing."""

@@ -227,6 +227,18 @@ def test_an_export_holds_no_secret_changes_nothing_and_sets_up_another_installat
     assert not Variable.objects.get(name="catalog_key").has_value
 
 
+def test_an_export_warns_of_the_tools_that_it_leaves_out():
+    manifest.apply(CLEAN)
+    call_command("export", stdout=(whole := io.StringIO()), stderr=(warning := io.StringIO()))
+    assert not warning.getvalue()
+    AgentTool.objects.create(agent_id="shop", tool_id="from_another_module")
+
+    call_command("export", stdout=(out := io.StringIO()), stderr=warning)
+
+    assert out.getvalue() == whole.getvalue()
+    assert "unknown tools: from_another_module." in warning.getvalue()
+
+
 TEXT = st.sampled_from(["no", "007", "1e3", "null", "", "TRUE", "<<", "=", "a\r\nb", "\x85"]) | st.text(
     st.characters(codec="utf-8", exclude_characters="\0"), max_size=10
 )

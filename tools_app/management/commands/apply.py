@@ -3,12 +3,8 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from tools_app.management.base import AppCommand
+from tools_app.management.base import WHERE_TOOLS_COME_FROM, AppCommand
 from tools_app.setup import manifest
-
-_WHERE_TOOLS_COME_FROM = (
-    "This command knows a Python tool only if its module is in EXULU_TOOL_MODULES, and the demo's only with --demo."
-)
 
 
 class Command(AppCommand):
@@ -30,7 +26,7 @@ class Command(AppCommand):
         except manifest.ManifestError as error:
             message = f"{file}: {error} Nothing was changed."
             if isinstance(error, manifest.UnknownName) and error.kind == "tool":
-                message += f"\n{_WHERE_TOOLS_COME_FROM}"
+                message += f"\n{WHERE_TOOLS_COME_FROM}"
             raise CommandError(message) from None
         for line in [*differences, *(f"Note: {each}" for each in notes)]:
             self.stdout.write(line)

@@ -1,6 +1,6 @@
 from typing import Any
 
-from tools_app.management.base import AppCommand
+from tools_app.management.base import WHERE_TOOLS_COME_FROM, AppCommand
 from tools_app.setup import manifest
 
 
@@ -9,3 +9,6 @@ class Command(AppCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         self.stdout.write(manifest.export(), ending="")
+        unknown = manifest.unknown_tools()
+        if unknown:  # Applying the file elsewhere with --prune would take them from their agents.
+            self.stderr.write(f"Left out, as unknown tools: {', '.join(unknown)}.\n{WHERE_TOOLS_COME_FROM}")

@@ -2,9 +2,10 @@
 
 import yaml
 
+from tools_app.models import AgentTool, ToolsetTool
 from tools_app.models.fields import User
 from tools_app.people import permissions
-from tools_app.setup.manifest.parts import SECTIONS
+from tools_app.setup.manifest.parts import SECTIONS, tools
 from tools_app.setup.manifest.reading import LAST_LINE, NUMBER
 
 
@@ -34,3 +35,9 @@ def export(*, by: User | None = None) -> str:
                 permissions.require_view(by, model)
     described = {name: part.describe() for name, part in SECTIONS.items()}
     return f"{yaml.dump(described, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)}{LAST_LINE}\n"
+
+
+def unknown_tools() -> list[str]:
+    """The tools that an export leaves out, because agents or toolsets have them and this process doesn't."""
+    stored = {each for model in (AgentTool, ToolsetTool) for each in model.objects.values_list("tool_id", flat=True)}
+    return sorted(stored - tools.in_the_catalog().keys())
