@@ -24,9 +24,14 @@ class Request(BaseModel):
     body: dict[str, Any] | list[Any] | None = Field(None, description="Sent as JSON.")
 
 
+def needs_approval(inputs: Request, ctx: ToolContext) -> bool:
+    """Nobody is asked about a method that `send` will refuse."""
+    return inputs.method not in READING and inputs.method in _methods(ctx)
+
+
 def send(inputs: Request, ctx: ToolContext) -> dict[str, Any]:
     settings = ctx.config
-    methods = re.findall("[A-Z]+", settings["methods"].upper())
+    methods = _methods(ctx)
     if inputs.method not in methods:
         raise ToolError(f"{inputs.method} is not allowed here. Allowed: {', '.join(methods) or 'none'}.")
     base = _base(settings["base_url"])
@@ -54,6 +59,10 @@ def send(inputs: Request, ctx: ToolContext) -> dict[str, Any]:
         if not _is_inside(base, url):
             raise ToolError("The service redirected to an address outside its base URL, which was not followed.")
     raise ToolError(f"The service redirected more than {MAX_REDIRECTS} times.")
+
+
+def _methods(ctx: ToolContext) -> list[str]:
+    return re.findall("[A-Z]+", ctx.config["methods"].upper())
 
 
 def _result(reply: http.Reply) -> dict[str, Any]:
@@ -108,6 +117,6 @@ http_request = ExuluTool(
         ConfigParam("timeout_seconds", "For the whole request.", "number", default=20),
         ConfigParam("max_bytes", "The reply is cut off after this.", "number", default=200_000),
     ],
-    needs_approval=lambda inputs, ctx: inputs.method not in READING,
+    needs_approval=needs_approval,
     execute=send,
 )

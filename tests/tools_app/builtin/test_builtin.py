@@ -32,9 +32,11 @@ def test_a_read_goes_below_the_base_with_the_key(request_, service):
 
 def test_a_write_needs_the_admins_leave_and_the_users_approval(request_, service):
     inputs = {"method": "POST", "path": "orders", "body": {"id": 7}}
-    assert "POST is not allowed" in testing.approve(request_(inputs)).error["message"]
+    assert "POST is not allowed" in request_(inputs).error["message"]
 
-    testing.approve(request_(inputs, methods="get, post"))
+    waiting = request_(inputs, methods="get, post")
+    assert (waiting.status, service.requests) == ("awaiting_approval", [])
+    testing.approve(waiting)
 
     assert [(method, json.loads(body)) for method, _, _, body in service.requests] == [("POST", {"id": 7})]
 
