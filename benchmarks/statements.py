@@ -8,8 +8,8 @@ from benchmarks import filling, stage, throughput
 
 QUIET = {"EXULU_HEARTBEAT_SECONDS": 600}  # So that the sweeper adds none.
 SAMPLES = 21
-# An ordinary call reads its token and its tool's row, and writes its start and its end.
-PLAIN = 4
+# An ordinary call reads its token and its tool's row, writes its start, looks for a webhook, and writes its end.
+PLAIN = 5
 
 
 @dataclass(frozen=True)

@@ -203,8 +203,8 @@ def backtracks(order: int) -> None:
 if os.environ.get("DRILL_WITHOUT_CLAIM_GUARD"):
     _guarded = compiled.update
 
-    def _unguarded(model: Any, values: Any, *, where: Any, **rest: Any) -> int:
+    def _unguarded(model: Any, values: Any, *, where: Any) -> int:
         where = {"id": where["id"]} if values.get("status") == "running" else where
-        return _guarded(model, values, where=where, **rest)
+        return _guarded(model, values, where=where)
 
     compiled.update = _unguarded

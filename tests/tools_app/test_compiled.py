@@ -1,7 +1,7 @@
 import pytest
 from django.db import models
 
-from tools_app.models import AgentTool, Call, Webhook
+from tools_app.models import AgentTool, Call
 from tools_app.runtime import compiled
 
 
@@ -26,11 +26,3 @@ def test_an_instance_is_what_the_constructor_would_make(model):
         assert getattr(one, name) == getattr(usual, name) or name in ("id", "created_at"), name
         assert not isinstance(getattr(one, name), dict | list) or getattr(one, name) is not getattr(other, name)
     assert model is AgentTool or one.pk != other.pk
-
-
-def test_an_update_can_depend_on_an_empty_table(api, ada, offer):
-    where = {"id": api.call(offer(lambda: None, id="echo"))["id"]}
-
-    assert compiled.update(Call, {"project": "first"}, where=where, unless_any=Webhook) == 1
-    assert compiled.update(Call, {"project": "second"}, where=where, unless_any=AgentTool) == 0
-    assert Call.objects.get().project == "first"

@@ -88,14 +88,10 @@ def _names_as_stored(call: Call) -> Iterator[None]:
 
 def _write(call: Call, changes: dict[str, Any], where: dict[str, Any]) -> bool:
     """A move is stored together with its deliveries, and with what it gives back to totals. Most moves have neither."""
-    is_news = changes["status"] in _NEWS
+    is_news = _may_have_deliveries(changes)
     gives_back = totals.ends_unrun(call, changes)
     if not (is_news or gives_back):
         return bool(compiled.update(Call, changes, where=where))
-    is_only_for_webhooks = not gives_back and changes.get("approver") != Approver.REVIEWER
-    # What the gate has read won't do here: a webhook that is added while a call runs must hear of its end.
-    if is_only_for_webhooks and compiled.update(Call, changes, where=where, unless_any=Webhook):
-        return True
     with transaction.atomic():
         if not compiled.update(Call, changes, where=where):
             return False
@@ -106,6 +102,18 @@ def _write(call: Call, changes: dict[str, Any], where: dict[str, Any]) -> bool:
             vars(moved).update(changes)
             call_moving.send(Call, call=moved)
         return True
+
+
+def _may_have_deliveries(changes: dict[str, Any]) -> bool:
+    if changes["status"] not in _NEWS:
+        return False
+    # What the gate has read won't do here: a webhook that is added while a call runs must hear of its end.
+    return changes.get("approver") == Approver.REVIEWER or _any_webhook().first() is not None
+
+
+@functools.cache
+def _any_webhook() -> compiled.Select:
+    return compiled.Select(Webhook.objects.order_by().values_list("pk")[:1])
 
 
 def cancel_all(calls: CallQuerySet, why: Kind) -> None:

@@ -109,20 +109,9 @@ def insert(instance: models.Model) -> None:
     instance._state.db = DEFAULT_DB_ALIAS
 
 
-def update(
-    model: type[models.Model],
-    values: Mapping[str, Any],
-    *,
-    where: Mapping[str, Any],
-    unless_any: type[models.Model] | None = None,
-) -> int:
-    """`model.objects.filter(**where).update(**values)`, for plain values by attribute name.
-
-    It changes nothing if the model `unless_any` has a row.
-    """
+def update(model: type[models.Model], values: Mapping[str, Any], *, where: Mapping[str, Any]) -> int:
+    """`model.objects.filter(**where).update(**values)`, for plain values by attribute name."""
     sql = _update_sql(model, tuple(values), tuple(where))
-    if unless_any:
-        sql += f' AND NOT EXISTS (SELECT 1 FROM "{unless_any._meta.db_table}")'
     return _execute(sql, model, [*values.items(), *where.items()])
 
 

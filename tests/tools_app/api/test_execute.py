@@ -244,14 +244,14 @@ def test_a_job_gives_its_id_at_once_and_a_doubled_message_runs_it_once(api, offe
 
 
 @pytest.mark.parametrize("count", [5, 500])
-def test_a_call_takes_five_statements_and_a_listing_four(api, offer, variable, statements, count):
+def test_a_call_takes_six_statements_and_a_listing_four(api, offer, variable, statements, count):
     row = {"variables": {"key": variable("key", "abcdef").pk}}
     for number in range(count):
         offer(lambda: "ok", id=f"tool_{number}", config=[ConfigParam("key", type="variable")], row=row)
 
     statements.clear()
     assert api.call("tool_3")["result"] == "ok"
-    assert len(statements) == 5
+    assert len(statements) == 6
 
     statements.clear()
     assert len(api.get("/agents/support/tools").json()["results"]) == count

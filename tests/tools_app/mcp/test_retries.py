@@ -131,7 +131,7 @@ def test_two_equal_requests_whose_clients_stay_make_two_calls(ask, pay):
     assert len({each.call_id() for each in both}) == 2
 
 
-def test_equal_requests_one_after_the_other_each_make_a_call_with_six_statements(ask, pay, statements):
+def test_equal_requests_one_after_the_other_each_make_a_call_with_seven_statements(ask, pay, statements):
     runs, gate = pay
     gate.set()
     ask("pay").reply()
@@ -141,7 +141,7 @@ def test_equal_requests_one_after_the_other_each_make_a_call_with_six_statements
     made = {ask("pay").call_id() for _ in range(5)}
     wait_for(lambda: sum('SET "undelivered"' in each for each in statements) == 5)
 
-    assert (len(made), len(runs), len(statements)) == (5, 6, 5 * 6)
+    assert (len(made), len(runs), len(statements)) == (5, 6, 5 * 7)
 
 
 def test_a_request_that_was_cancelled_on_an_open_connection_is_still_owed(served, api, pay):

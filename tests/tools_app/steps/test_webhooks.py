@@ -253,12 +253,12 @@ def test_the_public_signal_tells_of_each_wait(api, offer):
     assert heard == [(call["id"], "awaiting_approval")]
 
 
-def test_with_no_webhook_a_call_needs_no_transaction_and_no_statement_to_look_for_one(api, offer, statements):
+def test_with_no_webhook_a_call_needs_no_transaction_and_looks_for_one_only_at_its_end(api, offer, statements):
     tool = offer(pay, needs_approval=True)
     statements.clear()
     api.decide("cancel", api.call(tool))
-    assert Call.objects.get().status == "cancelled"
-    assert not [sql for sql in statements if sql.startswith(("BEGIN", 'SELECT "tools_app_webhook'))]
+    [look] = [sql for sql in statements if sql.startswith(("BEGIN", 'SELECT "tools_app_webhook'))]
+    assert look.endswith("LIMIT 1")
 
 
 def test_the_first_webhook_hears_the_end_of_a_call_that_was_running_already(api, offer, hook, receiver):
