@@ -33,7 +33,6 @@ class Server(uvicorn.Server):
         config.load()
         import_module(settings.ROOT_URLCONF)  # The first request would otherwise wait for the views to be imported.
         gc.freeze()  # Everything loaded so far lives until exit, so the garbage collector can skip it.
-        gc.set_threshold(10_000)  # With the default of 700, it would scan every request's objects several times.
         super().__init__(config)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -1,4 +1,5 @@
 import argparse
+import gc
 import socket
 from contextlib import suppress
 from typing import Any
@@ -29,6 +30,8 @@ class Command(BaseCommand):
     def handle(self, *args: Any, supervised: bool, **others: Any) -> None:
         if not supervised:
             raise CommandError("Start it as `exulu serve`.")
+        # With the default of 700, the collector scans the objects of each migration and each request several times.
+        gc.set_threshold(10_000)
         parent = ParentLink()
         with socket.socket(fileno=parent.assignment.listener) as listener:
             if parent.assignment.is_first:
