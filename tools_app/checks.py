@@ -62,7 +62,7 @@ def _faults() -> Iterator[checks.CheckMessage]:
         hint = "Add 'simple_history.middleware.HistoryRequestMiddleware' to MIDDLEWARE."
         yield checks.Warning("The history won't say who made a change.", hint, id="tools_app.W002")
     if config.current().cors_origins and "corsheaders.middleware.CorsMiddleware" not in settings.MIDDLEWARE:
-        hint = "Set up django-cors-headers, as docs/guides/existing-project.md shows."
+        hint = "Set up django-cors-headers, as docs/guides/existing-project-options.md shows."
         yield checks.Warning("EXULU_CORS_ORIGINS is set, but nothing sends CORS headers.", hint, id="tools_app.W004")
 
 

@@ -298,7 +298,7 @@ def test_the_manuals_langgraph_agent_pauses_and_resumes_in_a_new_process(shared_
 
     assert (asked("Refund it."), runs(text)) == ([text, text + "a"], 0)
     assert (asked("yes"), run("no"), runs(text)) == ([text + "b"], "succeeded denied\n", 1)
-    [shown] = [block for block in blocks("docs/guides/own-model-loop.md", "python") if "create_agent" in block]
+    [shown] = [block for block in blocks("docs/guides/agent-frameworks.md", "python") if "create_agent" in block]
     assert (example.read_text().endswith(shown), len(shown.splitlines()) < 10) == (True, True)
 
 
@@ -310,7 +310,7 @@ def test_the_manuals_other_examples(client, model, text, runs):
     from pydantic_ai.providers.openai import OpenAIProvider
 
     async def run(marker, names):
-        [source] = [block for block in blocks("docs/guides/own-model-loop.md", "python") if marker in block]
+        [source] = [block for block in blocks("docs/guides/agent-frameworks.md", "python") if marker in block]
         code = compile(
             source.replace("agent.run_sync(", "await agent.run("), "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         )

@@ -10,8 +10,8 @@ from pathlib import Path
 from tests.support.environment import CHECKOUT, clean_environment, free_port
 from tests.support.process import Process
 
-PAGE = (CHECKOUT / "docs/guides/existing-project.md").read_text()
-REQUIRED, OPTIONAL = PAGE.split("## Optional parts")
+REQUIRED = (CHECKOUT / "docs/guides/existing-project.md").read_text()
+OPTIONAL = (CHECKOUT / "docs/guides/existing-project-options.md").read_text()
 
 OWN_SETTINGS = """
 import os
@@ -84,4 +84,4 @@ class Project:
 
 
 def _printed(program):
-    return shlex.split(re.search(rf"^{program} .*", PAGE, re.MULTILINE)[0])
+    return shlex.split(re.search(rf"^{program} .*", REQUIRED, re.MULTILINE)[0])

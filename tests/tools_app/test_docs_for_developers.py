@@ -18,7 +18,8 @@ def run(page, **names):
 
 @pytest.fixture
 def guide(register, support):
-    return run("write-tools.md")
+    names = run("write-tools.md")
+    return names | run("items.md") | run("from-python.md", pay_out=names["pay_out"])
 
 
 def test_the_guides_own_test_passes(guide):

@@ -11,7 +11,8 @@ from tools_app.models import changes
 from tools_app.models.fields import User
 
 WHERE_TOOLS_COME_FROM = (
-    "This command knows a Python tool only if its module is in EXULU_TOOL_MODULES, and the demo's only with --demo."
+    "A Python tool must be in an installed app's agent_tools.py, or in a module that EXULU_TOOL_MODULES names. "
+    "The demo's tools need `exulu ... --demo`."
 )
 
 

@@ -11,4 +11,5 @@ class Command(AppCommand):
         self.stdout.write(manifest.export(), ending="")
         unknown = manifest.unknown_tools()
         if unknown:  # Applying the file elsewhere with --prune would take them from their agents.
-            self.stderr.write(f"Left out, as unknown tools: {', '.join(unknown)}.\n{WHERE_TOOLS_COME_FROM}")
+            self.stderr.write(f"Left out, as unknown tools: {', '.join(unknown)}.")
+            self.stderr.write(f"That is right if they are gone. {WHERE_TOOLS_COME_FROM}")
