@@ -1,8 +1,9 @@
-"""Holds the names that a tool's settings remove against a result on record, since a misspelt name removes nothing."""
+"""Tries a tool's settings for its result on one that is on record, to find names that are misspelt."""
 
 import uuid
 from collections.abc import Iterator, Sequence
 
+from tools_app.agents.shaping import Shaping
 from tools_app.agents.shaping.document import Document, Withheld
 from tools_app.definition import plain_json
 from tools_app.models import AgentTool, Call, Status, ToolsetTool
@@ -18,12 +19,34 @@ def warnings(rows: Sequence[AgentTool | ToolsetTool], by: User | None) -> Iterat
     """Each takes a look at a stored result, so of many rows only the first few are checked."""
     if by is not None and not by.has_perms(["tools_app.view_call", "tools_app.view_call_contents"]):
         return
-    hiding = dict.fromkeys((row.tool_id, tuple(row.result["hide"])) for row in rows if row.result.get("hide"))
-    for tool_id, names in list(hiding)[:CHECKED_ROWS]:
+    naming = [row for row in rows if row.result.get("hide") or row.result.get("select")]
+    settings = [(row.tool_id, tuple(row.result.get("hide", ())), row.result.get("select")) for row in naming]
+    for tool_id, names, select in list(dict.fromkeys(settings))[:CHECKED_ROWS]:
         call = latest(tool_id)
-        missing = call and names_not_in(call, names)
+        if call is None:
+            continue
+        missing = names_not_in(call, names)
         if missing:
             yield f"The latest result of {tool_id} has no field named {missing}. A misspelt name removes nothing."
+        if select and _keeps_nothing(select, text_of(call)):
+            yield f"Of the latest result of {tool_id}, {select} keeps nothing. Is a name in it misspelt?"
+
+
+def _keeps_nothing(select: str, text: str) -> bool:
+    if len(text) > MAX_SEARCHED_CHARS or not text.strip():
+        return False
+    try:
+        return _is_empty(Document(Shaping(select).result(text)).value)
+    except (Withheld, RecursionError):
+        return True
+
+
+def _is_empty(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_empty, value.values()))
+    if isinstance(value, list):
+        return all(map(_is_empty, value))
+    return value is None
 
 
 def latest(tool_id: str) -> Call | None:

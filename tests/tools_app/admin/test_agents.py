@@ -54,6 +54,7 @@ def test_the_id_cannot_be_changed(root, support, finance):
 
 def test_an_error_anywhere_saves_nothing(root, row, support):
     assert root.edit_tools({"search": {"enabled": False}}, fields={"name": ""}).status_code == 200
+    assert "Write 1000 or 1." in root.edit_tools({"search": {"config-limit": "1.000"}}).text
     assert root.edit_tools({"search": {"config-limit": "x"}}, fields={"name": "New"}).status_code == 200
 
     assert (row.history.count(), support.history.count()) == (1, 1)

@@ -48,6 +48,30 @@ def test_saving_warns_of_a_name_to_hide_that_the_result_lacks(api, offer, root, 
     assert "has no field" not in saved(staff("change_agenttool", "view_agenttool"), "snn")
 
 
+@pytest.mark.parametrize(
+    ("select", "is_warned"),
+    [
+        *((each, True) for each in ("product[].name", "products[].nmae", "products[].{name: nmae}", '"products[]"')),
+        *((each, False) for each in ("products[].name", "products[0].name", "products[0].stock", "length(products)")),
+    ],
+)
+def test_saving_warns_of_a_selection_that_keeps_nothing(api, offer, root, select, is_warned):
+    api.call(offer(lambda: {"products": [{"name": "Kettle", "stock": 0}]}, id="look"))
+    page = f"{ADMIN}/agenttool/{AgentTool.objects.get().pk}/change/"
+
+    saved = root.get(root.submit(page, {"result_select": select}).url)
+
+    assert ("keeps nothing" in saved.text) is is_warned
+
+
+@pytest.mark.parametrize("field", ["quota_calls", "result_max_chars"])
+def test_a_thousand_with_a_point_is_not_saved_as_one(refund, root, field):
+    page = f"{ADMIN}/agenttool/{AgentTool.objects.get().pk}/change/"
+
+    assert "Write 1000 or 1." in root.submit(page, {field: "1.000"}).text
+    assert root.submit(page, {field: "1000"}).status_code == 302
+
+
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_a_manifest_warns_of_a_name_to_hide_that_the_result_lacks(api, offer, staff, django_user_model, dry_run):
     api.call(offer(lambda: {"name": "Grace", "ssn": "078-05-1120"}, id="look"))

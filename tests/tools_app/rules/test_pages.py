@@ -258,6 +258,15 @@ def test_an_admin_limits_an_imported_tool_in_the_demo(deploy, page):
     page.goto(settings)
     page.go_back()
     expect(page.get_by_label("Value", exact=True)).to_have_value("100")
+
+    page.route("**/preview/", lambda route: None)  # The page is left before the server has written the expression.
+    page.get_by_label("Value", exact=True).fill("110")
+    page.once("dialog", lambda leaving: leaving.accept())
+    page.goto(settings)
+    page.unroute("**/preview/")
+    page.go_back()
+    expect(page.get_by_label("Value", exact=True)).to_have_value("110")
+    page.get_by_label("Value", exact=True).fill("100")
     page.get_by_label("Approvals:").fill("2")
     page.get_by_label("Reason:").fill("Credits over 100 EUR need finance.")
     expect(page.get_by_text("needs 2 approvals from finance if body.amount is more than 100.")).to_be_visible()

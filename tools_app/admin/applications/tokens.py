@@ -13,6 +13,7 @@ from oauth2_provider import admin as stock
 from oauth2_provider.models import get_access_token_model, get_refresh_token_model
 
 from tools_app.admin.common import own_pages
+from tools_app.admin.common.forms import refuse_ambiguous_numbers
 from tools_app.admin.common.model_admin import STYLES, SavingAdmin, replaces_stock_admin
 from tools_app.models import ApplicationUser
 from tools_app.people import scopes, tokens
@@ -38,6 +39,9 @@ class PersonalTokenForm(forms.Form):
         if not by.is_superuser:  # Whoever holds a token can do all that its user can.
             self.fields["user"].disabled = True
             self.fields["user"].help_text = "Only a superuser can issue a token for somebody else."
+
+    def clean(self) -> None:
+        refuse_ambiguous_numbers(self)
 
     def clean_user(self) -> Any:
         model = get_user_model()

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from django import forms
 
+from tools_app.agents.rules import slips
+
 if TYPE_CHECKING:
     ModelForm = forms.ModelForm[Any]
 else:
@@ -38,6 +40,15 @@ class NamesField(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
+
+
+def refuse_ambiguous_numbers(form: forms.BaseForm) -> None:
+    """Django reads 1.000 as the whole number 1, and many people mean a thousand by it."""
+    for name, field in form.fields.items():
+        if isinstance(field, forms.IntegerField) and name in form.cleaned_data:
+            slip = slips.in_a_number(str(form[name].data).strip())
+            if slip:
+                form.add_error(name, slip)
 
 
 def text_area(rows: int = 2, **attrs: str) -> forms.Textarea:

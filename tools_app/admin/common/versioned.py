@@ -12,7 +12,7 @@ from django import forms
 from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.utils.text import Truncator
 
-from tools_app.admin.common.forms import ModelForm, digest, with_plain_newlines
+from tools_app.admin.common.forms import ModelForm, digest, refuse_ambiguous_numbers, with_plain_newlines
 from tools_app.models.fields import User
 from tools_app.setup.writer import Invalid, NotPermitted, Writer
 
@@ -131,6 +131,7 @@ class VersionedForm(ModelForm):
         return f"{field.label} is now {part.words or _in_words(field.field, self._stored(part)[0])}."
 
     def clean(self) -> dict[str, Any] | None:
+        refuse_ambiguous_numbers(self)
         for field in self.instance._meta.concrete_fields:
             if field.name in self._untouched and field.name in self.cleaned_data and not field.is_relation:
                 self.cleaned_data[field.name] = getattr(self.instance, field.name)  # Cleaning may have tidied it.

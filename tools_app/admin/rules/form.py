@@ -17,10 +17,16 @@ _LISTS = ("tools", "agents", "after")
 _CEL: dict[str, Any] = {"class": "vLargeTextField exulu-cel", "spellcheck": "false"}
 
 
+class _HiddenText(forms.TextInput):
+    """After Back, a browser restores a text control along with the others, but not a hidden input."""
+
+    is_hidden = True
+
+
 class RuleForm(WriterForm):
     """The script sends `picks` once a condition has been picked. They then take the place of what `when` holds."""
 
-    picks = forms.CharField(widget=forms.HiddenInput, required=False)
+    picks = forms.CharField(widget=_HiddenText({"hidden": True}), required=False)
     tools = NamesField(help_text="Ids, with commas. A pattern such as erp_* also covers tools that come later.")
     agents = NamesField(label="Only on the agents", required=False, help_text="Ids, with commas. Empty means all.")
     when = TextField(

@@ -9,12 +9,16 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from tools_app.admin.common.forms import TextField, text_area, with_plain_newlines
+from tools_app.agents.rules import slips
 from tools_app.definition import plain_json
 from tools_app.definition.params import ConfigParam
 from tools_app.models import AgentTool, Variable
 
 
 def _number(text: str) -> int | float:
+    slip = slips.in_a_number(text.strip())
+    if slip:
+        raise ValidationError(slip)
     try:
         if re.fullmatch(r"\s*[-+]?\d+\s*", text):
             return int(text)
