@@ -151,7 +151,7 @@ class Order:
         if self.rules.may_spell_out_defaults:
             sent = _without_defaults(sent, self.known_tool())
         if self.rules.may_respell_numbers:
-            return json.loads(_with_plain_numbers(sent))
+            return _with_plain_numbers(sent)
         return sent
 
     def _completed(self, sent: dict[str, Any], call: Call, setup: access.Setup) -> dict[str, Any]:
@@ -179,12 +179,13 @@ def _without_defaults(sent: dict[str, Any], tool: ExuluTool | None) -> dict[str,
 
 def _is_same(one: object, other: object) -> bool:
     """They are compared as text, because Python takes 1 and True for equal."""
-    return _with_plain_numbers(one) == _with_plain_numbers(other)
+    first, second = (json.dumps(_with_plain_numbers(each), sort_keys=True) for each in (one, other))
+    return first == second
 
 
-def _with_plain_numbers(value: object) -> str:
-    """The value as JSON, with 3 for 3.0."""
-    return json.dumps(json.loads(json.dumps(value), parse_float=_plainest), sort_keys=True)
+def _with_plain_numbers(value: object) -> Any:
+    """A copy with 3 for 3.0."""
+    return json.loads(json.dumps(value), parse_float=_plainest)
 
 
 def _plainest(text: str) -> float:
