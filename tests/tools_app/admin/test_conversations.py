@@ -5,6 +5,7 @@ from pydantic import SecretStr
 
 from tests.support.chat import Chat
 from tests.support.model import Model, Use
+from tests.support.waiting import wait_for
 from tools_app import ToolContext
 from tools_app.calls import decide
 from tools_app.chat import conversations
@@ -44,6 +45,7 @@ def test_it_is_read_as_text_with_stars_for_secrets_and_calls_as_they_stand(api, 
     Chat(api).say("<b>Open</b> it with hunter2-secret")
     call = Call.objects.get()
     decide.approve(call, by=call.user)
+    wait_for(lambda: Call.objects.get().is_final, what="the approved call to end")
 
     page, listed = reader.get(page_of(Conversation.objects.get())).text, reader.get(LIST).text
 
